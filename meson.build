@@ -1,0 +1,19 @@
+project(
+  'skbm', 'c', 'cython',
+  meson_version: '>=1.4',
+  default_options: ['buildtype=release', 'c_std=gnu11'],
+)
+
+py = import('python').find_installation(pure: false)
+
+py.install_sources('skbm/__init__.py', 'skbm/py.typed', subdir: 'skbm')
+foreach package : ['_estimators', '_inference', '_training', '_utils']
+  install_subdir(
+    'skbm' / package,
+    install_dir: py.get_install_dir() / 'skbm',
+    install_tag: 'python-runtime',
+    exclude_directories: '__pycache__',
+  )
+endforeach
+
+subdir('skbm/_kernels')

@@ -1,0 +1,23 @@
+"""Boltzmann machines for scikit-learn."""
+
+from importlib.metadata import version as _version
+
+try:
+    from skbm._kernels import isa as _isa  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        f"skbm's compiled kernels did not load from {__path__[0]}. If that is a source checkout, "
+        "it hides the installed package: run `pip install .` there, then start Python from "
+        "another folder, or as `python -P`."
+    ) from error
+
+from skbm._estimators.boltzmann_machine import BoltzmannMachine
+from skbm._estimators.rbm import RBM
+from skbm._inference.network import Network
+
+__all__ = ["RBM", "BoltzmannMachine", "Network"]
+__version__ = _version("skbm")
+
+# Pickles name the public path, so private modules are free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,1 @@
+"""The scikit-learn contract: parameters, validation and the coding of columns."""

@@ -1,0 +1,202 @@
+"""``BoltzmannMachine``: any symmetric connectivity, as a scikit-learn transformer."""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skbm._estimators.connectivity import edges_for
+from skbm._estimators.density import DensityMachine
+from skbm._estimators.docs import with_shared_docs
+from skbm._inference.general import GeneralMachine
+from skbm._inference.graph import Graph
+from skbm._inference.network import Network
+from skbm._inference.schedule import Schedule
+from skbm._training.general import GeneralLearner, initial_machine
+from skbm._training.settings import Settings
+from skbm._training.solvers import SOLVERS, exact
+from skbm._utils.checks import Seed, check_count, check_option
+
+_MAX_UNITS_FOR_AUTO_EXACT = 14
+_MAX_UNITS_FOR_DENSE_NETWORK = 4096
+
+
+@with_shared_docs
+class BoltzmannMachine(DensityMachine):
+    """Boltzmann machine whose visible and hidden units may connect in any symmetric way.
+
+    Training follows the gradient of the log-likelihood: ``<s_i s_j>`` with the visible units
+    clamped to the data, less ``<s_i s_j>`` running free.
+
+    ``transform`` and the scores are exact if the hidden units share no edges, or if at most 12
+    of them touch all such edges. Otherwise they use mean field, and scores are lower bounds;
+    ``inference_`` says which.
+
+    Parameters
+    ----------
+    n_components : int, default=8
+        Hidden units. With 0 the machine is fully visible.
+    connectivity : {"full", "lateral"} or boolean matrix, default="full"
+        "lateral" leaves out the edges between hidden units. A dense or sparse mask is symmetric
+        and covers all the units, visible first; its diagonal is ignored.
+    solver : {"auto", "exact", "anneal", "pcd"}, default="auto"
+        "exact" lists every state, of at most 20 units. "anneal" cools both phases from noise
+        along ``schedule`` for each update. "pcd" keeps its free chains from one update to the
+        next. "auto" is "exact" up to 14 units, and "pcd" beyond.
+    schedule : list of (temperature, sweeps), optional
+        For ``solver="anneal"``. It must end at temperature 1, where the model is defined. The
+        default cools from 4 in 30 sweeps.
+    {training_parameters}
+
+    Attributes
+    ----------
+    network_ : Network
+        Every weight and bias, visible units first. The three arrays below are read from it.
+    {training_attributes}
+
+    References
+    ----------
+    Ackley, Hinton and Sejnowski (1985), A learning algorithm for Boltzmann machines.
+
+    Examples
+    --------
+    Parity has no pairwise structure, so only hidden units can learn it:
+
+    >>> from skbm import BoltzmannMachine
+    >>> X = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]]
+    >>> round(BoltzmannMachine(0).fit(X).score(X), 2)
+    -2.08
+    >>> BoltzmannMachine(4, random_state=0).fit(X).score(X) > -1.5
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int = 8,
+        *,
+        connectivity: Any = "full",
+        solver: str = "auto",
+        schedule: Iterable[tuple[float, int]] | None = None,
+        learning_rate: float | str = "auto",
+        learning_rate_schedule: str = "linear",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        n_sweeps: int | str = "auto",
+        n_chains: int | str = "auto",
+        optimizer: str = "auto",
+        alpha: float | str = "auto",
+        l1_ratio: float = 0.0,
+        binarize: str | float | tuple[float, float] | None = "auto",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.connectivity = connectivity
+        self.solver = solver
+        self.schedule = schedule
+        self.learning_rate = learning_rate
+        self.learning_rate_schedule = learning_rate_schedule
+        self.batch_size = batch_size
+        self.n_iter = n_iter
+        self.n_sweeps = n_sweeps
+        self.n_chains = n_chains
+        self.optimizer = optimizer
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.binarize = binarize
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _check_params(self, n_visible: int) -> dict[str, Any]:
+        n_units = n_visible + check_count(self.n_components, "n_components", 0)
+        params = self.get_params(deep=False)
+        if check_option(self.solver, "solver", ("auto", *SOLVERS)) == "auto":
+            params["solver"] = "exact" if n_units <= _MAX_UNITS_FOR_AUTO_EXACT else "pcd"
+        if self.solver == "exact" and n_units > exact.MAX_UNITS:
+            raise ValueError(
+                f"solver='exact' has a limit of {exact.MAX_UNITS} units, and this machine has "
+                f"{n_units}. Use solver='pcd'."
+            )
+        if self.schedule is not None:
+            schedule = params["schedule"] = Schedule.from_pairs(self.schedule)
+            if not schedule.n_sweeps or schedule.at(schedule.ends[-1:] - 1)[0] != 1:
+                raise ValueError(
+                    "schedule must end with sweeps at temperature 1, where the model is defined. "
+                    "Add a stage such as (1.0, 10)."
+                )
+            if self.solver == "auto":
+                params["solver"] = "anneal"
+        return params
+
+    def _learner(
+        self, visible_base: np.ndarray, settings: Settings, n_rows: int, rng: np.random.Generator
+    ) -> GeneralLearner:
+        n_visible = len(visible_base)
+        edges = edges_for(self.connectivity, n_visible, self.n_components)
+        checksum = zlib.crc32(np.concatenate([edges.first, edges.second]).tobytes())
+        state = self._training.get("learner")
+        if state is None:
+            machine, self._edges_checksum = initial_machine(visible_base, edges, rng), checksum
+        elif checksum != self._edges_checksum:
+            raise ValueError(
+                "connectivity differs from that of the model being continued. Set it back, or "
+                "call fit with warm_start=False."
+            )
+        else:
+            base = np.concatenate([visible_base, self._base[n_visible:]])
+            machine = GeneralMachine(self._graph(), n_visible, base)
+        return GeneralLearner(machine, edges, settings, state or {})
+
+    def _graph(self) -> Graph:
+        check_is_fitted(self)
+        network, n_units = self.network_, len(self._base)
+        if not isinstance(network, Network) or network.n_units != n_units or network.spin:
+            raise ValueError(
+                f"network_ must be a Network of {n_units} 0/1 units, as fit left it; got "
+                f"{network!r}. Restore it, or fit again."
+            )
+        return network._graph
+
+    def _weight_arrays(self) -> list[np.ndarray]:
+        graph = self._graph()
+        return [graph.start, graph.index, graph.weights, graph.biases, np.array(graph.offset)]
+
+    def _machine(self) -> GeneralMachine:
+        return GeneralMachine(self._graph(), self.n_features_in_, self._base)
+
+    def _store(self, machine: GeneralMachine) -> None:
+        weights = machine.graph.matrix
+        if isinstance(self.connectivity, str) or len(machine.base) <= _MAX_UNITS_FOR_DENSE_NETWORK:
+            weights = weights.toarray()
+        self.network_ = Network(weights, machine.graph.biases)
+        self._base = machine.base
+
+    @property
+    def components_(self) -> np.ndarray:
+        n_visible = self.n_features_in_
+        return _read_only(self._graph().matrix[n_visible:, :n_visible].toarray())
+
+    @property
+    def intercept_visible_(self) -> np.ndarray:
+        return _read_only(self._graph().biases[: self.n_features_in_])
+
+    @property
+    def intercept_hidden_(self) -> np.ndarray:
+        return _read_only(self._graph().biases[self.n_features_in_ :])
+
+    @property
+    def inference_(self) -> str:
+        """How features and scores sum over the hidden units: "exact" or "mean_field"."""
+        check_is_fitted(self)
+        return "exact" if self._machine().given_visible.states else "mean_field"
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,65 @@
+"""Docstring entries that several estimators share."""
+
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+_ENTRIES = {
+    "training_parameters": """\
+learning_rate : float or "auto", default="auto"
+    The optimiser's first rate.
+learning_rate_schedule : {"linear", "constant"}, default="linear"
+    "linear" falls to zero over each call of ``fit``.
+batch_size : int or "auto", default="auto"
+    The most rows in an update. An epoch is cut into batches of equal size.
+n_iter : int or "auto", default="auto"
+    Epochs. "auto" budgets updates, so a small table gets many passes.
+n_sweeps : int or "auto", default="auto"
+    Gibbs sweeps of the free-running chains for each update.
+n_chains : int or "auto", default="auto"
+    The number of those chains.
+optimizer : {"auto", "adam", "sgd"}, default="auto"
+    Either one follows the centred gradient.
+alpha : float or "auto", default="auto"
+    The penalty ``alpha * (l1_ratio * |w| + (1 - l1_ratio) * w**2 / 2)`` on each weight, against
+    the mean log-likelihood.
+l1_ratio : float, default=0.0
+binarize : "auto", float, (low, high) or None, default="auto"
+    How numbers become bits. "auto" reads the training data's lowest value as off and its highest
+    as on, and a pair sets those two. The model of p(x) cuts grey levels at mid-range, while
+    features and predictions read them as they are. A float is a plain threshold. None takes
+    values in [0, 1] as probabilities: training draws bits from them, and scores cut them at 0.5.
+warm_start : bool, default=False
+    Whether ``fit`` carries on from the fitted model.
+n_jobs : int, optional
+    Threads, or -1 for one per core. It never changes a result.
+verbose : int or bool, default=0
+    Whether to show progress.
+random_state : int, RandomState or Generator, optional""",
+    "training_attributes": """\
+components_ : ndarray of shape (n_components, n_visible)
+    The weights between hidden and visible units.
+intercept_visible_ : ndarray of shape (n_visible,)
+intercept_hidden_ : ndarray of shape (n_components,)
+history_ : dict of lists
+    Learning curves, at up to 50 epochs of each fit: "epoch", "learning_rate", and "train_loss",
+    the cross-entropy of reconstructing some training rows.
+n_iter_ : int
+    The epochs that the last call made.
+solver_, optimizer_, learning_rate_, batch_size_, n_sweeps_, n_chains_, alpha_
+    The settings that the last call used, with each "auto" resolved.
+n_features_in_ : int
+feature_names_in_ : ndarray of str
+    Present if X had column names.""",
+}
+
+
+def with_shared_docs(cls: Class) -> Class:
+    """Replaces each ``{name}`` line of the class's docstring with the entries of that name."""
+    lines = []
+    for line in (cls.__doc__ or "").splitlines():
+        margin, _, name = line.partition("{")
+        entries = _ENTRIES.get(name.removesuffix("}"))
+        lines += [margin + entry for entry in entries.splitlines()] if entries else [line]
+    cls.__doc__ = "\n".join(lines)
+    return cls

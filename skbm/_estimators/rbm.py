@@ -1,0 +1,231 @@
+"""``RBM``: the restricted Boltzmann machine as a scikit-learn transformer."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.neural_network import BernoulliRBM
+from sklearn.utils.validation import check_is_fitted
+
+from skbm._estimators.coding import BinaryCoding
+from skbm._estimators.density import DensityMachine
+from skbm._estimators.docs import with_shared_docs
+from skbm._inference.network import Network
+from skbm._inference.restricted import RestrictedMachine
+from skbm._training.restricted import RestrictedLearner, initial_machine
+from skbm._training.settings import Settings, is_auto
+from skbm._utils.checks import Seed, as_floats, check_count, check_option, check_size
+from skbm._utils.threads import Workers
+
+
+@with_shared_docs
+class RBM(DensityMachine):
+    """Restricted Boltzmann machine: hidden units that connect only to the visible ones.
+
+    A row v has the probability ``exp(-F(v)) / Z``, with the free energy
+    ``F(v) = -a @ v - sum(softplus(b + W @ v))``.
+
+    Code written for scikit-learn's ``BernoulliRBM`` runs with the import changed. For its sake,
+    a numeric ``learning_rate`` with ``optimizer="auto"`` is a plain SGD rate; otherwise "auto"
+    is Adam.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        Hidden units.
+    solver : {"auto", "pcd", "cd"}, default="auto"
+        "pcd", which "auto" means, keeps its chains from one update to the next. "cd" restarts
+        them from each batch, which gives a poorer likelihood.
+    sparsity : float, optional
+        A target for how often each hidden unit is on.
+    {training_parameters}
+
+    Attributes
+    ----------
+    {training_attributes}
+
+    References
+    ----------
+    Tieleman (2008), Training restricted Boltzmann machines using approximations to the
+    likelihood gradient. Melchior, Fischer and Wiskott (2016), How to center deep Boltzmann
+    machines.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skbm import RBM
+    >>> X = load_digits().data
+    >>> rbm = RBM(16, random_state=0).fit(X)
+    >>> rbm.transform(X).shape
+    (1797, 16)
+    >>> rbm.log_partition().method
+    'exact'
+    """
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        solver: str = "auto",
+        sparsity: float | None = None,
+        learning_rate: float | str = "auto",
+        learning_rate_schedule: str = "linear",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        n_sweeps: int | str = "auto",
+        n_chains: int | str = "auto",
+        optimizer: str = "auto",
+        alpha: float | str = "auto",
+        l1_ratio: float = 0.0,
+        binarize: str | float | tuple[float, float] | None = "auto",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.solver = solver
+        self.sparsity = sparsity
+        self.learning_rate = learning_rate
+        self.learning_rate_schedule = learning_rate_schedule
+        self.batch_size = batch_size
+        self.n_iter = n_iter
+        self.n_sweeps = n_sweeps
+        self.n_chains = n_chains
+        self.optimizer = optimizer
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.binarize = binarize
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _check_params(self, n_visible: int) -> dict[str, Any]:
+        n_hidden = check_count(self.n_components, "n_components")
+        request = f"An RBM of {n_visible:,} visible and {n_hidden:,} hidden units"
+        check_size(48 * n_visible * n_hidden, request, "Lower n_components, or select columns.")
+        params = self.get_params(deep=False)
+        if check_option(self.solver, "solver", ("auto", "pcd", "cd")) == "auto":
+            params["solver"] = "pcd"
+        if is_auto(self.optimizer) and not is_auto(self.learning_rate):
+            params["optimizer"] = "sgd"
+        return params
+
+    def _learner(
+        self, visible_base: np.ndarray, settings: Settings, n_rows: int, rng: np.random.Generator
+    ) -> RestrictedLearner:
+        state = self._training.get("learner")
+        if state is None:
+            machine = initial_machine(visible_base, self.n_components, settings.sparsity, rng)
+        else:
+            machine = replace(self._machine(), visible_base=visible_base)
+        return RestrictedLearner(machine, settings, n_rows, state or {}, rng)
+
+    def _weight_arrays(self) -> list[np.ndarray]:
+        n_visible = self.n_features_in_
+        n_hidden = len(self._base) - n_visible
+        shapes = {
+            "components_": (n_hidden, n_visible),
+            "intercept_visible_": (n_visible,),
+            "intercept_hidden_": (n_hidden,),
+        }
+        arrays = [as_floats(getattr(self, name), name) for name in shapes]
+        for (name, shape), array in zip(shapes.items(), arrays, strict=True):
+            if array.shape != shape or not np.isfinite(array).all():
+                raise ValueError(
+                    f"{name} must be finite and of shape {shape}, as fit left it; got shape "
+                    f"{array.shape}. Restore it, or fit again."
+                )
+        return arrays
+
+    def _machine(self) -> RestrictedMachine:
+        components, visible_bias, hidden_bias = self._weight_arrays()
+        visible_base, hidden_base = np.split(self._base, [len(visible_bias)])
+        return RestrictedMachine(components.T, visible_bias, hidden_bias, visible_base, hidden_base)
+
+    def _store(self, machine: RestrictedMachine) -> None:
+        self.components_ = machine.weights.T
+        self.intercept_visible_ = machine.visible_bias
+        self.intercept_hidden_ = machine.hidden_bias
+        self._base = np.concatenate([machine.visible_base, machine.hidden_base])
+
+    @classmethod
+    def from_sklearn(cls, fitted: BernoulliRBM) -> Self:
+        """An RBM with the weights and settings of a fitted ``BernoulliRBM``.
+
+        It gives the same features for input in [0, 1], and can score, sample and train on.
+
+        Parameters
+        ----------
+        fitted : sklearn.neural_network.BernoulliRBM
+
+        Returns
+        -------
+        RBM
+        """
+        if not isinstance(fitted, BernoulliRBM):
+            raise TypeError(f"fitted must be a BernoulliRBM; got {type(fitted).__name__}.")
+        check_is_fitted(fitted)
+        rbm = cls(**fitted.get_params(), binarize=(0, 1))
+        rbm._begin(BinaryCoding.spanning("range", 0.0, 1.0, np.float64))
+        rbm._training["learner"] = {}
+        for name in ("components_", "intercept_visible_", "intercept_hidden_"):
+            setattr(rbm, name, np.array(getattr(fitted, name), np.float64))
+        rbm.n_components, rbm.n_features_in_ = rbm.components_.shape
+        if hasattr(fitted, "feature_names_in_"):
+            rbm.feature_names_in_ = fitted.feature_names_in_.copy()
+        # The data's own rates are gone, and the persistent chains are the nearest thing to them.
+        hidden = getattr(fitted, "h_samples_", np.zeros((1, rbm.n_components)))
+        fields = (hidden @ rbm.components_ + rbm.intercept_visible_).mean(axis=0)
+        rbm._base = np.concatenate([fields.clip(-4, 4), np.zeros(rbm.n_components)])
+        return rbm
+
+    @property
+    def network_(self) -> Network:
+        """The model as a :class:`Network`, visible units first."""
+        check_is_fitted(self)
+        components, *biases = self._weight_arrays()
+        block = sparse.csr_array(components)
+        weights = sparse.block_array([[None, block.T], [block, None]], format="csr")
+        dense = weights.shape[0] <= 4096
+        return Network(weights.toarray() if dense else weights, np.concatenate(biases))
+
+    def free_energy(self, X: ArrayLike) -> np.ndarray:
+        """The free energy of each row: ``-score_samples(X) - log Z``, without the cost of log Z.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return -self._log_weights(X)
+
+    def gibbs(self, v: ArrayLike, *, random_state: Seed = None) -> np.ndarray:
+        """One Gibbs step: draw the hidden units from ``v``, and new visible units from them.
+
+        Parameters
+        ----------
+        v : array-like or sparse matrix of shape (n_samples, n_features) or (n_features,)
+        random_state : int, RandomState or Generator, optional
+            By default each call advances a stream of the model's own, so ``v = rbm.gibbs(v)`` in
+            a loop is a Markov chain.
+
+        Returns
+        -------
+        ndarray of the shape of ``v``
+            In the values and dtype that ``fit`` saw.
+        """
+        if np.ndim(v) == 1:
+            return self.gibbs(np.reshape(v, (1, -1)), random_state=random_state)[0]
+        rows = self._check_input(v)
+        coding = BinaryCoding(**self._coding)
+        values = coding.encode(rows, np.float32, graded=True)
+        with Workers(self.n_jobs) as workers:
+            states = self._machine().gibbs(values, self._next_rng(random_state), workers)
+        return coding.decode_bits(states)

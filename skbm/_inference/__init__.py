@@ -1,0 +1,1 @@
+"""Sampling and summing under given weights. Knows nothing of estimators."""

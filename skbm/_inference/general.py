@@ -1,0 +1,54 @@
+"""A machine of any connectivity, whose first units are visible."""
+
+from functools import cached_property
+
+import numpy as np
+
+from skbm._inference.ais import GraphPath
+from skbm._inference.conditional import Conditional
+from skbm._inference.exact import exact_log_partition
+from skbm._inference.graph import Graph
+from skbm._inference.sampling import sample_graph
+from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.threads import Workers
+
+
+class GeneralMachine:
+    """``base`` holds the log-odds of every unit being on, where annealing starts."""
+
+    def __init__(self, graph: Graph, n_visible: int, base: np.ndarray) -> None:
+        self.graph = graph
+        self.n_visible = n_visible
+        self.n_hidden = graph.n_units - n_visible
+        self.base = base
+
+    @cached_property
+    def given_visible(self) -> Conditional:
+        return Conditional(self.graph, np.arange(self.graph.n_units) >= self.n_visible)
+
+    @cached_property
+    def given_hidden(self) -> Conditional:
+        return Conditional(self.graph, np.arange(self.graph.n_units) < self.n_visible)
+
+    @property
+    def row_cost(self) -> float:
+        return self.given_visible.row_cost
+
+    def hidden_means(self, rows: Matrix) -> np.ndarray:
+        return self.given_visible.infer(as_dense(rows))[1]
+
+    def visible_means(self, hidden: np.ndarray) -> np.ndarray:
+        return self.given_hidden.infer(hidden)[1]
+
+    def log_weights(self, rows: Matrix) -> np.ndarray:
+        return self.given_visible.infer(as_dense(rows))[0]
+
+    def exact_log_partition(self, workers: Workers) -> float | None:
+        return exact_log_partition(self.graph, workers)
+
+    def path(self) -> GraphPath:
+        return GraphPath(self.graph, self.base)
+
+    def sample(self, n_samples: int, rng: np.random.Generator, workers: Workers) -> np.ndarray:
+        states = sample_graph(self.path().graph, n_samples, None, 1.0, rng, workers)
+        return states[:, : self.n_visible]

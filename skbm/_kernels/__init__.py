@@ -1,0 +1,1 @@
+"""Compiled loops. They trust their arguments: the layers above check shapes and indices."""

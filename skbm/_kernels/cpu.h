@@ -1,0 +1,14 @@
+/* The tables that this processor can run; NULL for the others. */
+#include "vector/kernels.h"
+
+extern const Kernels skbm_baseline;
+
+#if defined(__x86_64__)
+extern const Kernels skbm_avx2, skbm_avx512;
+#define HAS(feature) __builtin_cpu_supports(feature)
+#define AVX2_TABLE (HAS("avx2") && HAS("fma") && HAS("bmi") ? &skbm_avx2 : NULL)
+#define AVX512_TABLE (HAS("avx512f") && HAS("avx512dq") && HAS("avx512bw") ? &skbm_avx512 : NULL)
+#else
+#define AVX2_TABLE NULL
+#define AVX512_TABLE NULL
+#endif

@@ -1,0 +1,77 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+
+cdef extern from "vector/kernels.h" nogil:
+    enum:
+        GROUP
+        BLOCK
+        PAD
+        RNG_WORDS
+
+    ctypedef struct Graph:
+        int64_t n_units, stride
+        const int64_t *start
+        const int32_t *index
+        const double *weights
+        const double *biases
+        const float *scaled_weights
+        const float *scaled_biases
+        const float *dense
+        const float *base
+
+    ctypedef struct Group:
+        int n_chains
+        uint32_t *on
+        const uint32_t *movable
+        uint32_t *rng
+        float *fields
+
+    ctypedef struct Rule:
+        float temperature
+        bint metropolis, shuffled
+
+    ctypedef struct Step:
+        bint adam
+        float rate, l1, l2
+
+    ctypedef struct Centring:
+        float mean, own_shift
+        const float *means
+        float *other_shift
+
+    ctypedef struct Kernels:
+        void (*sweep_lanes)(const Graph *, Group *, const Rule *) nogil
+        void (*sweep_sparse)(const Graph *, Group *, const Rule *) nogil
+        void (*sweep_dense)(const Graph *, Group *, const Rule *) nogil
+        void (*cache_fields)(const Graph *, Group *) nogil
+        bint (*descend)(const Graph *, Group *, const Rule *) nogil
+        void (*energies)(const Graph *, const uint32_t *, double *) nogil
+
+        void (*logistic_noise)(uint32_t *, int64_t, float *) nogil
+        void (*exponential_noise)(uint32_t *, int64_t, float *) nogil
+        void (*draw_bits)(const float *, uint32_t *, int64_t, float *) nogil
+        void (*temper)(const float *, const float *, float, int64_t, float *) nogil
+
+        void (*ascend)(const Step *, const float *, int64_t, float *, float *, float *, Centring *) nogil
+        void (*centre)(float *, const float *, float, int64_t, float *) nogil
+        void (*transpose_strip)(const float *, int64_t, int64_t, float *, int64_t) nogil
+
+        int64_t (*nonzeros32)(const float *, int64_t, int32_t *, float *) nogil
+        int64_t (*nonzeros64)(const double *, int64_t, int32_t *, double *) nogil
+        void (*add_rows32)(const float *, int64_t, int64_t, const int64_t *, const int32_t *,
+                           const float *, int64_t, const float *, float *, int64_t) nogil
+        void (*add_rows64)(const double *, int64_t, int64_t, const int64_t *, const int32_t *,
+                           const double *, int64_t, const double *, double *, int64_t) nogil
+        void (*sigmoid32)(const float *, int64_t, float *) nogil
+        void (*sigmoid64)(const double *, int64_t, double *) nogil
+        double (*softplus_sum32)(const float *, float, const float *, int64_t) nogil
+        double (*softplus_sum64)(const double *, double, const double *, int64_t) nogil
+        float (*dot32)(const float *, const float *, int64_t) nogil
+        double (*dot64)(const double *, const double *, int64_t) nogil
+        float (*relax32)(const int64_t *, const int32_t *, const float *, const float *,
+                         int64_t, const uint32_t *, float *, int64_t) nogil
+        double (*relax64)(const int64_t *, const int32_t *, const double *, const double *,
+                          int64_t, const uint32_t *, double *, int64_t) nogil
+
+
+cdef const Kernels *simd

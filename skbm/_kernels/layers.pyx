@@ -1,0 +1,164 @@
+"""Block sweeps of a restricted machine: a product with a state is a sum of its active rows.
+
+A chain at inverse temperature beta follows the model that lies that fraction of the way from
+independent units with the biases ``a0`` and ``b0``. ``betas == NULL`` means 1 for every row.
+"""
+
+from skbm._kernels.isa cimport RNG_WORDS, simd
+
+import numpy as np
+
+from skbm._kernels.layout import aligned_zeros, padded, round_up, row_stride
+
+
+cdef float *floats(array) except? NULL:
+    cdef float[::1] flat = array.reshape(-1)
+    return &flat[0]
+
+
+cdef class Particles:
+    """Chains of a restricted machine, each with its own random stream, which the owner seeds."""
+
+    def __init__(self, Layers layers, n):
+        self.visible_width, self.hidden_width = layers.visible_width, layers.hidden_width
+        self.visible = aligned_zeros(n, self.visible_width)
+        self.fields = aligned_zeros(n, self.hidden_width)
+        self.hidden = aligned_zeros(n, self.hidden_width)
+        self.streams = aligned_zeros(n, RNG_WORDS, dtype=np.uint32)
+        cdef uint32_t[:, ::1] rng = self.streams
+        self.whole = Span(n, floats(self.visible), floats(self.fields), floats(self.hidden),
+                          &rng[0, 0])
+
+    cdef Span span(self, int64_t first, int64_t n) noexcept nogil:
+        return Span(
+            n,
+            self.whole.visible + first * self.visible_width,
+            self.whole.fields + first * self.hidden_width,
+            self.whole.hidden + first * self.hidden_width,
+            self.whole.rng + first * RNG_WORDS,
+        )
+
+
+cdef class Scratch:
+    """One thread's working memory."""
+
+    def __init__(self, Layers layers):
+        width = max(layers.visible_width, layers.hidden_width)
+        indices = np.empty(CHUNK * width, np.int32)
+        values = np.empty(CHUNK * width, np.float32)
+        rows = aligned_zeros(3, width)
+        self.arrays = indices, values, rows
+        cdef int32_t[::1] index = indices
+        self.index, self.value = &index[0], floats(values)
+        self.row, self.noise, self.zeros = floats(rows[0]), floats(rows[1]), floats(rows[2])
+
+
+cdef void compress(const float *rows, int64_t n_rows, int64_t n, int64_t width,
+                   Scratch scratch) noexcept nogil:
+    cdef int64_t r, count = 0
+    for r in range(n_rows):
+        count += simd.nonzeros32(rows + r * width, n, scratch.index + count, scratch.value + count)
+        scratch.start[r + 1] = count
+
+
+cdef class Layers:
+    """Float32 copies of the weights, in both orientations."""
+
+    def __init__(self, machine):
+        self.n_visible, self.n_hidden = machine.weights.shape
+        self.visible_width, self.hidden_width = round_up(self.n_visible), round_up(self.n_hidden)
+        self.visible_stride = row_stride(self.n_visible)
+        self.hidden_stride = row_stride(self.n_hidden)
+        self.weights = padded(machine.weights, self.visible_width, self.hidden_stride)
+        self.transposed = padded(machine.weights.T, self.hidden_width, self.visible_stride)
+        self.visible_bias = padded(machine.visible_bias, self.visible_width)
+        self.hidden_bias = padded(machine.hidden_bias, self.hidden_width)
+        self.visible_base = padded(machine.visible_base, self.visible_width)
+        self.hidden_base = padded(machine.hidden_base, self.hidden_width)
+        self.W, self.Wt = floats(self.weights), floats(self.transposed)
+        self.a, self.b = floats(self.visible_bias), floats(self.hidden_bias)
+        self.a0, self.b0 = floats(self.visible_base), floats(self.hidden_base)
+
+    cdef void up(self, Span rows, Scratch scratch) noexcept nogil:
+        """fields = b + visible @ W"""
+        compress(rows.visible, rows.n, self.n_visible, self.visible_width, scratch)
+        simd.add_rows32(self.W, self.hidden_stride, self.hidden_width, scratch.start,
+                        scratch.index, scratch.value, rows.n, self.b, rows.fields,
+                        self.hidden_width)
+
+    cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil:
+        cdef int64_t r, width = self.hidden_width
+        cdef float *fields
+        for r in range(rows.n):
+            fields = rows.fields + r * width
+            if betas != NULL:
+                simd.temper(fields, self.b0, betas[r], width, rows.hidden + r * width)
+                fields = rows.hidden + r * width
+            simd.draw_bits(fields, rows.rng + r * RNG_WORDS, width, rows.hidden + r * width)
+
+    cdef void down(self, Span rows, Scratch scratch) noexcept nogil:
+        """visible = a + hidden @ W', the visible units' fields."""
+        compress(rows.hidden, rows.n, self.n_hidden, self.hidden_width, scratch)
+        simd.add_rows32(self.Wt, self.visible_stride, self.visible_width, scratch.start,
+                        scratch.index, scratch.value, rows.n, self.a, rows.visible,
+                        self.visible_width)
+
+    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
+        cdef int64_t r, width = self.visible_width
+        cdef float *row
+        self.down(rows, scratch)
+        for r in range(rows.n):
+            row = rows.visible + r * width
+            if betas != NULL:
+                simd.temper(row, self.a0, betas[r], width, row)
+            simd.draw_bits(row, rows.rng + r * RNG_WORDS, width, row)
+
+    cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil:
+        """-F(v) at ``beta``, less the part that is the same at every beta."""
+        cdef float *visible = rows.visible + r * self.visible_width
+        simd.temper(rows.fields + r * self.hidden_width, self.b0, beta, self.hidden_width,
+                    scratch.row)
+        return simd.softplus_sum32(scratch.row, 1, scratch.zeros, self.n_hidden) + beta * (
+            <double>simd.dot32(visible, self.a, self.visible_width)
+            - simd.dot32(visible, self.a0, self.visible_width)
+        )
+
+    def reconstruct(self, values, streams):
+        """The visible fields that one draw of the hidden units gives each row."""
+        cdef Particles particles = Particles(self, len(values))
+        cdef Scratch scratch = Scratch(self)
+        cdef Span rows
+        particles.visible[:, : self.n_visible] = values
+        particles.streams[:] = streams
+        for first in range(0, len(values), CHUNK):
+            rows = particles.span(first, min(len(values) - first, CHUNK))
+            self.up(rows, scratch)
+            self.draw_hidden(rows, NULL)
+            self.down(rows, scratch)
+        return particles.visible[:, : self.n_visible]
+
+    def walk(self, Particles particles, int64_t first, int64_t last, const float[::1] path,
+             double[::1] log_weights):
+        """One sweep of the chains first to last at each beta of ``path`` after its first.
+
+        ``log_weights`` (in and out) gains the importance weight of each change of beta.
+        """
+        cdef Scratch scratch = Scratch(self)
+        cdef float[CHUNK] betas
+        cdef int64_t t, r
+        cdef Span rows
+        with nogil:
+            while first < last:
+                rows = particles.span(first, min(last - first, <int64_t>CHUNK))
+                for t in range(1, path.shape[0]):
+                    self.up(rows, scratch)
+                    for r in range(rows.n):
+                        betas[r] = path[t]
+                        if path[t] != path[t - 1]:
+                            log_weights[first + r] += (
+                                self.log_weight(rows, r, path[t], scratch)
+                                - self.log_weight(rows, r, path[t - 1], scratch)
+                            )
+                    self.draw_hidden(rows, NULL if path[t] == 1 else &betas[0])
+                    self.draw_visible(rows, NULL if path[t] == 1 else &betas[0], scratch)
+                first += rows.n

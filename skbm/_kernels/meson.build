@@ -1,0 +1,33 @@
+# One source, compiled once per instruction set; isa.pyx picks a table at import.
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
+  instruction_sets += {'avx2': avx2, 'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw']}
+endif
+
+tables = []
+foreach name, flags : instruction_sets
+  tables += static_library(
+    name, 'vector/table.c',
+    c_args: flags + ['-DTABLE=skbm_' + name, '-ffp-contract=fast', '-fno-math-errno'],
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
+
+foreach name : ['isa', 'sweeps', 'sums', 'layers', 'trainer', 'gradient']
+  py.extension_module(
+    name, name + '.pyx',
+    cython_args: [
+      '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xinitializedcheck=False',
+    ],
+    dependencies: meson.get_compiler('c').find_library('m', required: false),
+    include_directories: '.',
+    link_with: name == 'isa' ? tables : [],
+    limited_api: '3.11',
+    install: true,
+    subdir: 'skbm/_kernels',
+  )
+endforeach
+
+py.install_sources('__init__.py', 'layout.py', subdir: 'skbm/_kernels')

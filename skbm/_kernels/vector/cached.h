@@ -1,0 +1,92 @@
+/* Sequential sweeps that keep every unit's field and pay for a row of W only on a flip. */
+
+static void cache_fields(const Graph *graph, Group *group) {
+    for (int64_t unit = 0; unit < graph->n_units; unit++) {
+        vf fields[PARTS];
+        lane_fields(graph, group->on, unit, fields);
+        for (int c = 0; c < group->n_chains; c++)
+            group->fields[c * graph->stride + unit] = ((float *)fields)[c];
+    }
+}
+
+/* One chain's view of BLOCK units. A unit keeps its state until its visit, so all the
+ * thresholds can be drawn first. */
+typedef struct {
+    vf limits[BLOCK / LANES];
+    uint64_t on, movable;
+} Block;
+
+INLINE Block read_block(const Graph *graph, const Group *group, const Rule *rule, Rng *rng,
+                        int64_t first, int chain) {
+    Block block = {.on = 0, .movable = 0};
+    UNROLL for (int p = 0; p < BLOCK / LANES; p++) {
+        int64_t unit = first + p * LANES;
+        vf on = __builtin_convertvector(AT(vi, group->on + unit) >> chain & 1, vf);
+        vf movable = __builtin_convertvector(AT(vi, group->movable + unit) >> chain & 1, vf);
+        block.on |= (uint64_t)greater_bits(on, (vf){0}) << p * LANES;
+        block.movable |= (uint64_t)greater_bits(movable, (vf){0}) << p * LANES;
+        block.limits[p] = threshold(rng, rule->metropolis, rule->temperature,
+                                    AT(vf, graph->base + unit), 2.0f * on - 1.0f);
+    }
+    return block;
+}
+
+static void sweep_sparse(const Graph *graph, Group *group, const Rule *rule) {
+    Rng rng = load_rng(group->rng);
+    const int32_t *index = graph->index;
+    const float *weights = graph->scaled_weights;
+    for (int c = 0; c < group->n_chains; c++) {
+        float *fields = group->fields + c * graph->stride;
+        for (int64_t first = 0; first < graph->n_units; first += BLOCK) {
+            Block block = read_block(graph, group, rule, &rng, first, c);
+            for (uint64_t left = block.movable; left; left &= left - 1) {
+                int k = __builtin_ctzll(left), was = block.on >> k & 1;
+                int64_t unit = first + k;
+                if ((fields[unit] > ((float *)block.limits)[k]) == was) continue;
+                group->on[unit] ^= 1u << c;
+                float change = 1 - 2 * was;
+                for (int64_t edge = graph->start[unit]; edge < graph->start[unit + 1]; edge++)
+                    fields[index[edge]] += change * weights[edge];
+            }
+        }
+    }
+    store_rng(group->rng, rng);
+}
+
+/* Each chain settles a block against its own fields, held in registers: compare them all, take
+ * the first flip, and compare again from there. The other fields then take every chain's flips
+ * in one pass, while the block's rows of W are in the cache. */
+static void sweep_dense(const Graph *graph, Group *group, const Rule *rule) {
+    Rng rng = load_rng(group->rng);
+    int64_t start[GROUP + 1] = {0}, width = (graph->n_units + PAD - 1) / PAD * PAD;
+    int32_t flipped[GROUP * BLOCK];
+    float changes[GROUP * BLOCK];
+    for (int64_t first = 0; first < graph->n_units; first += BLOCK) {
+        const float *rows = graph->dense + first * graph->stride;
+        int64_t n_flips = 0;
+        for (int c = 0; c < group->n_chains; c++) {
+            Block block = read_block(graph, group, rule, &rng, first, c);
+            vf fields[BLOCK / LANES];
+            memcpy(fields, group->fields + c * graph->stride + first, sizeof fields);
+            for (uint64_t left = block.movable;;) {
+                uint64_t drawn = 0;
+                UNROLL for (int p = 0; p < BLOCK / LANES; p++)
+                    drawn |= (uint64_t)greater_bits(fields[p], block.limits[p]) << p * LANES;
+                uint64_t flips = (drawn ^ block.on) & left;
+                if (!flips) break;
+                int k = __builtin_ctzll(flips);
+                left &= ~UINT64_C(1) << k;
+                float change = 1 - 2 * (int)(block.on >> k & 1);
+                UNROLL for (int p = 0; p < BLOCK / LANES; p++)
+                    fields[p] += change * AT(vf, rows + k * graph->stride + first + p * LANES);
+                group->on[first + k] ^= 1u << c;
+                flipped[n_flips] = k;
+                changes[n_flips++] = change;
+            }
+            start[c + 1] = n_flips;
+        }
+        add_rows32(rows, graph->stride, width, start, flipped, changes, group->n_chains, NULL,
+                   group->fields, graph->stride);
+    }
+    store_rng(group->rng, rng);
+}

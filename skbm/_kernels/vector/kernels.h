@@ -1,0 +1,89 @@
+/* What the vector code offers to Cython: one table of functions per instruction set. */
+#ifndef SKBM_KERNELS_H
+#define SKBM_KERNELS_H
+
+#include <stdint.h>
+
+enum {
+    GROUP = 32,     /* chains that share a word: bit c of word i is unit i in chain c */
+    BLOCK = 64,     /* units that a dense sweep settles before it updates every field */
+    PAD = 16,       /* every `width` is a multiple of the widest vector */
+    RNG_WORDS = 64, /* four words of generator state for each of PAD lanes */
+};
+
+/* A network of 0/1 units in CSR form, with sorted indices. */
+typedef struct {
+    int64_t n_units;
+    const int64_t *start;
+    const int32_t *index;
+    const double *weights, *biases;
+    const float *scaled_weights, *scaled_biases; /* divided by one power of two, to fit float32 */
+    const float *dense;                          /* scaled_weights as padded rows, or NULL */
+    int64_t stride;                              /* of dense and of Group.fields */
+    const float *base; /* log-odds that no temperature flattens; zero outside AIS and training */
+} Graph;
+
+typedef struct {
+    int n_chains;
+    uint32_t *on;
+    const uint32_t *movable;
+    uint32_t *rng;
+    float *fields; /* [chain][unit], kept by the sweeps that cache them */
+} Group;
+
+typedef struct {
+    float temperature; /* in the units of scaled_weights */
+    int metropolis;
+    int shuffled;
+} Rule;
+
+/* One step of gradient ascent under an elastic-net penalty. */
+typedef struct {
+    int adam;
+    float rate, l1, l2;
+} Step;
+
+/* A row of weights from one unit, whose mean is `mean`, to units whose means are `means`. */
+typedef struct {
+    float mean;
+    const float *means;
+    float own_shift;    /* out: step . means */
+    float *other_shift; /* in and out: += mean * step */
+} Centring;
+
+#define REAL_KERNELS(real, suffix)                                                                 \
+    int64_t (*nonzeros##suffix)(const real *row, int64_t n, int32_t *index, real *value);          \
+    void (*add_rows##suffix)(const real *matrix, int64_t stride, int64_t width,                    \
+                             const int64_t *start, const int32_t *index, const real *value,        \
+                             int64_t n_rows, const real *bias, real *out, int64_t out_stride);     \
+    void (*sigmoid##suffix)(const real *fields, int64_t n, real *out);                             \
+    double (*softplus_sum##suffix)(const real *fields, real scale, const real *shift, int64_t n);  \
+    real (*dot##suffix)(const real *left, const real *right, int64_t n);                           \
+    real (*relax##suffix)(const int64_t *start, const int32_t *index, const real *weights,         \
+                          const real *biases, int64_t n_units,                                     \
+                          const uint32_t *movable, real *means, int64_t stride);
+
+typedef struct {
+    void (*sweep_lanes)(const Graph *, Group *, const Rule *);
+    void (*sweep_sparse)(const Graph *, Group *, const Rule *);
+    void (*sweep_dense)(const Graph *, Group *, const Rule *);
+    void (*cache_fields)(const Graph *, Group *);
+    int (*descend)(const Graph *, Group *, const Rule *);
+    void (*energies)(const Graph *, const uint32_t *on, double *out);
+
+    void (*logistic_noise)(uint32_t *rng, int64_t width, float *out);
+    void (*exponential_noise)(uint32_t *rng, int64_t width, float *out);
+    void (*draw_bits)(const float *fields, uint32_t *rng, int64_t width, float *out);
+    void (*temper)(const float *fields, const float *base, float beta, int64_t width, float *out);
+
+    void (*ascend)(const Step *, const float *gradient, int64_t width, float *values,
+                   float *momentum, float *power, Centring *);
+    void (*centre)(float *row, const float *means, float share, int64_t width, float *total);
+    void (*transpose_strip)(const float *rows, int64_t stride, int64_t width, float *out,
+                            int64_t out_stride);
+
+    REAL_KERNELS(float, 32)
+    REAL_KERNELS(double, 64)
+} Kernels;
+
+#endif

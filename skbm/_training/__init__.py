@@ -1,0 +1,1 @@
+"""One epoch loop, and the learners that it drives."""

@@ -1,0 +1,119 @@
+"""The settings of one training run, and what "auto" means for each."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skbm._inference.schedule import Schedule
+from skbm._utils.checks import check_count, check_number, check_option, check_size
+
+_STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
+
+
+class Workload(NamedTuple):
+    n_rows: int
+    n_effective: float  # rows seen so far, counting a weight as that many repeats
+    n_visible: int
+    n_hidden: int
+    streaming: bool  # one pass of partial_fit
+
+
+@dataclass(frozen=True)
+class Settings:
+    solver: str
+    optimizer: str
+    learning_rate: float
+    decay: str  # "constant", "linear" or "streaming"
+    batch_size: int
+    n_iter: int
+    n_sweeps: int
+    n_chains: int
+    alpha: float
+    l1_ratio: float
+    sparsity: float | None = None
+    schedule: Schedule | None = None
+
+    @property
+    def l1(self) -> float:
+        return self.alpha * self.l1_ratio
+
+    @property
+    def l2(self) -> float:
+        return self.alpha * (1 - self.l1_ratio)
+
+    @property
+    def sparsity_cost(self) -> float:
+        return 0.0 if self.sparsity is None else 1.0
+
+    def rates(self, progress: np.ndarray, updates: np.ndarray, fill: float) -> np.ndarray:
+        """The rate at each fraction of this run, after so many updates in the model's life.
+
+        ``fill`` is the share of a full batch that the updates see. A streamed chunk of one row
+        must not move the weights as far as a whole batch would.
+        """
+        rates = np.full(len(updates), self.learning_rate)
+        if self.decay == "linear":
+            rates *= 1 - progress
+        elif self.decay == "streaming":
+            rates /= np.sqrt(1 + updates * fill / _STREAMING_HALF_LIFE)
+        return rates * (math.sqrt(fill) if self.optimizer == "adam" else fill)
+
+    def corrections(self, updates: np.ndarray) -> np.ndarray | float:
+        """Adam's bias correction, for the decay rates in ``vector/ascent.h``."""
+        if self.optimizer != "adam":
+            return 1.0
+        return np.sqrt(1 - 0.99 ** (updates + 1)) / (1 - 0.9 ** (updates + 1))
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
+    """Checks an estimator's parameters, and fills in each "auto" from the size of the work."""
+
+    def count(name: str, automatic: float) -> int:
+        return math.ceil(automatic) if is_auto(params[name]) else check_count(params[name], name)
+
+    def number(name: str, automatic: float, closed: str) -> float:
+        value = params[name]
+        return automatic if is_auto(value) else check_number(value, name, closed=closed)
+
+    solver = params["solver"]
+    optimizer = check_option(params["optimizer"], "optimizer", ("auto", "sgd", "adam"))
+    adam = optimizer != "sgd"
+    decay = check_option(
+        params["learning_rate_schedule"], "learning_rate_schedule", ("linear", "constant")
+    )
+    if solver == "exact":
+        batch_size = count("batch_size", min(work.n_rows, 20_000))
+        n_updates, rate = 1000.0, 0.1
+    else:
+        batch_size = count("batch_size", 64 if adam else 10)
+        n_updates = np.clip(100 * math.sqrt(work.n_rows), 500, 20_000) * (1 if adam else 4)
+        rate = 0.01 if adam else 0.05
+    n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size))
+    n_chains = count("n_chains", min(batch_size, 256))
+    rows_in_hand = n_chains + min(batch_size, work.n_rows)
+    check_size(
+        16 * rows_in_hand * (work.n_visible + work.n_hidden),
+        f"batch_size={batch_size} and n_chains={n_chains}",
+        "Lower them.",
+    )
+    sparsity = params.get("sparsity")
+    return Settings(
+        solver=solver,
+        optimizer="adam" if adam else "sgd",
+        learning_rate=number("learning_rate", rate, "neither"),
+        decay="streaming" if work.streaming and decay == "linear" else decay,
+        batch_size=batch_size,
+        n_iter=1 if work.streaming else n_iter,
+        n_sweeps=count("n_sweeps", 5 if adam else 1),
+        n_chains=n_chains,
+        alpha=number("alpha", work.n_visible / (25 * max(work.n_effective, 400)), "left"),
+        l1_ratio=check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both"),
+        sparsity=None if sparsity is None else check_number(sparsity, "sparsity", 0, 1, "neither"),
+        schedule=params.get("schedule"),
+    )

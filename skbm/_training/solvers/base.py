@@ -1,0 +1,41 @@
+"""What a solver supplies."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from skbm._inference.graph import Graph
+from skbm._training.edges import Edges
+from skbm._training.loop import State
+from skbm._training.settings import Settings
+from skbm._utils.threads import Workers
+
+
+class Gradient(NamedTuple):
+    """Statistics with the data clamped, less those of the machine running free."""
+
+    edges: np.ndarray  # <s_i s_j>
+    biases: np.ndarray  # <s_i>
+    data_means: np.ndarray  # <s_i> with the data clamped
+
+
+class Solver(ABC):
+    def __init__(self, edges: Edges, settings: Settings, base: np.ndarray, state: State) -> None:
+        self.edges = edges
+        self.settings = settings
+        self.base = base
+        self.chains: np.ndarray | None = state.get("chains")  # (chain, unit), if they persist
+
+    @abstractmethod
+    def gradient(
+        self,
+        graph: Graph,
+        values: np.ndarray,
+        shares: np.ndarray,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> Gradient: ...
+
+    def state(self) -> State:
+        return {} if self.chains is None else {"chains": self.chains}

@@ -1,0 +1,1 @@
+"""Argument checks and threads, for every layer."""
