@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import entr, logit
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -119,8 +119,9 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         totals = table.totals() * (weight / table.weights.sum())
         if streaming:
             weight, totals = weight + self._training["weight"], totals + self._training["totals"]
-        visible_base = logit(((totals + 0.5) / (weight + 1)).clip(1e-7, 1 - 1e-7))
-        work = Workload(len(table), weight, table.n_units, self.n_components, streaming)
+        rates = ((totals + 0.5) / (weight + 1)).clip(1e-7, 1 - 1e-7)
+        visible_base, entropy = logit(rates), float((entr(rates) + entr(1 - rates)).sum())
+        work = Workload(len(table), weight, table.n_units, self.n_components, entropy, streaming)
         settings = choose_settings(params, work)
 
         clock = Clock(*self._training["clock"])

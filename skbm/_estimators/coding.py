@@ -1,5 +1,6 @@
 """How the user's numbers map to binary units and back: the ``binarize`` rule."""
 
+import math
 import warnings
 from numbers import Real
 from typing import Any, NamedTuple
@@ -55,7 +56,11 @@ class BinaryCoding(NamedTuple):
             elif low == high:
                 low, high = min(low, 0), max(high, 0)
             coding = cls.spanning("range", low, high, dtype)
-        elif isinstance(binarize, Real) and not isinstance(binarize, bool) and np.isfinite(binarize):
+        elif (
+            isinstance(binarize, Real)
+            and not isinstance(binarize, bool)
+            and math.isfinite(binarize)
+        ):
             cut = float(binarize)
             low, high = min(low, cut), high if high > cut else cut + max(1, abs(cut))
             coding = cls("threshold", low, high, cut, _dtype_holding(low, high, dtype))
@@ -75,8 +80,8 @@ class BinaryCoding(NamedTuple):
         lost = varying & ((highs <= self.threshold) | (lows > self.threshold))
         if self.kind != "probability" and lost.sum() > 0.4 * varying.sum():
             warnings.warn(
-                f"Cutting X at {self.threshold:g} makes {lost.sum()} of its {varying.sum()} varying "
-                "columns constant, so the model learns nothing from them. If the columns are in "
+                f"Cutting X at {self.threshold:g} makes {lost.sum()} of its {varying.sum()} "
+                "varying columns constant, so the model learns nothing from them. If they are in "
                 "unlike units, put a MinMaxScaler or a QuantileTransformer first; for counts or "
                 "outliers, set binarize to a threshold (such as 0) or a (low, high) pair.",
                 stacklevel=2,

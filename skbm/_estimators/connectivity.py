@@ -27,8 +27,8 @@ def edges_for(connectivity: Any, n_visible: int, n_hidden: int) -> Edges:
     mask = as_square_csr(connectivity, "connectivity").astype(bool)
     if mask.shape[0] != n_units:
         raise ValueError(
-            f"connectivity must have shape ({n_units}, {n_units}), for the {n_visible} columns of X "
-            f"and then the {n_hidden} hidden units; got {mask.shape}."
+            f"connectivity must have shape ({n_units}, {n_units}), for the {n_visible} columns of "
+            f"X and then the {n_hidden} hidden units; got {mask.shape}."
         )
     if (mask != mask.T).nnz:
         raise ValueError(

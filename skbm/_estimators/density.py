@@ -135,7 +135,9 @@ class DensityMachine(BaseMachine):
         """
         return self._log_weights(X) - self.log_partition().value
 
-    def score(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """The mean log-likelihood of the rows, in nats.
 
         Parameters

@@ -193,6 +193,13 @@ class RBM(DensityMachine):
         dense = weights.shape[0] <= 4096
         return Network(weights.toarray() if dense else weights, np.concatenate(biases))
 
+    @property
+    def h_samples_(self) -> np.ndarray:
+        """The hidden states of the training chains, as in ``BernoulliRBM``."""
+        check_is_fitted(self)
+        none = np.zeros((0, self._n_features_out))
+        return self._training["learner"].get("chains", none).astype(np.float64)
+
     def free_energy(self, X: ArrayLike) -> np.ndarray:
         """The free energy of each row: ``-score_samples(X) - log Z``, without the cost of log Z.
 

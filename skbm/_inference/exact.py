@@ -96,7 +96,9 @@ class StateSum:
 
         def total(states: slice) -> float:
             count = states.stop - states.start
-            return sums.sum_states(self.couplings, arranged, self.n_summed, states.start, count, None)
+            return sums.sum_states(
+                self.couplings, arranged, self.n_summed, states.start, count, None
+            )
 
         parts = slices(self.n_states, per_task(self.state_cost, self.n_states))
         return float(logsumexp(workers.map(total, parts)))

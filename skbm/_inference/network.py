@@ -206,15 +206,17 @@ class Network:
         n_free = int(free.sum())
         if n_free > MAX_ENUMERATED:
             raise ValueError(
-                f"enumerate has a limit of {MAX_ENUMERATED} free units, and this call has {n_free}. "
-                "Clamp some, or use sample and log_partition."
+                f"enumerate has a limit of {MAX_ENUMERATED} free units, and this call has "
+                f"{n_free}. Clamp some, or use sample and log_partition."
             )
         check_size(2**n_free * self.n_units, "Enumerating these states", "Clamp more units.")
         graph = self._graph.given(clamps[0])
         log_weights = all_log_weights(graph.matrix.toarray(), graph.biases)
         excess = log_weights.max() - log_weights
         with np.errstate(over="ignore"):
-            weights = np.exp(-excess / temperature) if temperature else excess <= 1e-12 * graph.scale
+            weights = (
+                np.exp(-excess / temperature) if temperature else excess <= 1e-12 * graph.scale
+            )
         states = all_states(n_free)
         if n_free < self.n_units:
             states, listed = np.tile(clamps == 1, (len(states), 1)).view(np.int8), states
@@ -313,7 +315,9 @@ class Network:
         n_reads = count_chains(n_reads, "n_reads", 32, clamp=clamps, initial=start)
         check_size(n_reads * (self.n_units + 40), f"n_reads={n_reads}", "Anneal them in parts.")
         rng = check_seed(random_state)
-        chains = Chains(self._graph, n_reads, rng, clamp=clamps, initial=start, metropolis=metropolis)
+        chains = Chains(
+            self._graph, n_reads, rng, clamp=clamps, initial=start, metropolis=metropolis
+        )
         with Workers(n_jobs) as workers:
             chains.run(stages, workers)
             energies = chains.energies(workers)

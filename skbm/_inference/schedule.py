@@ -30,9 +30,13 @@ class Schedule(NamedTuple):
             )
         temperatures, sweeps = pairs.T
         if not (temperatures >= 0).all():
-            raise ValueError("schedule has a negative or NaN temperature; use values from 0 to inf.")
+            raise ValueError(
+                "schedule has a negative or NaN temperature; use values from 0 to inf."
+            )
         if not ((sweeps >= 0) & (sweeps == sweeps.round())).all() or sweeps.sum() > 2**62:
-            raise ValueError("schedule must give each temperature a whole number of sweeps, from 0.")
+            raise ValueError(
+                "schedule must give each temperature a whole number of sweeps, from 0."
+            )
         return cls(temperatures.copy(), sweeps.astype(np.int64).cumsum())
 
     @property

@@ -52,7 +52,7 @@ class StateCoding(NamedTuple):
                     )
                 if np.ndim(value) or value not in (self.off, 1):
                     raise ValueError(
-                        f"clamp sets unit {unit} to {value!r}; use {self.off} or 1, or leave it out."
+                        f"clamp sets unit {unit} to {value!r}; use {self.off} or 1, or omit it."
                     )
                 rows[0, int(unit)] = value
         else:

@@ -25,7 +25,9 @@ def initial_machine(
     """Nearly independent units, each visible one on as often as in the data."""
     base = np.concatenate([visible_base, np.zeros(edges.n_units - edges.n_visible)])
     # Only edges to hidden units need a symmetry broken, and few of them need it broken harder.
-    spread = 0.5 / np.sqrt(edges.n_units) * (edges.second >= edges.n_visible)
+    spread = min(1, max(8 / edges.n_units, 0.5 / edges.n_units**0.5)) * (
+        edges.second >= edges.n_visible
+    )
     matrix = edges.matrix(spread * rng.standard_normal(len(edges)))
     return GeneralMachine(Graph(matrix, base - matrix @ expit(base)), edges.n_visible, base)
 

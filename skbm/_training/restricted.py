@@ -13,15 +13,17 @@ from skbm._training.table import Block
 from skbm._utils.threads import Workers, per_task
 
 _MOMENTS = ("weight_moments", "visible_moments", "hidden_moments")
-INIT = dict(scale=0.01, bias=0.0)
+_ACTIVE_AT_START = 14  # a sparse start gives better likelihoods and features, and faster sweeps
 
 
 def initial_machine(
     visible_base: np.ndarray, n_hidden: int, sparsity: float | None, rng: np.random.Generator
 ) -> RestrictedMachine:
     """Nearly independent units, each on as often as in the data."""
-    weights = INIT["scale"] * rng.standard_normal((len(visible_base), n_hidden), np.float32)
-    hidden_base = np.full(n_hidden, INIT["bias"] if sparsity is None else logit(sparsity))
+    weights = 0.01 * rng.standard_normal((len(visible_base), n_hidden), np.float32)
+    hidden_base = np.full(
+        n_hidden, logit(sparsity or np.clip(_ACTIVE_AT_START / n_hidden, 0.05, 0.5))
+    )
     visible_bias = visible_base - (weights * expit(hidden_base)).sum(axis=1)
     hidden_bias = hidden_base - (weights.T * expit(visible_base)).sum(axis=1)
     return RestrictedMachine(weights, visible_bias, hidden_bias, visible_base, hidden_base)
@@ -48,7 +50,9 @@ class RestrictedLearner:
         chains = state.get("chains")
         if chains is None:
             chains = rng.random((n_chains, machine.n_hidden)) < hidden_means
-        self.trainer.chains.hidden[:, : machine.n_hidden] = chains[np.arange(n_chains) % len(chains)]
+        self.trainer.chains.hidden[:, : machine.n_hidden] = chains[
+            np.arange(n_chains) % len(chains)
+        ]
         for name in _MOMENTS:
             if name in state:
                 getattr(self.trainer, name)[...] = state[name]

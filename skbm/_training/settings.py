@@ -17,6 +17,7 @@ class Workload(NamedTuple):
     n_effective: float  # rows seen so far, counting a weight as that many repeats
     n_visible: int
     n_hidden: int
+    entropy: float  # of independent columns, in nats: how much there is to overfit
     streaming: bool  # one pass of partial_fit
 
 
@@ -92,8 +93,8 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         n_updates, rate = 1000.0, 0.1
     else:
         batch_size = count("batch_size", 64 if adam else 10)
-        n_updates = np.clip(100 * math.sqrt(work.n_rows), 500, 20_000) * (1 if adam else 4)
-        rate = 0.01 if adam else 0.05
+        n_updates = np.clip(100 * math.sqrt(work.n_rows), 2000, 20_000) * (1 if adam else 4)
+        rate = min(0.18 / math.sqrt(work.n_visible + work.n_hidden), 0.05) if adam else 0.05
     n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size))
     n_chains = count("n_chains", min(batch_size, 256))
     rows_in_hand = n_chains + min(batch_size, work.n_rows)
@@ -110,9 +111,9 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         decay="streaming" if work.streaming and decay == "linear" else decay,
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,
-        n_sweeps=count("n_sweeps", 5 if adam else 1),
+        n_sweeps=count("n_sweeps", 10 if adam else 1),
         n_chains=n_chains,
-        alpha=number("alpha", work.n_visible / (25 * max(work.n_effective, 400)), "left"),
+        alpha=number("alpha", work.entropy / (15 * max(work.n_effective, 400)), "left"),
         l1_ratio=check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both"),
         sparsity=None if sparsity is None else check_number(sparsity, "sparsity", 0, 1, "neither"),
         schedule=params.get("schedule"),

@@ -59,9 +59,10 @@ def check_seed(random_state: Seed) -> np.random.Generator:
 
 def as_floats(values: Any, name: str) -> np.ndarray:
     try:
-        if np.iscomplexobj(values):
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
             raise TypeError("it is complex")
-        return np.asarray(values, dtype=np.float64)
+        return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from error
 

@@ -31,7 +31,9 @@ class ExactSolver(Solver):
         workers: Workers,
     ) -> Gradient:
         n_visible, n_units = self.edges.n_visible, self.edges.n_units
-        log_weights = all_log_weights(graph.matrix.toarray(), graph.biases).reshape(2**n_visible, -1)
+        log_weights = all_log_weights(graph.matrix.toarray(), graph.biases).reshape(
+            2**n_visible, -1
+        )
         codes = values.astype(np.int64) @ (1 << np.arange(n_visible)[::-1])
         data = np.bincount(codes, shares, 2**n_visible)
         clamped = _moments(data[:, None] * softmax(log_weights, axis=1), n_units)

@@ -1,0 +1,82 @@
+"""Data, timing and reporting for the benchmarks. Each one rewrites its table in doc/results."""
+
+import argparse
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skbm._kernels import isa
+
+RESULTS = Path(__file__).parents[1] / "doc" / "results"
+Row = dict[str, Any]
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def median_times(*calls: Callable[[], Any], rounds: int = 5) -> list[float]:
+    """The calls take turns, so that a noisy spell slows them all."""
+    times = [[timed(call)[0] for call in calls] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def load(data: Path, name: str) -> dict[str, np.ndarray]:
+    return dict(np.load(data / f"{name}.npz"))
+
+
+def stochastic_mnist(data: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Training pixels as probabilities, and test pixels drawn once from theirs."""
+    mnist = load(data, "mnist")
+    test = np.random.default_rng(0).random(mnist["X_test"].shape) < mnist["X_test"] / 255
+    return mnist["X_train"] / np.float32(255), test
+
+
+def symmetric(first: np.ndarray, second: np.ndarray, values: np.ndarray, n: int) -> Any:
+    half = sparse.csr_array((values, (first, second)), shape=(n, n))
+    return half + half.T
+
+
+def lattice(side: int, rng: np.random.Generator) -> Any:
+    units = np.arange(side**2).reshape(side, side)
+    others = np.concatenate([np.roll(units, 1, axis).ravel() for axis in (0, 1)])
+    return symmetric(np.tile(units.ravel(), 2), others, rng.normal(size=len(others)), side**2)
+
+
+def random_graph(n: int, n_edges: int, rng: np.random.Generator) -> Any:
+    """Max-cut couplings: -1 on each edge."""
+    first = rng.integers(n, size=n_edges)
+    second = (first + rng.integers(1, n, size=n_edges)) % n
+    return -symmetric(first, second, np.ones(n_edges), n).sign()
+
+
+def dense_glass(n: int, rng: np.random.Generator) -> Any:
+    first, second = np.triu_indices(n, 1)
+    return symmetric(first, second, rng.normal(0, n**-0.5, len(first)), n)
+
+
+def main(**tables: Callable[[Path], Any]) -> None:
+    """Runs the tables named on the command line, or all. Each yields its rows."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("tables", nargs="*", help=f"any of: {', '.join(tables)}")
+    parser.add_argument("--data", type=Path, required=True, help="see doc/results.md")
+    arguments = parser.parse_args()
+    for name in arguments.tables or tables:
+        rows = []
+        for row in tables[name](arguments.data):
+            print(row, flush=True)
+            rows.append(row)
+        lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+        table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+        machine = f"{platform.machine()}, {os.cpu_count()} cores, {isa.selected}"
+        command = f"python benchmarks/{parser.prog} {name} --data DIR"
+        (RESULTS / f"{name}.md").write_text(f"{table}\n`{command}` ({machine})\n")

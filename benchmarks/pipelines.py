@@ -1,0 +1,59 @@
+"""Accuracy of a logistic regression on each model's features, with default settings."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from common import Row, load, main, timed
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
+from sklearn.neural_network import BernoulliRBM
+from sklearn.pipeline import make_pipeline
+
+from skbm import RBM, BoltzmannMachine
+
+
+def pipeline(features: Any) -> Any:
+    return make_pipeline(features, LogisticRegression(max_iter=1000))
+
+
+def row(data: str, features: Any, accuracy: float, seconds: float) -> Row:
+    name = "none" if features is None else f"`{features.set_params(random_state=None)}`"
+    return {
+        "Data": data,
+        "Features": name,
+        "Accuracy": f"{accuracy:.3f}",
+        "Fit (s)": f"{seconds:.1f}",
+    }
+
+
+def pipelines(data: Path) -> Iterator[Row]:
+    X, y = load_digits(return_X_y=True)
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
+    for features in (
+        None,
+        BernoulliRBM(random_state=0),
+        RBM(random_state=0),
+        BoltzmannMachine(64, random_state=0),
+    ):
+        found = cross_validate(pipeline(features), X, y, cv=folds)
+        yield row(
+            "digits, 2 x 5 folds", features, found["test_score"].mean(), found["fit_time"].mean()
+        )
+
+    mnist = load(data, "mnist")
+    for n, features in (
+        (5000, BernoulliRBM(random_state=0)),
+        (5000, RBM(random_state=0)),
+        (60_000, RBM(random_state=0)),
+    ):
+        fit = partial(pipeline(features).fit, mnist["X_train"][:n] / 255, mnist["y_train"][:n])
+        seconds, model = timed(fit)
+        accuracy = model.score(mnist["X_test"] / 255, mnist["y_test"])
+        yield row(f"MNIST, {n:,} rows", features, accuracy, seconds)
+
+
+if __name__ == "__main__":
+    main(pipelines=pipelines)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_digits
+
+from skbm._kernels import isa
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=isa.available())
+def instruction_set(request):
+    before = isa.selected
+    isa.select(request.param)
+    yield request.param
+    isa.select(before)
+
+
+@pytest.fixture(scope="session")
+def digits():
+    X, y = load_digits(return_X_y=True)
+    X.flags.writeable = False
+    return X, y
+
+
+@pytest.fixture(scope="session")
+def bits(digits):
+    X = (digits[0] > 8).astype(np.float64)
+    X.flags.writeable = False
+    return X

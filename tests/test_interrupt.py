@@ -1,0 +1,39 @@
+"""Ctrl-C ends calls that would otherwise run for hours. benchmarks/interrupt.py times it."""
+
+import _thread
+import threading
+
+import oracle
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+from skbm import RBM, BoltzmannMachine, Network
+
+
+def interrupt(call):
+    threads = set(threading.enumerate())
+    timer = threading.Timer(0.2, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        call()
+    timer.join()
+    assert set(threading.enumerate()) <= threads
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_annealing_stops(n_jobs):
+    net = Network(*oracle.random_weights(200, seed=0))
+    interrupt(lambda: net.anneal([(1, 10**12)], n_reads=64, n_jobs=n_jobs))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("kind", [RBM, BoltzmannMachine])
+def test_an_interrupted_fit_leaves_the_earlier_model_or_none(kind, n_jobs, bits):
+    model = kind(30, n_iter=10**8, n_jobs=n_jobs)
+    interrupt(lambda: model.fit(bits))
+    with pytest.raises(NotFittedError):
+        model.transform(bits)
+    features = model.set_params(n_iter=1).fit_transform(bits)
+    interrupt(lambda: model.set_params(n_iter=10**8).fit(bits[:, :9]))
+    assert_array_equal(model.transform(bits), features)
