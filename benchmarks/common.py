@@ -24,6 +24,13 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def cpu_timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    """Processor seconds over all threads: the wait on one quiet core."""
+    start = time.process_time()
+    result = call()
+    return time.process_time() - start, result
+
+
 def median_times(*calls: Callable[[], Any], rounds: int = 5) -> list[float]:
     """The calls take turns, so that a noisy spell slows them all."""
     times = [[timed(call)[0] for call in calls] for _ in range(rounds)]

@@ -38,7 +38,7 @@ def pipelines(data: Path) -> Iterator[Row]:
         RBM(random_state=0),
         BoltzmannMachine(64, random_state=0),
     ):
-        found = cross_validate(pipeline(features), X, y, cv=folds)
+        found = cross_validate(pipeline(features), X / 16, y, cv=folds)
         yield row(
             "digits, 2 x 5 folds", features, found["test_score"].mean(), found["fit_time"].mean()
         )

@@ -18,11 +18,13 @@ from skbm._estimators.validation import all_or_nothing, check_rows, check_sample
 from skbm._training.health import check_health
 from skbm._training.loop import Clock, Learner, State, run_epochs
 from skbm._training.settings import Settings, Workload, choose_settings
+from skbm._training.stopping import EarlyStopping, hold_out
 from skbm._training.table import Table
-from skbm._utils.checks import Matrix, Seed, check_count, check_option, check_seed
+from skbm._utils.checks import Matrix, Seed, check_count, check_number, check_option, check_seed
 from skbm._utils.threads import Workers, per_task, slices
 
 _RECORDED = "solver optimizer learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: SIM905
+_CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
 _CHECKPOINTS = 50
 _PROBE_ROWS = 128
 
@@ -31,6 +33,8 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     """The public weight attributes are the model: each call builds its machine from them."""
 
     n_components: int
+    early_stopping: bool
+    validation_fraction: float
     binarize: Any
     warm_start: bool
     n_jobs: int | None
@@ -56,6 +60,10 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     @abstractmethod
     def _store(self, machine: Any) -> None: ...
+
+    @abstractmethod
+    def _held_out_scores(self, machine: Any, tables: list[Table], workers: Workers) -> list[float]:
+        """What early stopping watches, for each table."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -83,7 +91,7 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self._training = {"clock": [int(clock_seed), 0, 0], "weight": 0.0, "totals": 0.0}
         self._seeds = {"score": int(score_seed), "sample": int(sample_seed), "samples_drawn": 0}
         self._log_z: dict[str, Any] = {}
-        self.history_ = {"epoch": [], "learning_rate": [], "train_loss": []}
+        self.history_ = {name: [] for name in _CURVES}
 
     def _read_table(self, X: Any, sample_weight: Any, resume: bool, streaming: bool) -> Table:
         X = check_rows(self, X, reset=not resume)
@@ -114,6 +122,10 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def _train(self, table: Table, streaming: bool, workers: Workers) -> None:
         params = self._check_params(table.n_units)
+        clock, validation = Clock(*self._training["clock"]), None
+        fraction = check_number(self.validation_fraction, "validation_fraction", 0, 1, "neither")
+        if check_option(self.early_stopping, "early_stopping", (False, True)) and not streaming:
+            table, validation = hold_out(table, fraction, clock.seed)
         # Weights count as repeats, unless they are so small that they must be shares.
         weight = max(table.weights.sum(), len(table))
         totals = table.totals() * (weight / table.weights.sum())
@@ -124,7 +136,6 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         work = Workload(len(table), weight, table.n_units, self.n_components, entropy, streaming)
         settings = choose_settings(params, work)
 
-        clock = Clock(*self._training["clock"])
         if getattr(self, "optimizer_", None) != settings.optimizer:
             clock = clock._replace(updates=0)
         rng = np.random.default_rng([clock.seed, clock.epochs, 1])
@@ -133,16 +144,22 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         probe_values = probe.draw(slice(None), rng)
         history = {name: list(curve) for name, curve in self.history_.items()}
         every = -(-settings.n_iter // _CHECKPOINTS)
+        scorer = partial(self._held_out_scores, workers=workers)
+        stopping = validation and EarlyStopping(table, validation, scorer, rng)
         for epoch in run_epochs(learner, table, settings, clock, workers):
-            if epoch.number % every == 0 or epoch.number == settings.n_iter:
-                loss = np.average(learner.loss(probe_values, rng), weights=probe.weights)
-                history["epoch"].append(epoch.clock.epochs)
-                history["learning_rate"].append(epoch.learning_rate)
-                history["train_loss"].append(float(loss))
-                if self.verbose:
-                    print(f"[{type(self).__name__}] epoch {epoch.number}, loss {loss:.3f}")
+            if epoch.number % every and epoch.number < settings.n_iter:
+                continue
+            loss = np.average(learner.loss(probe_values, rng), weights=probe.weights)
+            score = stopping.check(learner) if stopping else np.nan
+            point = epoch.clock.epochs, epoch.learning_rate, float(loss), score
+            for name, value in zip(_CURVES, point, strict=True):
+                history[name].append(value)
+            if self.verbose:
+                print(f"[{type(self).__name__}] epoch {epoch.number}, loss {loss:.3f}")
+            if stopping and stopping.overfitting:
+                break
 
-        machine = learner.machine()
+        machine, state = (stopping and stopping.best) or (learner.machine(), learner.state())
         if not streaming:
             check_health(machine, probe_values, probe.weights, visible_base, settings, rng)
         self._store(machine)
@@ -150,12 +167,12 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             "clock": list(epoch.clock),
             "weight": float(weight),
             "totals": totals,
-            "learner": learner.state(),
+            "learner": state,
         }
         self._log_z = {}
         self.history_, self.n_iter_ = history, epoch.number
         for name in _RECORDED:
-            setattr(self, name + "_", getattr(settings, name))
+            setattr(self, name + "_", getattr(learner.settings, name))
 
     def _check_input(self, X: Any) -> Matrix:
         check_is_fitted(self)

@@ -41,10 +41,14 @@ class BoltzmannMachine(DensityMachine):
     connectivity : {"full", "lateral"} or boolean matrix, default="full"
         "lateral" leaves out the edges between hidden units. A dense or sparse mask is symmetric
         and covers all the units, visible first; its diagonal is ignored.
-    solver : {"auto", "exact", "anneal", "pcd"}, default="auto"
+    solver : {"auto", "exact", "anneal", "pcd", "tempering", "pseudolikelihood"}, default="auto"
         "exact" lists every state, of at most 20 units. "anneal" cools both phases from noise
         along ``schedule`` for each update. "pcd" keeps its free chains from one update to the
-        next. "auto" is "exact" up to 14 units, and "pcd" beyond.
+        next, and "tempering" gives each a ladder of 16 temperatures, for data with isolated
+        modes. "pseudolikelihood" needs no sampling, and ``n_components=0``; with ``l1_ratio=1``
+        it leaves absent edges at exactly zero. "auto" is "exact" up to 14 units. Beyond, it is
+        "pcd", which under Adam with ``n_sweeps="auto"`` moves to "tempering" if the chains stop
+        mixing.
     schedule : list of (temperature, sweeps), optional
         For ``solver="anneal"``. It must end at temperature 1, where the model is defined. The
         default cools from 4 in 30 sweeps.
@@ -88,6 +92,8 @@ class BoltzmannMachine(DensityMachine):
         optimizer: str = "auto",
         alpha: float | str = "auto",
         l1_ratio: float = 0.0,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
         binarize: str | float | tuple[float, float] | None = "auto",
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -107,6 +113,8 @@ class BoltzmannMachine(DensityMachine):
         self.optimizer = optimizer
         self.alpha = alpha
         self.l1_ratio = l1_ratio
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
         self.binarize = binarize
         self.warm_start = warm_start
         self.n_jobs = n_jobs
@@ -123,6 +131,10 @@ class BoltzmannMachine(DensityMachine):
                 f"solver='exact' has a limit of {exact.MAX_UNITS} units, and this machine has "
                 f"{n_units}. Use solver='pcd'."
             )
+        if self.solver == "pseudolikelihood" and self.n_components:
+            raise ValueError(
+                "solver='pseudolikelihood' fits fully visible machines; set n_components=0."
+            )
         if self.schedule is not None:
             schedule = params["schedule"] = Schedule.from_pairs(self.schedule)
             if not schedule.n_sweeps or schedule.at(schedule.ends[-1:] - 1)[0] != 1:
@@ -132,6 +144,7 @@ class BoltzmannMachine(DensityMachine):
                 )
             if self.solver == "auto":
                 params["solver"] = "anneal"
+        params["may_temper"] = self.solver == "auto" and params["solver"] == "pcd"
         return params
 
     def _learner(

@@ -124,8 +124,7 @@ class BinaryCoding(NamedTuple):
         return self._encode(as_dense(rows), dtype, graded)
 
     def decode_bits(self, bits: np.ndarray) -> np.ndarray:
-        off, on = np.array([self.low, self.high]).astype(self.dtype)
-        return np.where(bits, on, off)
+        return np.array([self.low, self.high]).astype(self.dtype)[bits.astype(np.uint8)]
 
     def decode_means(self, means: np.ndarray) -> np.ndarray:
         return self.low + means * (self.high - self.low)

@@ -13,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from skbm._estimators.base import BaseMachine
 from skbm._estimators.coding import BinaryCoding
 from skbm._estimators.validation import check_sample_weight
-from skbm._inference.partition import log_partition
+from skbm._inference.machine import Machine
+from skbm._inference.partition import log_partition, rough_log_partition
 from skbm._inference.results import LogPartition
+from skbm._training.table import Table
 from skbm._utils.checks import Seed, check_count, check_size
 from skbm._utils.threads import Workers
 
@@ -23,6 +25,17 @@ class DensityMachine(BaseMachine):
     @abstractmethod
     def _weight_arrays(self) -> list[np.ndarray]:
         """Everything that log Z depends on."""
+
+    def _held_out_scores(
+        self, machine: Machine, tables: list[Table], workers: Workers
+    ) -> list[float]:
+        # One seed for every checkpoint, so that their differences are less noisy than they are.
+        rng = np.random.default_rng(self._seeds["score"])
+        log_z = rough_log_partition(machine, 500, rng, workers)
+        return [
+            table.average(machine.log_weights, machine.row_cost, rng, workers) - log_z
+            for table in tables
+        ]
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the distribution of the rows of X.
@@ -152,6 +165,34 @@ class DensityMachine(BaseMachine):
         """
         scores = self.score_samples(X)
         return float(np.average(scores, weights=check_sample_weight(sample_weight, len(scores))))
+
+    def pseudo_log_likelihood(self, X: ArrayLike, y: object = None) -> float:
+        """The mean over rows of the sum of log p(cell | the row's other cells), in nats.
+
+        It is exact and needs no log Z, so it suits a search:
+        ``GridSearchCV(RBM(), grid, scoring=RBM.pseudo_log_likelihood)``. It refuses a machine
+        whose hidden units cannot be summed out.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        float
+        """
+        rows = self._check_input(X)
+        machine, coding = self._machine(), BinaryCoding(**self._coding)
+        return float(
+            self._map_rows(
+                lambda chunk: machine.pseudo_log_likelihoods(
+                    coding.encode(chunk, np.float64, graded=False)
+                ),
+                rows,
+                20 * machine.row_cost,
+            ).mean()
+        )
 
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the model.

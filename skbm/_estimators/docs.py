@@ -24,6 +24,11 @@ alpha : float or "auto", default="auto"
     The penalty ``alpha * (l1_ratio * |w| + (1 - l1_ratio) * w**2 / 2)`` on each weight, against
     the mean log-likelihood.
 l1_ratio : float, default=0.0
+early_stopping : bool, default=False
+    Whether ``fit`` holds rows out, stops once it overfits them, and restores the best weights.
+    ``partial_fit`` ignores it.
+validation_fraction : float, default=0.1
+    The share of the rows to hold out.
 binarize : "auto", float, (low, high) or None, default="auto"
     How numbers become bits. "auto" reads the training data's lowest value as off and its highest
     as on, and a pair sets those two. The model of p(x) cuts grey levels at mid-range, while
@@ -42,8 +47,9 @@ components_ : ndarray of shape (n_components, n_visible)
 intercept_visible_ : ndarray of shape (n_visible,)
 intercept_hidden_ : ndarray of shape (n_components,)
 history_ : dict of lists
-    Learning curves, at up to 50 epochs of each fit: "epoch", "learning_rate", and "train_loss",
-    the cross-entropy of reconstructing some training rows.
+    Learning curves, at up to 50 epochs of each fit: "epoch", "learning_rate", "train_loss" (the
+    cross-entropy of reconstructing some training rows) and "validation_score" (the held-out
+    log-likelihood, from a short AIS run; NaN without ``early_stopping``).
 n_iter_ : int
     The epochs that the last call made.
 solver_, optimizer_, learning_rate_, batch_size_, n_sweeps_, n_chains_, alpha_

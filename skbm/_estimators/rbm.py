@@ -35,11 +35,13 @@ class RBM(DensityMachine):
     ----------
     n_components : int, default=256
         Hidden units.
-    solver : {"auto", "pcd", "cd"}, default="auto"
-        "pcd", which "auto" means, keeps its chains from one update to the next. "cd" restarts
-        them from each batch, which gives a poorer likelihood.
+    solver : {"auto", "pcd", "cd", "tempering"}, default="auto"
+        "pcd" keeps its chains from one update to the next. "cd" restarts them from each batch,
+        which gives a poorer likelihood. "tempering" gives each chain a ladder of 16 temperatures,
+        for data with isolated modes. "auto" is "pcd"; under Adam with ``n_sweeps="auto"`` it
+        moves to "tempering" if the chains stop mixing.
     sparsity : float, optional
-        A target for how often each hidden unit is on.
+        Pulls how often each hidden unit is on towards this rate, at some cost in likelihood.
     {training_parameters}
 
     Attributes
@@ -79,6 +81,8 @@ class RBM(DensityMachine):
         optimizer: str = "auto",
         alpha: float | str = "auto",
         l1_ratio: float = 0.0,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
         binarize: str | float | tuple[float, float] | None = "auto",
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -97,6 +101,8 @@ class RBM(DensityMachine):
         self.optimizer = optimizer
         self.alpha = alpha
         self.l1_ratio = l1_ratio
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
         self.binarize = binarize
         self.warm_start = warm_start
         self.n_jobs = n_jobs
@@ -108,8 +114,8 @@ class RBM(DensityMachine):
         request = f"An RBM of {n_visible:,} visible and {n_hidden:,} hidden units"
         check_size(48 * n_visible * n_hidden, request, "Lower n_components, or select columns.")
         params = self.get_params(deep=False)
-        if check_option(self.solver, "solver", ("auto", "pcd", "cd")) == "auto":
-            params["solver"] = "pcd"
+        if check_option(self.solver, "solver", ("auto", "pcd", "cd", "tempering")) == "auto":
+            params |= {"solver": "pcd", "may_temper": True}
         if is_auto(self.optimizer) and not is_auto(self.learning_rate):
             params["optimizer"] = "sgd"
         return params
@@ -198,7 +204,8 @@ class RBM(DensityMachine):
         """The hidden states of the training chains, as in ``BernoulliRBM``."""
         check_is_fitted(self)
         none = np.zeros((0, self._n_features_out))
-        return self._training["learner"].get("chains", none).astype(np.float64)
+        state = self._training["learner"]
+        return state.get("chains", none)[:: len(state.get("betas", [1]))].astype(np.float64)
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:
         """The free energy of each row: ``-score_samples(X) - log Z``, without the cost of log Z.

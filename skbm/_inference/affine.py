@@ -38,3 +38,9 @@ class Affine:
     def softplus_sums(self, rows: Matrix) -> np.ndarray:
         no_shift = np.zeros((1, self.width)), np.zeros((rows.shape[0], 1))
         return sums.softplus_sums(self.fields(rows), self.n_outputs, *no_shift)[:, 0]
+
+    def flip_gains(self, bits: np.ndarray) -> np.ndarray:
+        """How much ``softplus_sums`` rises if each input bit alone is flipped."""
+        fields = self.fields(bits)
+        flipped = sums.softplus_sums(fields, self.n_outputs, self.matrix, 1 - 2 * bits)
+        return flipped - self.softplus_sums(bits)[:, None]

@@ -26,6 +26,10 @@ def fastest_method(graph: Graph, n_chains: int) -> str:
     return min(cycles_per_unit, key=cycles_per_unit.__getitem__)
 
 
+def record_slots(sweeps: np.ndarray, thin: int) -> np.ndarray:
+    return np.where((sweeps + 1) % thin == 0, sweeps // thin, -1)
+
+
 def _words(bits: np.ndarray, n_groups: int) -> np.ndarray:
     """Packs a row per chain, or one row that serves every chain."""
     words = layout.pack(bits)
@@ -102,9 +106,8 @@ class Chains:
         per_slice = per_task(cost if self.method == "lanes" else cost / 4, 2**16)
         for done in range(0, schedule.n_sweeps, per_slice):
             sweeps = np.arange(done, min(done + per_slice, schedule.n_sweeps))
-            slots = np.where((sweeps + 1) % thin == 0, sweeps // thin, -1)
             workers.map(
-                partial(sweep, schedule.at(sweeps), slots),
+                partial(sweep, schedule.at(sweeps), record_slots(sweeps, thin)),
                 workers.share(len(self.on), cost * len(sweeps)),
             )
 

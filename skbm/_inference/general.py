@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from skbm._inference.affine import Affine
 from skbm._inference.ais import GraphPath
 from skbm._inference.conditional import Conditional
 from skbm._inference.exact import exact_log_partition
@@ -42,6 +43,29 @@ class GeneralMachine:
 
     def log_weights(self, rows: Matrix) -> np.ndarray:
         return self.given_visible.infer(as_dense(rows))[0]
+
+    @cached_property
+    def _uncoupled_hidden(self) -> Affine | None:
+        matrix, n = self.graph.matrix, self.n_visible
+        if matrix[n:, n:].nnz:
+            return None
+        return Affine(matrix[:n, n:].toarray(), self.graph.biases[n:])
+
+    def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
+        bits, n = as_dense(rows), self.n_visible
+        if self._uncoupled_hidden:
+            fields = bits @ self.graph.matrix[:n, :n] + self.graph.biases[:n]
+            gains = (1 - 2 * bits) * fields + self._uncoupled_hidden.flip_gains(bits)
+        elif self.given_visible.states:
+            flips = (abs(bits - (np.arange(n) == unit)) for unit in range(n))
+            gains = np.transpose([self.log_weights(flipped) for flipped in flips])
+            gains -= self.log_weights(bits)[:, None]
+        else:
+            raise ValueError(
+                "pseudo_log_likelihood must sum the hidden units out, and too many of them are "
+                "coupled. Use connectivity='lateral', fewer hidden units, or score."
+            )
+        return -np.logaddexp(0, gains).sum(axis=1)
 
     def exact_log_partition(self, workers: Workers) -> float | None:
         return exact_log_partition(self.graph, workers)

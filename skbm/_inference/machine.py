@@ -29,4 +29,7 @@ class Machine(Normalisable, Protocol):
     def log_weights(self, rows: Matrix) -> np.ndarray:
         """log p(v) + log Z."""
 
+    def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
+        """The sum over visible units of log p(v_i | the others)."""
+
     def sample(self, n_samples: int, rng: np.random.Generator, workers: Workers) -> np.ndarray: ...

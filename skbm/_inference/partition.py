@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from skbm._inference.ais import Path, estimate_log_partition
+from skbm._inference.ais import Estimate, Path, estimate_log_partition, walk_forward
 from skbm._inference.exact import refuse_exact
 from skbm._inference.results import LogPartition
 from skbm._utils.checks import check_option
@@ -27,3 +27,11 @@ def log_partition(
     if method == "exact":
         raise refuse_exact()
     return estimate_log_partition(model.path(), rng, workers)
+
+
+def rough_log_partition(
+    model: Normalisable, n_steps: int, rng: np.random.Generator, workers: Workers
+) -> float:
+    """One short walk, which errs low."""
+    path = model.path()
+    return path.log_z_base + Estimate.of(walk_forward(path, 64, n_steps, rng, workers)[1]).log_mean

@@ -63,6 +63,11 @@ class RestrictedMachine:
         """-F(v) = a'v + sum_j softplus(b_j + W_j'v)"""
         return (rows * self.visible_bias).sum(axis=1) + self.up.softplus_sums(rows)
 
+    def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
+        bits = as_dense(rows)
+        gains = (1 - 2 * bits) * self.visible_bias + self.up.flip_gains(bits)
+        return -np.logaddexp(0, gains).sum(axis=1)
+
     def exact_log_partition(self, workers: Workers) -> float | None:
         rows, listed, summed = self.weights, self.visible_bias, self.hidden_bias
         if self.n_hidden < self.n_visible:

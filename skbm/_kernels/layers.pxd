@@ -47,6 +47,8 @@ cdef class Layers:
     cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil
     cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil
+    cdef void temper(self, Span ladder, const float *betas, int64_t parity, float *swaps,
+                     Scratch scratch) noexcept nogil
 
 
 cdef float *floats(array) except? NULL

@@ -4,6 +4,9 @@ A chain at inverse temperature beta follows the model that lies that fraction of
 independent units with the biases ``a0`` and ``b0``. ``betas == NULL`` means 1 for every row.
 """
 
+from libc.math cimport exp
+from libc.string cimport memcpy
+
 from skbm._kernels.isa cimport RNG_WORDS, simd
 
 import numpy as np
@@ -59,6 +62,12 @@ cdef void compress(const float *rows, int64_t n_rows, int64_t n, int64_t width,
     for r in range(n_rows):
         count += simd.nonzeros32(rows + r * width, n, scratch.index + count, scratch.value + count)
         scratch.start[r + 1] = count
+
+
+cdef void swap_with_next(float *row, int64_t width, float *spare) noexcept nogil:
+    memcpy(spare, row, width * sizeof(float))
+    memcpy(row, row + width, width * sizeof(float))
+    memcpy(row + width, spare, width * sizeof(float))
 
 
 cdef class Layers:
@@ -122,6 +131,33 @@ cdef class Layers:
             <double>simd.dot32(visible, self.a, self.visible_width)
             - simd.dot32(visible, self.a0, self.visible_width)
         )
+
+    cdef void temper(self, Span ladder, const float *betas, int64_t parity, float *swaps,
+                     Scratch scratch) noexcept nogil:
+        """One round of parallel tempering, from hidden states to hidden states.
+
+        Swaps exchange visible states, with the hidden units summed out. ``swaps`` (in and out)
+        gains each offered pair's chance.
+        """
+        cdef float[CHUNK] noise
+        cdef double gain
+        cdef int64_t r
+        self.draw_visible(ladder, betas, scratch)
+        self.up(ladder, scratch)
+        simd.exponential_noise(ladder.rng, CHUNK, noise)
+        for r in range(parity % 2, ladder.n - 1, 2):
+            gain = (
+                self.log_weight(ladder, r, betas[r + 1], scratch)
+                - self.log_weight(ladder, r, betas[r], scratch)
+                + self.log_weight(ladder, r + 1, betas[r], scratch)
+                - self.log_weight(ladder, r + 1, betas[r + 1], scratch)
+            )
+            swaps[r] += exp(min(gain, 0))
+            if gain > -noise[r]:
+                swap_with_next(ladder.visible + r * self.visible_width, self.visible_width,
+                               scratch.row)
+                swap_with_next(ladder.fields + r * self.hidden_width, self.hidden_width, scratch.row)
+        self.draw_hidden(ladder, betas)
 
     def reconstruct(self, values, streams):
         """The visible fields that one draw of the hidden units gives each row."""

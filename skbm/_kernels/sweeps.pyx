@@ -1,5 +1,6 @@
 """Sequential sweeps along a list of temperatures, for groups of bit-packed chains."""
 
+from libc.math cimport INFINITY, exp
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
@@ -108,3 +109,51 @@ cdef class Sweeper:
                         simd.energies(&self.graph, group.on, &energies[slots[t], g * GROUP])
                     if draws is not None:
                         memcpy(&draws[slots[t], g, 0], group.on, on.shape[1] * sizeof(uint32_t))
+
+    def temper(
+        self,
+        const double[::1] betas,            # falling, from the chains' own
+        uint32_t[:, :, ::1] on,             # in and out: (group, level, unit)
+        const uint32_t[:, ::1] movable,
+        uint32_t[:, ::1] streams,           # in and out
+        int64_t first_round,
+        const int64_t[::1] slots,           # where to record each round, or -1
+        uint32_t[:, :, :] draws,            # out, or None: (slot, group, unit)
+        double[:, ::1] swaps,               # in and out: (group, pair), summed chances of a swap
+    ):
+        """A round sweeps every level in lanes, then offers swaps to the even or the odd pairs."""
+        cdef Py_ssize_t g, t, level
+        cdef Group group
+        with nogil:
+            for g in range(on.shape[0]):
+                group = Group(n_chains=GROUP, on=NULL, movable=&movable[g, 0], rng=&streams[g, 0],
+                              fields=NULL)
+                for t in range(slots.shape[0]):
+                    for level in range(betas.shape[0]):
+                        group.on = &on[g, level, 0]
+                        self.sweep(&group, 1 / betas[level] if betas[level] else INFINITY)
+                    for level in range((first_round + t) % 2, betas.shape[0] - 1, 2):
+                        swaps[g, level] += self.swap(&on[g, level, 0], &on[g, level + 1, 0],
+                                                     betas[level] - betas[level + 1], group.rng)
+                    if draws is not None and slots[t] >= 0:
+                        memcpy(&draws[slots[t], g, 0], &on[g, 0, 0], on.shape[2] * sizeof(uint32_t))
+
+    cdef double swap(self, uint32_t *cold, uint32_t *hot, double gap, uint32_t *rng) noexcept nogil:
+        """Metropolis: accepts with chance exp(gap * (E_cold - E_hot)). Returns the mean chance."""
+        cdef double[GROUP] cold_energy, hot_energy
+        cdef float[GROUP] noise
+        cdef uint32_t accepted = 0, differ
+        cdef double gain, total = 0
+        cdef int64_t c, unit
+        simd.energies(&self.graph, cold, cold_energy)
+        simd.energies(&self.graph, hot, hot_energy)
+        simd.exponential_noise(rng, GROUP, noise)
+        for c in range(GROUP):
+            gain = gap * (cold_energy[c] - hot_energy[c])
+            accepted |= <uint32_t>(gain > -noise[c]) << c
+            total += exp(min(gain, 0))
+        for unit in range(self.graph.n_units):
+            differ = (cold[unit] ^ hot[unit]) & accepted
+            cold[unit] ^= differ
+            hot[unit] ^= differ
+        return total / GROUP

@@ -50,6 +50,13 @@ cdef class Trainer:
     cdef int64_t n_sweeps, n_chains, batch_size
     cdef float sparsity, sparsity_cost
 
+    # Under tempering each chain is the first row of a ladder of `n_levels`.
+    cdef int64_t n_levels
+    cdef public int64_t round
+    cdef readonly object betas, swaps
+    cdef float[::1] beta
+    cdef float[:, ::1] swap
+
     # The batch's gradient: `signal` ends with its own sum, the hidden biases' gradient, and
     # column i lists the signal rows that visible unit i multiplies.
     cdef float[:, ::1] signal, shifts, column_value
@@ -67,7 +74,10 @@ cdef class Trainer:
     def __init__(self, Layers layers, settings, visible_means, hidden_means, batch_size, n_chains):
         self.layers = layers
         self.data = Particles(layers, batch_size)
-        self.chains = Particles(layers, n_chains)
+        self.chains = Particles(layers, n_chains * settings.n_levels)
+        self.n_levels = settings.n_levels
+        self.beta = self.betas = aligned_zeros(self.n_levels)
+        self.swap = self.swaps = aligned_zeros(n_chains, self.n_levels)
         self.batch_size, self.n_chains = batch_size, n_chains
         self.persistent = settings.solver != "cd"
         self.n_sweeps = settings.n_sweeps
@@ -108,7 +118,7 @@ cdef class Trainer:
         cdef int64_t per_batch = n_sampling + 1 + self.n_strips + 1
         cdef int64_t total = per_batch * self.rates.shape[0], ticket, batch, task, turn = 0
         cdef int64_t turns_per_look = max(1, 2**22 // (
-            self.layers.visible_width * self.layers.hidden_width * self.n_sweeps))
+            self.layers.visible_width * self.layers.hidden_width * self.n_sweeps * self.n_levels))
         cdef clock_t began = clock()
         with nogil:
             while True:
@@ -119,7 +129,7 @@ cdef class Trainer:
                 if task < n_sampling:
                     wait_for_tickets(&self.tickets, ticket - task)
                     if task < self.n_chain_tasks:
-                        self.sample_chains(task * self.chunk, scratch)
+                        self.sample_chains(batch, task * self.chunk, scratch)
                     else:
                         self.sample_data(batch, (task - self.n_chain_tasks) * self.chunk, scratch)
                 elif task == n_sampling:
@@ -160,8 +170,18 @@ cdef class Trainer:
             self.layers.draw_hidden(chains, NULL)
             self.advance(chains, first, scratch)
 
-    cdef void sample_chains(self, int64_t first, Scratch scratch) noexcept nogil:
-        self.advance(self.chains.span(first, min(self.chunk, self.n_chains - first)), first, scratch)
+    cdef void sample_chains(self, int64_t batch, int64_t first, Scratch scratch) noexcept nogil:
+        cdef int64_t n = min(self.chunk, self.n_chains - first), chain, sweep
+        if self.n_levels == 1:
+            self.advance(self.chains.span(first, n), first, scratch)
+            return
+        for chain in range(first, first + n):
+            for sweep in range(self.n_sweeps):
+                self.layers.temper(self.chains.span(chain * self.n_levels, self.n_levels),
+                                   &self.beta[0], self.round + batch * self.n_sweeps + sweep,
+                                   &self.swap[chain, 0], scratch)
+            self.record_hidden_means(self.chains.span(chain * self.n_levels, 1),
+                                     self.batch_size + chain)
 
     cdef void advance(self, Span chains, int64_t first, Scratch scratch) noexcept nogil:
         cdef int64_t _
@@ -184,7 +204,7 @@ cdef class Trainer:
         for j in range(n_hidden):
             scratch.noise[j] = self.lam[j] + MEAN_UPDATE * total[j]
         for r in range(self.n_chains if self.persistent else n_rows):
-            self.add_signal(self.batch_size + r, self.chains.span(r, 1).visible,
+            self.add_signal(self.batch_size + r, self.chains.span(r * self.n_levels, 1).visible,
                             -1.0 / self.n_chains if self.persistent else -shares[r], scratch)
         memcpy(&self.lam[0], scratch.noise, n_hidden * sizeof(float))
 

@@ -10,8 +10,9 @@ from skbm._kernels import gradient as kernels
 from skbm._kernels import layout
 from skbm._training.edges import Edges
 from skbm._training.loop import State
+from skbm._training.mixing import RATE_ONCE_STUCK, MixingWatch
 from skbm._training.settings import Settings
-from skbm._training.solvers import SOLVERS
+from skbm._training.solvers import SOLVERS, Solver
 from skbm._training.solvers.phases import clamped_phase
 from skbm._training.table import Block
 from skbm._utils.threads import SERIAL, Workers
@@ -43,17 +44,30 @@ class GeneralLearner:
         self, machine: GeneralMachine, edges: Edges, settings: Settings, state: State
     ) -> None:
         self.edges = edges
-        self.settings = settings
+        self.watch = MixingWatch(**state.get("watch", {}))
+        self.settings = (
+            settings.tempered() if settings.may_temper and self.watch.stuck else settings
+        )
         self.visible_base = machine.base[: edges.n_visible]
         self.means = expit(machine.base)
         self.means[edges.n_visible :] = state.get("hidden_means", self.means[edges.n_visible :])
-        self.solver = SOLVERS[settings.solver](edges, settings, machine.base, state)
+        self.solver = self._solver(machine.base, state.get("solver", {}))
         self.weights = layout.padded(edges.weights_in(machine.graph), layout.round_up(len(edges)))
         self.biases = layout.padded(machine.graph.biases, layout.round_up(edges.n_units))
         self.weight_moments = layout.aligned_zeros(2, len(self.weights))
         self.bias_moments = layout.aligned_zeros(2, len(self.biases))
         self.weight_moments[...] = state.get("weight_moments", 0)
         self.bias_moments[...] = state.get("bias_moments", 0)
+
+    def _solver(self, base: np.ndarray, memory: State) -> Solver:
+        return SOLVERS[self.settings.solver](self.edges, self.settings, base, memory)
+
+    def _watch_chains(self) -> None:
+        memory = self.solver.memory
+        self.watch = self.watch.after(1, memory["chains"], self.means[: self.edges.n_visible])
+        if self.watch.stuck:
+            self.settings = self.settings.tempered()
+            self.solver = self._solver(self.machine().base, memory)
 
     def _graph(self) -> Graph:
         return Graph(self.edges.matrix(self.weights), self.biases[: self.edges.n_units])
@@ -67,6 +81,7 @@ class GeneralLearner:
         for first, last, rate in zip(block.bounds[:-1], block.bounds[1:], rates, strict=True):
             values, shares = block.values[first:last], block.shares[first:last]
             gradient = self.solver.gradient(self._graph(), values, shares, rng, workers)
+            rate *= RATE_ONCE_STUCK if self.watch.stuck else 1
             means = self.means.astype(np.float32)
             biases = layout.padded(gradient.biases, len(self.biases))
             weights = layout.padded(gradient.edges, len(self.weights))
@@ -81,6 +96,8 @@ class GeneralLearner:
             self.means[hidden] += _MEAN_UPDATE * (gradient.data_means - self.means)[hidden]
             if not self.is_finite():
                 return
+            if self.settings.may_temper:
+                self._watch_chains()
 
     def machine(self) -> GeneralMachine:
         hidden_means = self.means[self.edges.n_visible :].clip(1e-3, 1 - 1e-3)
@@ -88,7 +105,11 @@ class GeneralLearner:
         return GeneralMachine(self._graph(), self.edges.n_visible, base)
 
     def state(self) -> State:
-        state = {"hidden_means": self.means[self.edges.n_visible :].copy(), **self.solver.state()}
+        state: State = {
+            "hidden_means": self.means[self.edges.n_visible :].copy(),
+            "solver": self.solver.memory,
+            "watch": self.watch._asdict(),
+        }
         if self.settings.optimizer == "adam":
             state["weight_moments"] = self.weight_moments.copy()
             state["bias_moments"] = self.bias_moments.copy()

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skbm._inference.ais import Estimate, walk_forward
 from skbm._inference.machine import Machine
+from skbm._inference.partition import rough_log_partition
 from skbm._training.settings import Settings
 from skbm._utils.threads import SERIAL, per_task, slices
 
@@ -22,8 +22,7 @@ def check_health(
     """Warns if some training rows show the model to be useless."""
     parts = slices(len(values), per_task(machine.row_cost, len(values)))
     # So short a walk underestimates Z, which gives the model the benefit of the doubt.
-    path = machine.path()
-    log_z = path.log_z_base + Estimate.of(walk_forward(path, 32, 50, rng, SERIAL)[1]).log_mean
+    log_z = rough_log_partition(machine, 25, rng, SERIAL)
     log_weights = np.concatenate([machine.log_weights(values[part]) for part in parts])
     score = np.average(log_weights, weights=weights) - log_z
     independent = -np.average(

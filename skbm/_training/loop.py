@@ -16,6 +16,8 @@ State = dict[str, Any]  # numbers and arrays alone, so that it pickles without p
 class Learner(Protocol):
     """Weights in training, with the optimiser's moments and the solver's chains."""
 
+    settings: Settings
+
     def update(
         self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:

@@ -1,13 +1,17 @@
 """Trains a restricted machine. The batch loop itself is in ``_kernels/trainer.pyx``."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit, logit
 
 from skbm._inference.restricted import RestrictedMachine
+from skbm._inference.tempering import even_ladder, nudged, offers
 from skbm._kernels import layout
 from skbm._kernels.layers import Layers
 from skbm._kernels.trainer import Trainer
 from skbm._training.loop import State
+from skbm._training.mixing import RATE_ONCE_STUCK, MixingWatch
 from skbm._training.settings import Settings
 from skbm._training.table import Block
 from skbm._utils.threads import Workers, per_task
@@ -39,20 +43,26 @@ class RestrictedLearner:
         rng: np.random.Generator,
     ) -> None:
         self.start = machine
-        self.settings = settings
-        self.layers = Layers(machine)
-        batch_size = min(settings.batch_size, n_rows)
-        n_chains = batch_size if settings.solver == "cd" else settings.n_chains
-        hidden_means = state.get("hidden_means", expit(machine.hidden_base))
-        self.trainer = Trainer(
-            self.layers, settings, expit(machine.visible_base), hidden_means, batch_size, n_chains
-        )
+        self.ladder_base = state.get("ladder_base", machine.hidden_base)
+        self.layers = Layers(replace(machine, hidden_base=self.ladder_base))
+        self.batch_size = min(settings.batch_size, n_rows)
+        self.watch = MixingWatch(**state.get("watch", {}))
+        stuck = settings.may_temper and self.watch.stuck
+        self._equip(settings.tempered() if stuck else settings, state, rng)
+
+    def _equip(self, settings: Settings, state: State, rng: np.random.Generator) -> None:
+        machine, self.settings = self.start, settings
+        n_chains = self.batch_size if settings.solver == "cd" else settings.n_chains
+        means = expit(machine.visible_base), state.get("hidden_means", expit(machine.hidden_base))
+        self.trainer = Trainer(self.layers, settings, *means, self.batch_size, n_chains)
         chains = state.get("chains")
         if chains is None:
-            chains = rng.random((n_chains, machine.n_hidden)) < hidden_means
-        self.trainer.chains.hidden[:, : machine.n_hidden] = chains[
-            np.arange(n_chains) % len(chains)
-        ]
+            chains = rng.random((n_chains, machine.n_hidden)) < means[1]
+        hidden = self.trainer.chains.hidden
+        hidden[:, : machine.n_hidden] = chains[np.arange(len(hidden)) * len(chains) // len(hidden)]
+        betas = state.get("betas", ())
+        same_ladder = len(betas) == settings.n_levels
+        self.trainer.betas[:] = betas if same_ladder else even_ladder(settings.n_levels)
         for name in _MOMENTS:
             if name in state:
                 getattr(self.trainer, name)[...] = state[name]
@@ -60,14 +70,30 @@ class RestrictedLearner:
     def update(
         self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
+        rates = rates * np.float32(RATE_ONCE_STUCK if self.watch.stuck else 1)
         streams = self.trainer.chains.streams
         streams[:] = layout.new_streams(rng, len(streams))
-        chain_cost = self.settings.n_sweeps * self.start.sweep_cost
+        self.trainer.round = int(rng.integers(2))
+        n_levels = self.settings.n_levels
+        n_chains, chain_cost = (
+            len(streams) // n_levels,
+            self.settings.n_sweeps * self.start.sweep_cost,
+        )
         # Handing a small batch's tasks from core to core costs more than doing them.
         n_threads = workers.count if chain_cost * len(streams) > 2e5 else 1
-        self.trainer.load(*block, rates, per_task(chain_cost, -(-len(streams) // n_threads)))
+        self.trainer.load(*block, rates, per_task(chain_cost * n_levels, -(-n_chains // n_threads)))
         while not all(workers.map(lambda _: self.trainer.work(), range(n_threads))):
             pass
+        if n_levels > 1:
+            swaps, betas = self.trainer.swaps, self.trainer.betas
+            offered = offers(self.trainer.round, len(rates) * self.settings.n_sweeps, n_levels)
+            betas[:] = nudged(betas, swaps[:, :-1].mean(axis=0) / offered, offered.min())
+            swaps[:] = 0
+        elif self.settings.may_temper:
+            means = expit(self.start.visible_base)
+            self.watch = self.watch.after(len(rates), self.trainer.chains.visible, means)
+            if self.watch.stuck:
+                self._equip(self.settings.tempered(), self.state(), rng)
 
     def machine(self) -> RestrictedMachine:
         n_visible, n_hidden = self.start.weights.shape
@@ -85,6 +111,9 @@ class RestrictedLearner:
         state = {
             "chains": self.trainer.chains.hidden[:, :n_hidden].astype(bool),
             "hidden_means": self.trainer.hidden_means[:n_hidden].copy(),
+            "betas": self.trainer.betas.copy(),
+            "ladder_base": self.ladder_base,
+            "watch": self.watch._asdict(),
         }
         if self.settings.optimizer == "adam":
             state |= {name: getattr(self.trainer, name).copy() for name in _MOMENTS}

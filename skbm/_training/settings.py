@@ -1,7 +1,7 @@
 """The settings of one training run, and what "auto" means for each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from skbm._inference.schedule import Schedule
 from skbm._utils.checks import check_count, check_number, check_option, check_size
 
+_TEMPERING_LEVELS = 16
+_TEMPERING_ROUNDS = 2
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
 
@@ -35,6 +37,14 @@ class Settings:
     l1_ratio: float
     sparsity: float | None = None
     schedule: Schedule | None = None
+    may_temper: bool = False  # whether to move to tempering if the chains stop mixing
+
+    def tempered(self) -> "Settings":
+        return replace(self, solver="tempering", n_sweeps=_TEMPERING_ROUNDS, may_temper=False)
+
+    @property
+    def n_levels(self) -> int:
+        return _TEMPERING_LEVELS if self.solver == "tempering" else 1
 
     @property
     def l1(self) -> float:
@@ -91,10 +101,14 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     if solver == "exact":
         batch_size = count("batch_size", min(work.n_rows, 20_000))
         n_updates, rate = 1000.0, 0.1
+    elif solver == "pseudolikelihood":  # noise would keep an L1 penalty from leaving exact zeros
+        batch_size = count("batch_size", min(work.n_rows, 2**24 / work.n_visible))
+        n_updates, rate = 400.0, 0.1
     else:
         batch_size = count("batch_size", 64 if adam else 10)
         n_updates = np.clip(100 * math.sqrt(work.n_rows), 2000, 20_000) * (1 if adam else 4)
         rate = min(0.18 / math.sqrt(work.n_visible + work.n_hidden), 0.05) if adam else 0.05
+        rate *= 0.5 if solver == "tempering" else 1
     n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size))
     n_chains = count("n_chains", min(batch_size, 256))
     rows_in_hand = n_chains + min(batch_size, work.n_rows)
@@ -104,6 +118,11 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         "Lower them.",
     )
     sparsity = params.get("sparsity")
+    l1_ratio = check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both")
+    alpha = work.entropy / (15 * max(work.n_effective, 400))
+    if solver == "pseudolikelihood" and l1_ratio:
+        # Just above the largest gradient that chance gives an absent edge.
+        alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
     return Settings(
         solver=solver,
         optimizer="adam" if adam else "sgd",
@@ -111,10 +130,13 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         decay="streaming" if work.streaming and decay == "linear" else decay,
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,
-        n_sweeps=count("n_sweeps", 10 if adam else 1),
+        n_sweeps=count(
+            "n_sweeps", _TEMPERING_ROUNDS if solver == "tempering" else 10 if adam else 1
+        ),
         n_chains=n_chains,
-        alpha=number("alpha", work.entropy / (15 * max(work.n_effective, 400)), "left"),
-        l1_ratio=check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both"),
+        alpha=number("alpha", alpha, "left"),
+        l1_ratio=l1_ratio,
         sparsity=None if sparsity is None else check_number(sparsity, "sparsity", 0, 1, "neither"),
         schedule=params.get("schedule"),
+        may_temper=params.get("may_temper", False) and adam and is_auto(params["n_sweeps"]),
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skbm._utils.checks import Matrix, as_dense
-from skbm._utils.threads import slices
+from skbm._utils.threads import Workers, per_task, slices
 
 BLOCK_CELLS = 2**21
 
@@ -48,6 +48,19 @@ class Table:
         """The weighted sum of each unit's values."""
         return np.sum([self.weights[part] @ self.read(part) for part in self.parts()], axis=0)
 
+    def average(
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        row_cost: float,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> float:
+        """The weighted mean of a function of the rows."""
+        parts = slices(len(self), per_task(row_cost, max(1, BLOCK_CELLS // self.n_units)))
+        tasks = list(zip(parts, rng.spawn(len(parts)), strict=True))
+        found = workers.map(lambda task: function(self.draw(*task)), tasks)
+        return float(np.average(np.concatenate(found), weights=self.weights))
+
     def subset(self, positions: np.ndarray) -> "Table":
         rows, weights = self.rows[positions], self.weights[positions]
         return Table(self.X, rows, weights, self.encode, self.n_units, self.probabilities)
@@ -75,7 +88,9 @@ class Table:
             return
         order = self._shuffled(rng)
         bounds = np.arange(n_batches + 1) * len(self) // n_batches
-        for part in slices(n_batches, max(1, BLOCK_CELLS // (self.n_units * int(bounds[1])))):
+        for part in slices(
+            n_batches, max(1, min(BLOCK_CELLS // self.n_units, 4096) // int(bounds[1]))
+        ):
             edges = bounds[part.start : part.stop + 1]
             sizes = np.diff(edges)
             shares = np.repeat(1 / sizes, sizes).astype(np.float32)

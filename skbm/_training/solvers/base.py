@@ -21,11 +21,11 @@ class Gradient(NamedTuple):
 
 
 class Solver(ABC):
-    def __init__(self, edges: Edges, settings: Settings, base: np.ndarray, state: State) -> None:
+    def __init__(self, edges: Edges, settings: Settings, base: np.ndarray, memory: State) -> None:
         self.edges = edges
         self.settings = settings
         self.base = base
-        self.chains: np.ndarray | None = state.get("chains")  # (chain, unit), if they persist
+        self.memory = memory  # what outlives an update; its arrays are replaced, never altered
 
     @abstractmethod
     def gradient(
@@ -36,6 +36,3 @@ class Solver(ABC):
         rng: np.random.Generator,
         workers: Workers,
     ) -> Gradient: ...
-
-    def state(self) -> State:
-        return {} if self.chains is None else {"chains": self.chains}

@@ -15,15 +15,16 @@ _MIN_CLAMPED_SWEEPS = 5  # those chains start afresh with each batch
 
 class PersistentSolver(Solver):
     def _resume(self, n_chains: int, rng: np.random.Generator) -> np.ndarray:
-        if self.chains is None:
+        chains = self.memory.get("chains")
+        if chains is None:
             return rng.random((n_chains, self.edges.n_units)) < expit(self.base)
-        return self.chains[np.arange(n_chains) % len(self.chains)]
+        return chains[np.arange(n_chains) % len(chains)]
 
     def _free_phase(self, graph: Graph, rng: np.random.Generator, workers: Workers) -> Chains:
         n_chains = self.settings.n_chains
         chains = Chains(graph, n_chains, rng, initial=self._resume(n_chains, rng))
         chains.run(Schedule.constant(1, self.settings.n_sweeps), workers)
-        self.chains = chains.states()
+        self.memory = {"chains": chains.states()}
         return chains
 
     def gradient(

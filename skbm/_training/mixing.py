@@ -1,0 +1,33 @@
+"""Notices persistent chains that have stopped moving between the model's modes.
+
+Such chains no longer tell training how much weight each mode has, and the likelihood suffers
+while the samples still look right.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_UPDATES_BETWEEN_LOOKS = 50
+_STUCK = 0.03
+RATE_ONCE_STUCK = 0.4  # weights that outrun slow chains dig modes that no chain finds
+
+
+class MixingWatch(NamedTuple):
+    earlier: np.ndarray | None = None  # the chains' states at the last look, less the data's mean
+    updates: int = 0  # since then
+    correlation: float = 0.0  # between one look and the next, smoothed
+
+    @property
+    def stuck(self) -> bool:
+        return self.correlation > _STUCK
+
+    def after(self, n_updates: int, states: np.ndarray, means: np.ndarray) -> "MixingWatch":
+        if self.updates + n_updates < _UPDATES_BETWEEN_LOOKS:
+            return self._replace(updates=self.updates + n_updates)
+        now, correlation = states[:, : len(means)] - means, self.correlation
+        if self.earlier is not None and self.earlier.shape == now.shape and now.any():
+            # Few chains give a noisy correlation, so allow for that much.
+            measured = (now * self.earlier).sum() / (now * now).sum() - 0.5 / len(now)
+            correlation += 0.15 * (float(measured) - correlation)
+        return MixingWatch(now, 0, correlation)

@@ -1,0 +1,107 @@
+"""Optimisers, penalties, stopping, and the solvers for special cases."""
+
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+from skbm import RBM, BoltzmannMachine, Network
+
+MODELS = [
+    RBM(10),
+    RBM(10, optimizer="sgd"),
+    RBM(10, solver="cd"),
+    RBM(10, solver="tempering"),
+    BoltzmannMachine(4),
+    BoltzmannMachine(4, solver="anneal"),
+    BoltzmannMachine(4, solver="tempering"),
+]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_warm_start_equals_one_long_fit(model, bits):
+    model = clone(model).set_params(learning_rate_schedule="constant", random_state=0)
+    long = clone(model).set_params(n_iter=6).fit(bits)
+    model.set_params(n_iter=3, warm_start=True).fit(bits).fit(bits)
+    assert_array_equal(model.network_.weights, long.network_.weights)
+    assert model.history_["epoch"] == [1, 2, 3, 4, 5, 6]
+
+
+def test_history_shows_the_rate_and_the_loss_falling(bits):
+    history = RBM(10, n_iter=10, learning_rate=0.05, random_state=0).fit(bits).history_
+    assert_allclose(history["learning_rate"], np.linspace(0.05, 0.005, 10))
+    assert history["train_loss"][-1] < history["train_loss"][0] - 1
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_the_penalty_has_the_stated_strength(bits, optimizer):
+    """At the optimum each weight's gradient is alpha times the weight."""
+    X = bits[:200, 26:31]
+    rate = 1.0 if optimizer == "sgd" else "auto"
+    model = BoltzmannMachine(0, alpha=0.05, optimizer=optimizer, learning_rate=rate).fit(X)
+    net = model.network_
+    assert_allclose(
+        oracle.likelihood_gradient(net.weights, net.biases, X), 0.05 * net.weights, atol=1e-4
+    )
+
+
+def test_sparsity_pulls_units_towards_its_target(bits):
+    for target in 0.1, 0.6:
+        rbm = RBM(40, sparsity=target, n_iter=30, random_state=0)
+        assert_allclose(rbm.fit_transform(bits).mean(), target, atol=0.04)
+
+
+def test_early_stopping_restores_the_best_weights(bits):
+    X, held_out = bits[:100], bits[100:]
+    rbm = RBM(16, alpha=0, n_iter=2000, random_state=0)
+    stopped = clone(rbm).set_params(early_stopping=True, validation_fraction=0.2).fit(X)
+    assert stopped.n_iter_ < 2000
+    assert stopped.score(held_out) > rbm.fit(X).score(held_out) + 3
+    rbm.set_params(
+        early_stopping=True, learning_rate_schedule="constant", n_iter=50, batch_size=4
+    ).fit(X)
+    best = rbm.history_["epoch"][np.argmax(rbm.history_["validation_score"])]
+    assert best < rbm.n_iter_
+    assert_array_equal(rbm.components_, clone(rbm).set_params(n_iter=best).fit(X).components_)
+
+
+def two_far_modes():
+    rng = np.random.default_rng(0)
+    return (rng.random((1000, 1)) < 0.3) ^ (rng.random((1000, 20)) < 0.01)
+
+
+@pytest.mark.filterwarnings("ignore:Training diverged")
+@pytest.mark.parametrize("model", [RBM(4), BoltzmannMachine(0)], ids=repr)
+def test_tempering_learns_isolated_modes_that_defeat_plain_chains(model):
+    X = two_far_modes()  # the truth scores -1.72
+    plain, auto, tempered = (
+        clone(model).set_params(solver=solver, random_state=0).fit(X)
+        for solver in ("pcd", "auto", "tempering")
+    )
+    assert auto.solver_ == "tempering"
+    assert min(auto.score(X), tempered.score(X)) > -2.2 > plain.score(X)
+
+
+def test_pseudolikelihood_recovers_a_sparse_ising_model():
+    rng = np.random.default_rng(0)
+    edges = np.triu(rng.random((50, 50)) < 0.06, 1)
+    couplings = edges * rng.uniform(0.2, 0.5, (50, 50)) * rng.choice([-1, 1], (50, 50))
+    couplings += couplings.T
+    X = Network(couplings, spin=True).sample(10_000, random_state=0)
+    model = BoltzmannMachine(0, solver="pseudolikelihood", l1_ratio=1.0)
+    found = model.fit(X).network_.weights != 0
+    assert found[couplings != 0].all()
+    assert found[couplings == 0].mean() < 0.03
+    refit = model.set_params(connectivity=found, l1_ratio=0.0, alpha=0).fit(X).network_.weights / 4
+    assert_array_equal(abs(refit) > 0.1, couplings != 0)
+    assert_allclose(refit, couplings, atol=0.06)
+
+
+@pytest.mark.parametrize("solver", ["exact", "pcd", "pseudolikelihood"])
+@pytest.mark.parametrize("alpha", ["auto", 0])
+def test_constant_and_duplicated_columns_leave_the_weights_finite(bits, solver, alpha):
+    X = np.c_[bits[:300, [26, 26, 27]], np.zeros(300), np.ones(300)]
+    model = BoltzmannMachine(0, solver=solver, alpha=alpha, random_state=0).fit(X)
+    assert abs(model.network_.weights).max() < 50
+    assert model.score(X) > -1.5
