@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from skbm._kernels import isa
 
@@ -35,6 +36,13 @@ def median_times(*calls: Callable[[], Any], rounds: int = 5) -> list[float]:
     """The calls take turns, so that a noisy spell slows them all."""
     times = [[timed(call)[0] for call in calls] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def describe(model: Any) -> str:
+    """Its repr on one line, without the seed."""
+    parts = model.steps if hasattr(model, "steps") else [("", model)]
+    texts = (repr(clone(part).set_params(random_state=None)) for _, part in parts)
+    return " + ".join(f"`{' '.join(text.split())}`" for text in texts)
 
 
 def load(data: Path, name: str) -> dict[str, np.ndarray]:

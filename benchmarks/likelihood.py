@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import Row, cpu_timed, load, main, stochastic_mnist
+from common import Row, cpu_timed, describe, load, main, stochastic_mnist
 from sklearn.base import clone
 
 from skbm import RBM, BoltzmannMachine
@@ -15,16 +15,17 @@ NAMES = "nltcs plants jester adult connect4 dna mushrooms nips ocr_letters".spli
 
 
 def row(data: str, choice: str, model: Any, seconds: float, test: np.ndarray) -> Row:
-    score, log_z = model.score(test), model.log_partition()
+    scores, log_z = model.score_samples(test), model.log_partition()
+    score = scores.mean()
     return {
         "Data": data,
         "Choice": choice,
         "Test": f"{score:.2f}",
         "Error of log Z": f"{log_z.stderr:.2f}",
-        "Error of the mean": f"{model.score_samples(test).std() / len(test) ** 0.5:.2f}",
+        "Error of the mean": f"{scores.std() / len(test) ** 0.5:.2f}",
         "Reverse AIS": f"{score + log_z.value - log_z.reverse:.2f}",
         "Fit (CPU s)": f"{seconds:.0f}",
-        "Model": "`" + " ".join(repr(model.set_params(random_state=None)).split()) + "`",
+        "Model": describe(model),
     }
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import Row, load, main, timed
+from common import Row, cpu_timed, describe, load, main
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
@@ -20,7 +20,7 @@ def pipeline(features: Any) -> Any:
 
 
 def row(data: str, features: Any, accuracy: float, seconds: float) -> Row:
-    name = "none" if features is None else f"`{features.set_params(random_state=None)}`"
+    name = "none" if features is None else describe(features)
     return {
         "Data": data,
         "Features": name,
@@ -50,7 +50,7 @@ def pipelines(data: Path) -> Iterator[Row]:
         (60_000, RBM(random_state=0)),
     ):
         fit = partial(pipeline(features).fit, mnist["X_train"][:n] / 255, mnist["y_train"][:n])
-        seconds, model = timed(fit)
+        seconds, model = cpu_timed(fit)
         accuracy = model.score(mnist["X_test"] / 255, mnist["y_test"])
         yield row(f"MNIST, {n:,} rows", features, accuracy, seconds)
 

@@ -11,11 +11,21 @@ except ImportError as error:
         "another folder, or as `python -P`."
     ) from error
 
+from skbm._estimators.boltzmann_classifier import BoltzmannClassifier
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
+from skbm._estimators.imputer import BoltzmannImputer
 from skbm._estimators.rbm import RBM
+from skbm._estimators.rbm_classifier import RBMClassifier
 from skbm._inference.network import Network
 
-__all__ = ["RBM", "BoltzmannMachine", "Network"]
+__all__ = [
+    "RBM",
+    "BoltzmannClassifier",
+    "BoltzmannImputer",
+    "BoltzmannMachine",
+    "Network",
+    "RBMClassifier",
+]
 __version__ = _version("skbm")
 
 # Pickles name the public path, so private modules are free to move.

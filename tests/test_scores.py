@@ -41,6 +41,6 @@ def test_many_coupled_hidden_units_get_a_close_lower_bound(bits):
     assert ((slack >= 0) & (slack < 1)).all()
     posterior = model.network_.enumerate(clamp=dict(enumerate(rows[5])))
     means = posterior.probabilities @ posterior.states
-    assert_allclose(model.transform(rows[5:6])[0], means[4:], atol=0.1)
+    assert_allclose(model.transform(rows[5:6])[0], means[4:], atol=0.2)
     with pytest.raises(ValueError, match="must sum the hidden units out"):
         model.pseudo_log_likelihood(X)

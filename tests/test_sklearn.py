@@ -9,12 +9,16 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skbm import RBM, BoltzmannMachine
+from skbm import RBM, BoltzmannClassifier, BoltzmannImputer, BoltzmannMachine, RBMClassifier
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 ESTIMATORS = [
     RBM(8, n_iter=20),
+    RBM(8, visible="gaussian", n_iter=20),
     BoltzmannMachine(3, n_iter=10),
+    RBMClassifier(16, n_iter=100),
+    BoltzmannClassifier(RBM(2, n_iter=20)),
+    BoltzmannImputer(RBM(4, n_iter=10)),
 ]
 
 

@@ -17,6 +17,7 @@ from skbm._inference.schedule import Schedule
 from skbm._training.general import GeneralLearner, initial_machine
 from skbm._training.settings import Settings
 from skbm._training.solvers import SOLVERS, exact
+from skbm._training.table import Table
 from skbm._utils.checks import Seed, check_count, check_option
 
 _MAX_UNITS_FOR_AUTO_EXACT = 14
@@ -121,8 +122,8 @@ class BoltzmannMachine(DensityMachine):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _check_params(self, n_visible: int) -> dict[str, Any]:
-        n_units = n_visible + check_count(self.n_components, "n_components", 0)
+    def _check_params(self, table: Table) -> dict[str, Any]:
+        n_units = table.layer.n_units + check_count(self.n_components, "n_components", 0)
         params = self.get_params(deep=False)
         if check_option(self.solver, "solver", ("auto", *SOLVERS)) == "auto":
             params["solver"] = "exact" if n_units <= _MAX_UNITS_FOR_AUTO_EXACT else "pcd"
@@ -148,7 +149,7 @@ class BoltzmannMachine(DensityMachine):
         return params
 
     def _learner(
-        self, visible_base: np.ndarray, settings: Settings, n_rows: int, rng: np.random.Generator
+        self, table: Table, visible_base: np.ndarray, settings: Settings, rng: np.random.Generator
     ) -> GeneralLearner:
         n_visible = len(visible_base)
         edges = edges_for(self.connectivity, n_visible, self.n_components)

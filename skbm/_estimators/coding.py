@@ -10,24 +10,12 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skbm._training.settings import is_auto
-from skbm._training.table import BLOCK_CELLS
 from skbm._utils.checks import Matrix, as_dense
-from skbm._utils.threads import slices
 
 _PROBABILITIES_ONLY = (
     "With binarize=None, X must hold probabilities, but it runs from {:g} to {:g}. Scale it to "
     "[0, 1], or use binarize='auto'."
 )
-
-
-def column_ranges(X: Matrix, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    lows, highs = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    row_size = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
-    for part in slices(len(rows), max(1, BLOCK_CELLS // row_size)):
-        block = X[rows[part]]
-        lows = np.minimum(lows, as_dense(block.min(axis=0)).ravel())
-        highs = np.maximum(highs, as_dense(block.max(axis=0)).ravel())
-    return lows, highs
 
 
 class BinaryCoding(NamedTuple):
@@ -47,6 +35,8 @@ class BinaryCoding(NamedTuple):
     def fit(
         cls, binarize: Any, lows: np.ndarray, highs: np.ndarray, dtype: DTypeLike, streaming: bool
     ) -> "BinaryCoding":
+        seen = lows <= highs
+        lows, highs = (lows[seen], highs[seen]) if seen.any() else (np.zeros(1), np.ones(1))
         low, high = float(lows.min()), float(highs.max())
         if binarize is None:
             coding = cls("probability", 0.0, 1.0, 0.5, np.dtype(dtype).str)
@@ -108,7 +98,10 @@ class BinaryCoding(NamedTuple):
         if not graded or self.kind == "threshold":
             if values.dtype.kind in "iu":  # an integer bound spares a conversion to float
                 return (values > int(np.floor(self.threshold))).astype(dtype)
-            return (values > self.threshold).astype(dtype)
+            bits = (values > self.threshold).astype(dtype)
+            if values.dtype.kind == "f" and values.size and np.isnan(values.max()):
+                bits[np.isnan(values)] = np.nan
+            return bits
         if (self.low, self.high) == (0, 1):
             return values.astype(dtype).clip(0, 1)
         exact = np.result_type(values.dtype, dtype)
@@ -127,7 +120,7 @@ class BinaryCoding(NamedTuple):
         return np.array([self.low, self.high]).astype(self.dtype)[bits.astype(np.uint8)]
 
     def decode_means(self, means: np.ndarray) -> np.ndarray:
-        return self.low + means * (self.high - self.low)
+        return (1 - means) * self.low + means * self.high
 
 
 def _is_range(binarize: Any) -> bool:

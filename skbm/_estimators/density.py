@@ -1,8 +1,6 @@
-"""The methods of a model of p(x): scores, samples and reconstructions."""
+"""The methods of a model of p(x): features, scores, samples and reconstructions."""
 
-import hashlib
-from abc import abstractmethod
-from dataclasses import astuple
+from types import SimpleNamespace
 from typing import Self
 
 import numpy as np
@@ -10,39 +8,25 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators.base import BaseMachine
-from skbm._estimators.coding import BinaryCoding
+from skbm._estimators.columns import Columns
+from skbm._estimators.completion import CompletingMachine
+from skbm._estimators.normalised import check_n_samples, next_rng
+from skbm._estimators.rows import Rows
 from skbm._estimators.validation import check_sample_weight
-from skbm._inference.machine import Machine
-from skbm._inference.partition import log_partition, rough_log_partition
+from skbm._inference import gaps
 from skbm._inference.results import LogPartition
-from skbm._training.table import Table
-from skbm._utils.checks import Seed, check_count, check_size
-from skbm._utils.threads import Workers
+from skbm._utils.checks import Seed
+from skbm._utils.threads import Workers, slices
 
 
-class DensityMachine(BaseMachine):
-    @abstractmethod
-    def _weight_arrays(self) -> list[np.ndarray]:
-        """Everything that log Z depends on."""
-
-    def _held_out_scores(
-        self, machine: Machine, tables: list[Table], workers: Workers
-    ) -> list[float]:
-        # One seed for every checkpoint, so that their differences are less noisy than they are.
-        rng = np.random.default_rng(self._seeds["score"])
-        log_z = rough_log_partition(machine, 500, rng, workers)
-        return [
-            table.average(machine.log_weights, machine.row_cost, rng, workers) - log_z
-            for table in tables
-        ]
-
+class DensityMachine(CompletingMachine):
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the distribution of the rows of X.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
+            NaN, null and masked cells are gaps, which training infers.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight counts as that many repeats of its row.
@@ -51,7 +35,7 @@ class DensityMachine(BaseMachine):
         -------
         self
         """
-        return self._fit(X, sample_weight, streaming=False)
+        return self._fit(X, None, sample_weight, streaming=False)
 
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -72,7 +56,30 @@ class DensityMachine(BaseMachine):
         -------
         self
         """
-        return self._fit(X, sample_weight, streaming=True)
+        return self._fit(X, None, sample_weight, streaming=True)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The probability that each hidden unit is on, given each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Grey levels are read as they are, not cut. Gaps are summed over.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            Float32 for float32 input, else float64.
+        """
+        rows, machine = Rows.read(self, X), self._machine()
+        return rows.map(
+            machine.hidden_means,
+            lambda values: gaps.marginals(machine, values).hidden,
+            machine,
+            (machine.n_hidden,),
+            np.float32 if rows.X.dtype == np.float32 else np.float64,
+            graded=True,
+        )
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The expected row, given the hidden units.
@@ -85,22 +92,24 @@ class DensityMachine(BaseMachine):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            On the scale of the training data.
+            On the scale of the training data. A categorical column gets its likeliest code.
         """
         check_is_fitted(self)
-        machine, coding = self._machine(), BinaryCoding(**self._coding)
+        machine, columns = self._machine(), Columns(self._coding)
         hidden = check_array(X, dtype=np.float64, ensure_min_features=0, input_name="X")
         if hidden.shape[1] != machine.n_hidden or not (abs(hidden - 0.5) <= 0.5).all():
             raise ValueError(
                 f"X must have {machine.n_hidden} columns of probabilities, one per hidden unit; "
                 f"got shape {hidden.shape}."
             )
-        return self._map_rows(
-            lambda chunk: coding.decode_means(machine.visible_means(chunk)),
-            hidden,
-            np.inf,
-            (self.n_features_in_,),
-        )
+        out = np.empty((len(hidden), self.n_features_in_))
+
+        def fill(rows: slice) -> None:
+            out[rows] = columns.decode_means(machine.visible_means(hidden[rows]))
+
+        with Workers(self.n_jobs) as workers:
+            workers.map(fill, slices(len(out), 64))
+        return out
 
     def log_partition(self) -> LogPartition:
         """The log Z behind the scores: exact for small models, else estimated by AIS.
@@ -112,26 +121,16 @@ class DensityMachine(BaseMachine):
         -------
         LogPartition
         """
-        check_is_fitted(self)
-        machine = self._machine()
-        digest = hashlib.sha256()
-        for array in self._weight_arrays():
-            digest.update(array.tobytes())
-        cached = self._log_z.get(digest.hexdigest())
-        if cached is None:
-            rng = np.random.default_rng(self._seeds["score"])
-            with Workers(self.n_jobs) as workers:
-                cached = list(astuple(log_partition(machine, "auto", rng, workers)))
-            self._log_z[digest.hexdigest()] = cached
-        return LogPartition(*cached)
+        return self._public_log_partition()
 
-    def _log_weights(self, X: ArrayLike) -> np.ndarray:
-        rows = self._check_input(X)
-        machine, coding = self._machine(), BinaryCoding(**self._coding)
-        return self._map_rows(
-            lambda chunk: machine.log_weights(coding.encode(chunk, np.float64, graded=False)),
-            rows,
-            machine.row_cost,
+    def _log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
+        """``score_samples`` plus the machine's log Z."""
+        machine, jacobians = self._machine(), rows.columns.log_jacobians
+        return rows.map(
+            lambda values: machine.log_weights(values) + jacobians(values),
+            lambda values: gaps.marginals(machine, values).log_weights + jacobians(values),
+            machine,
+            graded=graded,
         )
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -140,13 +139,14 @@ class DensityMachine(BaseMachine):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Grey levels are cut, as in training.
+            Grey levels are cut, as in training. A row with gaps gets the likelihood of its known
+            cells, by the method that ``complete_proba`` describes.
 
         Returns
         -------
         ndarray of shape (n_samples,)
         """
-        return self._log_weights(X) - self.log_partition().value
+        return self._log_weights(Rows.read(self, X)) - self._machine_log_partition().value
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -171,7 +171,7 @@ class DensityMachine(BaseMachine):
 
         It is exact and needs no log Z, so it suits a search:
         ``GridSearchCV(RBM(), grid, scoring=RBM.pseudo_log_likelihood)``. It refuses a machine
-        whose hidden units cannot be summed out.
+        whose hidden units cannot be summed out, Gaussian columns, and gaps.
 
         Parameters
         ----------
@@ -182,17 +182,10 @@ class DensityMachine(BaseMachine):
         -------
         float
         """
-        rows = self._check_input(X)
-        machine, coding = self._machine(), BinaryCoding(**self._coding)
-        return float(
-            self._map_rows(
-                lambda chunk: machine.pseudo_log_likelihoods(
-                    coding.encode(chunk, np.float64, graded=False)
-                ),
-                rows,
-                20 * machine.row_cost,
-            ).mean()
-        )
+        rows, machine = Rows.read(self, X), self._machine()
+        rows.refuse_gaps("pseudo_log_likelihood")
+        costs = SimpleNamespace(row_cost=20 * machine.row_cost, gap_cost=machine.gap_cost)
+        return float(rows.map(machine.pseudo_log_likelihoods, None, costs).mean())
 
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the model.
@@ -209,8 +202,10 @@ class DensityMachine(BaseMachine):
             In the values and dtype that ``fit`` saw.
         """
         check_is_fitted(self)
-        n_samples = check_count(n_samples, "n_samples")
-        check_size(8 * n_samples * len(self._base), f"n_samples={n_samples}", "Draw them in parts.")
+        n_samples, rng = (
+            check_n_samples(n_samples, len(self._base)),
+            next_rng(self._seeds, random_state),
+        )
         with Workers(self.n_jobs) as workers:
-            states = self._machine().sample(n_samples, self._next_rng(random_state), workers)
-        return BinaryCoding(**self._coding).decode_bits(states)
+            states = self._machine().sample(n_samples, rng, workers)
+        return Columns(self._coding).decode_states(states)

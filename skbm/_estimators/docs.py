@@ -41,6 +41,16 @@ n_jobs : int, optional
 verbose : int or bool, default=0
     Whether to show progress.
 random_state : int, RandomState or Generator, optional""",
+    "restricted_parameters": """\
+visible : {"binary", "gaussian", "categorical"} or a list of them, default="binary"
+    The kind of every column, or of each. Gaussian columns need no scaling, and learn their own
+    variance. Categorical ones hold integer codes; a code that ``fit`` never saw counts as a gap.
+sparsity : float, optional
+    Pulls how often each hidden unit is on towards this rate, at some cost in likelihood.""",
+    "restricted_attributes": """\
+variances_ : ndarray of shape (n_gaussian_columns,)
+    Of the Gaussian columns given the hidden units. Such a column v adds
+    ``(v - a)**2 / (2 * variance) - h @ w * v / variance`` to the energy, in the units of X.""",
     "training_attributes": """\
 components_ : ndarray of shape (n_components, n_visible)
     The weights between hidden and visible units.

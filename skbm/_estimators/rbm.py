@@ -1,6 +1,6 @@
 """``RBM``: the restricted Boltzmann machine as a scikit-learn transformer."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +10,21 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._estimators.coding import BinaryCoding
+from skbm._estimators.columns import Columns
 from skbm._estimators.density import DensityMachine
 from skbm._estimators.docs import with_shared_docs
+from skbm._estimators.normalised import next_rng
+from skbm._estimators.restricted import RestrictedWeights
+from skbm._estimators.rows import Rows
 from skbm._inference.network import Network
-from skbm._inference.restricted import RestrictedMachine
-from skbm._training.restricted import RestrictedLearner, initial_machine
-from skbm._training.settings import Settings, is_auto
-from skbm._utils.checks import Seed, as_floats, check_count, check_option, check_size
+from skbm._training.settings import is_auto
+from skbm._training.table import Table
+from skbm._utils.checks import Seed, check_option
 from skbm._utils.threads import Workers
 
 
 @with_shared_docs
-class RBM(DensityMachine):
+class RBM(RestrictedWeights, DensityMachine):
     """Restricted Boltzmann machine: hidden units that connect only to the visible ones.
 
     A row v has the probability ``exp(-F(v)) / Z``, with the free energy
@@ -40,13 +43,13 @@ class RBM(DensityMachine):
         which gives a poorer likelihood. "tempering" gives each chain a ladder of 16 temperatures,
         for data with isolated modes. "auto" is "pcd"; under Adam with ``n_sweeps="auto"`` it
         moves to "tempering" if the chains stop mixing.
-    sparsity : float, optional
-        Pulls how often each hidden unit is on towards this rate, at some cost in likelihood.
+    {restricted_parameters}
     {training_parameters}
 
     Attributes
     ----------
     {training_attributes}
+    {restricted_attributes}
 
     References
     ----------
@@ -71,6 +74,7 @@ class RBM(DensityMachine):
         n_components: int = 256,
         *,
         solver: str = "auto",
+        visible: str | Sequence[str] = "binary",
         sparsity: float | None = None,
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
@@ -91,6 +95,7 @@ class RBM(DensityMachine):
     ) -> None:
         self.n_components = n_components
         self.solver = solver
+        self.visible = visible
         self.sparsity = sparsity
         self.learning_rate = learning_rate
         self.learning_rate_schedule = learning_rate_schedule
@@ -109,54 +114,14 @@ class RBM(DensityMachine):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _check_params(self, n_visible: int) -> dict[str, Any]:
-        n_hidden = check_count(self.n_components, "n_components")
-        request = f"An RBM of {n_visible:,} visible and {n_hidden:,} hidden units"
-        check_size(48 * n_visible * n_hidden, request, "Lower n_components, or select columns.")
+    def _check_params(self, table: Table) -> dict[str, Any]:
+        self._check_size(table)
         params = self.get_params(deep=False)
         if check_option(self.solver, "solver", ("auto", "pcd", "cd", "tempering")) == "auto":
             params |= {"solver": "pcd", "may_temper": True}
         if is_auto(self.optimizer) and not is_auto(self.learning_rate):
             params["optimizer"] = "sgd"
         return params
-
-    def _learner(
-        self, visible_base: np.ndarray, settings: Settings, n_rows: int, rng: np.random.Generator
-    ) -> RestrictedLearner:
-        state = self._training.get("learner")
-        if state is None:
-            machine = initial_machine(visible_base, self.n_components, settings.sparsity, rng)
-        else:
-            machine = replace(self._machine(), visible_base=visible_base)
-        return RestrictedLearner(machine, settings, n_rows, state or {}, rng)
-
-    def _weight_arrays(self) -> list[np.ndarray]:
-        n_visible = self.n_features_in_
-        n_hidden = len(self._base) - n_visible
-        shapes = {
-            "components_": (n_hidden, n_visible),
-            "intercept_visible_": (n_visible,),
-            "intercept_hidden_": (n_hidden,),
-        }
-        arrays = [as_floats(getattr(self, name), name) for name in shapes]
-        for (name, shape), array in zip(shapes.items(), arrays, strict=True):
-            if array.shape != shape or not np.isfinite(array).all():
-                raise ValueError(
-                    f"{name} must be finite and of shape {shape}, as fit left it; got shape "
-                    f"{array.shape}. Restore it, or fit again."
-                )
-        return arrays
-
-    def _machine(self) -> RestrictedMachine:
-        components, visible_bias, hidden_bias = self._weight_arrays()
-        visible_base, hidden_base = np.split(self._base, [len(visible_bias)])
-        return RestrictedMachine(components.T, visible_bias, hidden_bias, visible_base, hidden_base)
-
-    def _store(self, machine: RestrictedMachine) -> None:
-        self.components_ = machine.weights.T
-        self.intercept_visible_ = machine.visible_bias
-        self.intercept_hidden_ = machine.hidden_bias
-        self._base = np.concatenate([machine.visible_base, machine.hidden_base])
 
     @classmethod
     def from_sklearn(cls, fitted: BernoulliRBM) -> Self:
@@ -176,11 +141,16 @@ class RBM(DensityMachine):
             raise TypeError(f"fitted must be a BernoulliRBM; got {type(fitted).__name__}.")
         check_is_fitted(fitted)
         rbm = cls(**fitted.get_params(), binarize=(0, 1))
-        rbm._begin(BinaryCoding.spanning("range", 0.0, 1.0, np.float64))
-        rbm._training["learner"] = {}
+        rbm.n_components, rbm.n_features_in_ = fitted.components_.shape
+        rbm._begin(
+            Columns.of_bits(
+                BinaryCoding.spanning("range", 0.0, 1.0, np.float64), rbm.n_features_in_
+            )
+        )
+        rbm._training["learner"], rbm._n_features_out = {}, rbm.n_components
+        rbm.variances_ = np.zeros(0)
         for name in ("components_", "intercept_visible_", "intercept_hidden_"):
             setattr(rbm, name, np.array(getattr(fitted, name), np.float64))
-        rbm.n_components, rbm.n_features_in_ = rbm.components_.shape
         if hasattr(fitted, "feature_names_in_"):
             rbm.feature_names_in_ = fitted.feature_names_in_.copy()
         # The data's own rates are gone, and the persistent chains are the nearest thing to them.
@@ -193,7 +163,9 @@ class RBM(DensityMachine):
     def network_(self) -> Network:
         """The model as a :class:`Network`, visible units first."""
         check_is_fitted(self)
-        components, *biases = self._weight_arrays()
+        if self._coding["kinds"].any():
+            raise AttributeError("network_ exists only for an RBM whose columns are all binary.")
+        components, *biases = self._weight_arrays()[:3]
         block = sparse.csr_array(components)
         weights = sparse.block_array([[None, block.T], [block, None]], format="csr")
         dense = weights.shape[0] <= 4096
@@ -218,7 +190,11 @@ class RBM(DensityMachine):
         -------
         ndarray of shape (n_samples,)
         """
-        return -self._log_weights(X)
+        return (
+            -self._log_weights(Rows.read(self, X))
+            + self._energy_shift()
+            - np.log(self._coding["scales"]).sum()
+        )
 
     def gibbs(self, v: ArrayLike, *, random_state: Seed = None) -> np.ndarray:
         """One Gibbs step: draw the hidden units from ``v``, and new visible units from them.
@@ -237,9 +213,9 @@ class RBM(DensityMachine):
         """
         if np.ndim(v) == 1:
             return self.gibbs(np.reshape(v, (1, -1)), random_state=random_state)[0]
-        rows = self._check_input(v)
-        coding = BinaryCoding(**self._coding)
-        values = coding.encode(rows, np.float32, graded=True)
+        rows = Rows.read(self, v)
+        rows.refuse_gaps("gibbs")
+        values = rows.columns.encode(rows.X, np.float32, graded=True)
         with Workers(self.n_jobs) as workers:
-            states = self._machine().gibbs(values, self._next_rng(random_state), workers)
-        return coding.decode_bits(states)
+            states = self._machine().gibbs(values, next_rng(self._seeds, random_state), workers)
+        return rows.columns.decode_states(states)

@@ -39,6 +39,12 @@ class Affine:
         no_shift = np.zeros((1, self.width)), np.zeros((rows.shape[0], 1))
         return sums.softplus_sums(self.fields(rows), self.n_outputs, *no_shift)[:, 0]
 
+    def softplus_sums_with(self, rows: Matrix, inputs: slice) -> np.ndarray:
+        """``softplus_sums`` with each of some inputs raised by 1 in turn."""
+        shifts = self.matrix[inputs]
+        ones = np.ones((rows.shape[0], len(shifts)))
+        return sums.softplus_sums(self.fields(rows), self.n_outputs, shifts, ones)
+
     def flip_gains(self, bits: np.ndarray) -> np.ndarray:
         """How much ``softplus_sums`` rises if each input bit alone is flipped."""
         fields = self.fields(bits)

@@ -6,12 +6,16 @@ import numpy as np
 
 from skbm._inference.affine import Affine
 from skbm._inference.ais import GraphPath
-from skbm._inference.conditional import Conditional
+from skbm._inference.chains import Chains
+from skbm._inference.conditional import Conditional, sum_over
 from skbm._inference.exact import exact_log_partition
 from skbm._inference.graph import Graph
-from skbm._inference.sampling import sample_graph
+from skbm._inference.machine import Marginals
+from skbm._inference.sampling import BETAS, sample_graph
+from skbm._inference.schedule import Schedule
+from skbm._inference.units.layer import VisibleLayer
 from skbm._utils.checks import Matrix, as_dense
-from skbm._utils.threads import Workers
+from skbm._utils.threads import SERIAL, Workers
 
 
 class GeneralMachine:
@@ -30,6 +34,14 @@ class GeneralMachine:
     @cached_property
     def given_hidden(self) -> Conditional:
         return Conditional(self.graph, np.arange(self.graph.n_units) < self.n_visible)
+
+    @cached_property
+    def layer(self) -> VisibleLayer:
+        return VisibleLayer.of_bits(self.n_visible)
+
+    @property
+    def gap_cost(self) -> float:
+        return 3e6 + 300 * self.graph.group_cost + 256 * self.row_cost
 
     @property
     def row_cost(self) -> float:
@@ -76,3 +88,26 @@ class GeneralMachine:
     def sample(self, n_samples: int, rng: np.random.Generator, workers: Workers) -> np.ndarray:
         states = sample_graph(self.path().graph, n_samples, None, 1.0, rng, workers)
         return states[:, : self.n_visible]
+
+    def _clamps(self, rows: np.ndarray) -> np.ndarray:
+        return np.pad(rows, ((0, 0), (0, self.n_hidden)), constant_values=np.nan)
+
+    def marginalise(self, rows: np.ndarray) -> Marginals:
+        states, log_weights = self._clamps(rows).astype(np.float64), np.empty(len(rows))
+        for position, state in enumerate(states):
+            free = np.isnan(state)
+            log_weights[position], state[free] = sum_over(self.graph.given(state), self.base[free])
+        return Marginals(log_weights, states[:, : self.n_visible], states[:, self.n_visible :])
+
+    def _anneal_gaps(
+        self, rows: np.ndarray, temperatures: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        chains = Chains(self.graph, len(rows), rng, clamp=self._clamps(rows))
+        chains.run(Schedule.one_sweep_at_each(temperatures), SERIAL)
+        return chains.states()[:, : self.n_visible]
+
+    def draw_gaps(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._anneal_gaps(rows, 1 / BETAS[1:], rng)
+
+    def cool_gaps(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._anneal_gaps(rows, np.append(np.geomspace(4, 0.2, 100), np.zeros(10)), rng)

@@ -1,29 +1,32 @@
 """A restricted machine: edges run only between visible and hidden units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import expit
 
+from skbm._inference import restricted_gaps
 from skbm._inference.affine import Affine
-from skbm._inference.exact import StateSum, is_affordable
+from skbm._inference.machine import Marginals
+from skbm._inference.restricted_exact import binary_log_partition, mixed_log_partition
 from skbm._inference.sampling import BETAS
-from skbm._kernels import layout
+from skbm._inference.units.layer import VisibleLayer
+from skbm._kernels import layout, walks
 from skbm._kernels.layers import Layers, Particles
 from skbm._utils.checks import Matrix, as_dense
-from skbm._utils.threads import Workers, per_task, slices
+from skbm._utils.threads import SERIAL, Workers, per_task, slices
 
 
 @dataclass(eq=False)
 class RestrictedMachine:
-    """E(v, h) = -a'v - b'h - v'Wh. The bases are the log-odds where annealing starts."""
+    """E(v, h) = layer.energy(v) - a'v - b'h - v'Wh. Annealing starts from the bases as biases."""
 
     weights: np.ndarray  # (visible, hidden)
     visible_bias: np.ndarray
     hidden_bias: np.ndarray
     visible_base: np.ndarray
     hidden_base: np.ndarray
+    layer: VisibleLayer
 
     @property
     def n_visible(self) -> int:
@@ -41,6 +44,10 @@ class RestrictedMachine:
     def sweep_cost(self) -> float:
         return self.weights.size / 20 + 4 * (self.n_visible + self.n_hidden) + 200
 
+    @property
+    def gap_cost(self) -> float:
+        return 3000 * self.sweep_cost
+
     @cached_property
     def up(self) -> Affine:
         return Affine(self.weights, self.hidden_bias)
@@ -53,30 +60,46 @@ class RestrictedMachine:
     def down(self) -> Affine:
         return Affine(self.weights.T, self.visible_bias)
 
+    @cached_property
+    def layers(self) -> Layers:
+        return Layers(self)
+
+    @cached_property
+    def base_layer(self) -> VisibleLayer:
+        return VisibleLayer(self.layer.kinds)
+
     def hidden_means(self, rows: Matrix) -> np.ndarray:
         return (self.up32 if rows.dtype == np.float32 else self.up).sigmoids(rows)
 
     def visible_means(self, hidden: np.ndarray) -> np.ndarray:
-        return self.down.sigmoids(hidden)
+        return self.layer.mean(self.down.fields(hidden)[:, : self.n_visible])
 
     def log_weights(self, rows: Matrix) -> np.ndarray:
-        """-F(v) = a'v + sum_j softplus(b_j + W_j'v)"""
-        return (rows * self.visible_bias).sum(axis=1) + self.up.softplus_sums(rows)
+        """-F(v) = a'v - layer.energy(v) + sum_j softplus(b_j + W_j'v)"""
+        own = (rows * self.visible_bias).sum(axis=1) - self.layer.energy(rows)
+        return own + self.up.softplus_sums(rows)
 
     def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
-        bits = as_dense(rows)
-        gains = (1 - 2 * bits) * self.visible_bias + self.up.flip_gains(bits)
-        return -np.logaddexp(0, gains).sum(axis=1)
+        values, layer = as_dense(rows), self.layer
+        if len(layer.gaussian.units):
+            raise ValueError(
+                "pseudo_log_likelihood has no exact form for Gaussian columns; use score."
+            )
+        bits = layer.binary.units
+        gains = ((1 - 2 * values) * self.visible_bias + self.up.flip_gains(values))[:, bits]
+        total = -np.logaddexp(0, gains).sum(axis=1)
+        for column in layer.categorical.columns:
+            group = slice(layer.starts[column], layer.starts[column] + layer.sizes[column])
+            others = values.copy()
+            others[:, group] = 0
+            choices = self.visible_bias[group] + self.up.softplus_sums_with(others, group)
+            total += (choices * values[:, group]).sum(axis=1) - np.logaddexp.reduce(choices, axis=1)
+        return total
 
     def exact_log_partition(self, workers: Workers) -> float | None:
-        rows, listed, summed = self.weights, self.visible_bias, self.hidden_bias
-        if self.n_hidden < self.n_visible:
-            rows, listed, summed = rows.T, summed, listed
-        n_listed = len(listed)
-        if not is_affordable(n_listed, self.n_visible + self.n_hidden):
-            return None
-        states = StateSum(np.hstack([np.zeros((n_listed, n_listed)), rows]), np.arange(n_listed))
-        return states.log_total(np.concatenate([listed, summed]), workers)
+        return (binary_log_partition if self.layer.all_binary else mixed_log_partition)(
+            self, workers
+        )
 
     def path(self) -> "RestrictedPath":
         return RestrictedPath(self)
@@ -84,9 +107,44 @@ class RestrictedMachine:
     def gibbs(self, rows: Matrix, rng: np.random.Generator, workers: Workers) -> np.ndarray:
         return self.path().walk(as_dense(rows), np.ones(2), rng, workers)[0]
 
-    def sample(self, n_samples: int, rng: np.random.Generator, workers: Workers) -> np.ndarray:
+    def sample(
+        self,
+        n_samples: int,
+        rng: np.random.Generator,
+        workers: Workers,
+        known: np.ndarray | None = None,
+    ) -> np.ndarray:
         path = self.path()
-        return path.walk(path.draw_base(n_samples, rng), BETAS, rng, workers)[0]
+        return path.walk(path.draw_base(n_samples, rng), BETAS, rng, workers, known)[0]
+
+    def marginalise(self, rows: np.ndarray) -> Marginals:
+        if self.n_hidden <= restricted_gaps.MAX_LISTED_HIDDEN:
+            return restricted_gaps.by_listing_hidden(self, rows)
+        return restricted_gaps.by_annealing(self, rows)
+
+    def draw_gaps(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        path = self.path()
+        return path.walk(path.draw_base(len(rows), rng), BETAS, rng, SERIAL, rows)[0]
+
+    @cached_property
+    def _cold(self) -> "RestrictedMachine":
+        """This machine at half the temperature."""
+        return replace(
+            self,
+            weights=2 * self.weights,
+            visible_bias=2 * self.visible_bias,
+            hidden_bias=2 * self.hidden_bias,
+            layer=VisibleLayer(self.layer.kinds, 2 * self.layer.gaussian.precisions),
+        )
+
+    def cool_gaps(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        path = self._cold.path()
+        betas = np.linspace(0, 1, 100)
+        filled = path.walk(path.draw_base(len(rows), rng), betas, rng, SERIAL, rows)[0]
+        for _ in range(10):  # expectation-maximisation, which never lowers p(v)
+            modes = self.layer.mode(self.visible_means(self.hidden_means(filled)))
+            filled = np.where(np.isnan(rows), modes, rows)
+        return filled
 
 
 class RestrictedPath:
@@ -94,29 +152,42 @@ class RestrictedPath:
 
     def __init__(self, machine: RestrictedMachine) -> None:
         self.machine = machine
-        self.layers = Layers(machine)
         self.sweep_cost = machine.sweep_cost
-        bases = np.concatenate([machine.visible_base, machine.hidden_base])
-        self.log_z_base = float(np.logaddexp(0, bases).sum())
+        visible = machine.base_layer.cumulant(machine.visible_base)
+        self.log_z_base = float(visible.sum() + np.logaddexp(0, machine.hidden_base).sum())
 
     def draw_base(self, n_chains: int, rng: np.random.Generator) -> np.ndarray:
-        return rng.random((n_chains, self.machine.n_visible)) < expit(self.machine.visible_base)
+        fields = np.broadcast_to(self.machine.visible_base, (n_chains, self.machine.n_visible))
+        return self.machine.base_layer.draw(fields, rng)
+
+    def particles(
+        self, states: np.ndarray, rng: np.random.Generator, known: np.ndarray | None
+    ) -> Particles:
+        particles = Particles(self.machine.layers, len(states), clamped=known is not None)
+        particles.streams[:] = layout.new_streams(rng, len(states))
+        if known is not None:
+            particles.known[:, : states.shape[1]] = known
+            states = np.where(np.isnan(known), states, known)
+        particles.visible[:, : states.shape[1]] = states
+        return particles
 
     def walk(
-        self, states: np.ndarray, betas: np.ndarray, rng: np.random.Generator, workers: Workers
+        self,
+        states: np.ndarray,
+        betas: np.ndarray,
+        rng: np.random.Generator,
+        workers: Workers,
+        known: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        n_chains, n_visible = states.shape
-        particles = Particles(self.layers, n_chains)
-        particles.streams[:] = layout.new_streams(rng, n_chains)
-        particles.visible[:, :n_visible] = states
-        log_weights = np.zeros(n_chains)
+        layers, particles = self.machine.layers, self.particles(states, rng, known)
+        log_weights = np.zeros(len(states))
 
         def walk_chains(path: np.ndarray, chains: slice) -> None:
-            self.layers.walk(particles, chains.start, chains.stop, path, log_weights)
+            walks.walk(layers, particles, chains.start, chains.stop, path, log_weights)
 
         n_steps = len(betas) - 1
         for steps in slices(n_steps, per_task(layout.GROUP * self.sweep_cost, n_steps)):
             path = betas[steps.start : steps.stop + 1].astype(np.float32)
-            tasks = workers.share(n_chains, self.sweep_cost * (len(path) - 1))
+            tasks = workers.share(len(states), self.sweep_cost * (len(path) - 1))
             workers.map(partial(walk_chains, path), tasks)
-        return particles.visible[:, :n_visible], log_weights
+        return particles.visible[:, : states.shape[1]], log_weights

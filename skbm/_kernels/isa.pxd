@@ -47,10 +47,15 @@ cdef extern from "vector/kernels.h" nogil:
         bint (*descend)(const Graph *, Group *, const Rule *) nogil
         void (*energies)(const Graph *, const uint32_t *, double *) nogil
 
-        void (*logistic_noise)(uint32_t *, int64_t, float *) nogil
+        void (*gumbel_noise)(uint32_t *, int64_t, float *) nogil
+        void (*normal_noise)(uint32_t *, int64_t, float *) nogil
         void (*exponential_noise)(uint32_t *, int64_t, float *) nogil
         void (*draw_bits)(const float *, uint32_t *, int64_t, float *) nogil
+        void (*restore)(const float *, int64_t, float *) nogil
         void (*temper)(const float *, const float *, float, int64_t, float *) nogil
+
+        double (*activate)(const float *, const float *, int64_t, float *) nogil
+        void (*add_centred)(const float *, const float *, float, int64_t, float *, float *) nogil
 
         void (*ascend)(const Step *, const float *, int64_t, float *, float *, float *, Centring *) nogil
         void (*centre)(float *, const float *, float, int64_t, float *) nogil

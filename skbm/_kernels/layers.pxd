@@ -1,5 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from skbm._kernels.units cimport Units
+
 
 cdef enum:
     CHUNK = 32  # rows that pass through a tile of weights together
@@ -11,10 +13,12 @@ cdef struct Span:  # consecutive rows of a Particles
     float *fields
     float *hidden
     uint32_t *rng
+    float *known  # or NULL: visible values to hold still, with NaN at the free units
+    const float *base  # the hidden units' log-odds at beta = 0
 
 
 cdef class Particles:
-    cdef readonly object visible, fields, hidden, streams
+    cdef readonly object visible, fields, hidden, streams, known
     cdef Span whole
     cdef int64_t visible_width, hidden_width
 
@@ -34,6 +38,7 @@ cdef class Scratch:
 cdef class Layers:
     cdef readonly int64_t n_visible, n_hidden, visible_width, hidden_width
     cdef readonly object weights, transposed, visible_bias, hidden_bias, visible_base, hidden_base
+    cdef readonly Units units
     cdef int64_t visible_stride, hidden_stride
     cdef float *W
     cdef float *Wt
@@ -46,7 +51,10 @@ cdef class Layers:
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil
     cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil
     cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
+    cdef void settle(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil
+    cdef void step(self, Span rows, float before, float beta, double *log_weights,
+                   Scratch scratch) noexcept nogil
     cdef void temper(self, Span ladder, const float *betas, int64_t parity, float *swaps,
                      Scratch scratch) noexcept nogil
 

@@ -22,7 +22,7 @@ cdef float *floats(array) except? NULL:
 cdef class Particles:
     """Chains of a restricted machine, each with its own random stream, which the owner seeds."""
 
-    def __init__(self, Layers layers, n):
+    def __init__(self, Layers layers, n, clamped=False):
         self.visible_width, self.hidden_width = layers.visible_width, layers.hidden_width
         self.visible = aligned_zeros(n, self.visible_width)
         self.fields = aligned_zeros(n, self.hidden_width)
@@ -30,15 +30,23 @@ cdef class Particles:
         self.streams = aligned_zeros(n, RNG_WORDS, dtype=np.uint32)
         cdef uint32_t[:, ::1] rng = self.streams
         self.whole = Span(n, floats(self.visible), floats(self.fields), floats(self.hidden),
-                          &rng[0, 0])
+                          &rng[0, 0], NULL, layers.b0)
+        if clamped:
+            self.known = aligned_zeros(n, self.visible_width)
+            self.whole.known = floats(self.known)
 
     cdef Span span(self, int64_t first, int64_t n) noexcept nogil:
+        cdef float *known = self.whole.known
+        if known != NULL:
+            known += first * self.visible_width
         return Span(
             n,
             self.whole.visible + first * self.visible_width,
             self.whole.fields + first * self.hidden_width,
             self.whole.hidden + first * self.hidden_width,
             self.whole.rng + first * RNG_WORDS,
+            known,
+            self.whole.base,
         )
 
 
@@ -84,6 +92,7 @@ cdef class Layers:
         self.hidden_bias = padded(machine.hidden_bias, self.hidden_width)
         self.visible_base = padded(machine.visible_base, self.visible_width)
         self.hidden_base = padded(machine.hidden_base, self.hidden_width)
+        self.units = Units(machine.layer)
         self.W, self.Wt = floats(self.weights), floats(self.transposed)
         self.a, self.b = floats(self.visible_bias), floats(self.hidden_bias)
         self.a0, self.b0 = floats(self.visible_base), floats(self.hidden_base)
@@ -101,7 +110,7 @@ cdef class Layers:
         for r in range(rows.n):
             fields = rows.fields + r * width
             if betas != NULL:
-                simd.temper(fields, self.b0, betas[r], width, rows.hidden + r * width)
+                simd.temper(fields, rows.base, betas[r], width, rows.hidden + r * width)
                 fields = rows.hidden + r * width
             simd.draw_bits(fields, rows.rng + r * RNG_WORDS, width, rows.hidden + r * width)
 
@@ -112,25 +121,48 @@ cdef class Layers:
                         scratch.index, scratch.value, rows.n, self.a, rows.visible,
                         self.visible_width)
 
-    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
+    cdef void settle(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
+        """Replaces the visible units' fields by a draw."""
         cdef int64_t r, width = self.visible_width
         cdef float *row
-        self.down(rows, scratch)
         for r in range(rows.n):
             row = rows.visible + r * width
             if betas != NULL:
                 simd.temper(row, self.a0, betas[r], width, row)
-            simd.draw_bits(row, rows.rng + r * RNG_WORDS, width, row)
+            self.units.draw(row, 1 if betas == NULL else betas[r], rows.rng + r * RNG_WORDS,
+                            scratch.row, scratch.noise)
+            if rows.known != NULL:
+                simd.restore(rows.known + r * width, width, row)
+
+    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
+        self.down(rows, scratch)
+        self.settle(rows, betas, scratch)
 
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil:
         """-F(v) at ``beta``, less the part that is the same at every beta."""
         cdef float *visible = rows.visible + r * self.visible_width
-        simd.temper(rows.fields + r * self.hidden_width, self.b0, beta, self.hidden_width,
+        simd.temper(rows.fields + r * self.hidden_width, rows.base, beta, self.hidden_width,
                     scratch.row)
         return simd.softplus_sum32(scratch.row, 1, scratch.zeros, self.n_hidden) + beta * (
             <double>simd.dot32(visible, self.a, self.visible_width)
             - simd.dot32(visible, self.a0, self.visible_width)
+            - self.units.quadratic(visible)
         )
+
+    cdef void step(self, Span rows, float before, float beta, double *log_weights,
+                   Scratch scratch) noexcept nogil:
+        """Adds the importance weight of a change of beta, and sweeps the visible states there."""
+        cdef float[CHUNK] betas
+        cdef int64_t r
+        self.up(rows, scratch)
+        for r in range(rows.n):
+            betas[r] = beta
+            if beta != before and log_weights != NULL:
+                log_weights[r] += (
+                    self.log_weight(rows, r, beta, scratch) - self.log_weight(rows, r, before, scratch)
+                )
+        self.draw_hidden(rows, NULL if beta == 1 else &betas[0])
+        self.draw_visible(rows, NULL if beta == 1 else &betas[0], scratch)
 
     cdef void temper(self, Span ladder, const float *betas, int64_t parity, float *swaps,
                      Scratch scratch) noexcept nogil:
@@ -158,43 +190,3 @@ cdef class Layers:
                                scratch.row)
                 swap_with_next(ladder.fields + r * self.hidden_width, self.hidden_width, scratch.row)
         self.draw_hidden(ladder, betas)
-
-    def reconstruct(self, values, streams):
-        """The visible fields that one draw of the hidden units gives each row."""
-        cdef Particles particles = Particles(self, len(values))
-        cdef Scratch scratch = Scratch(self)
-        cdef Span rows
-        particles.visible[:, : self.n_visible] = values
-        particles.streams[:] = streams
-        for first in range(0, len(values), CHUNK):
-            rows = particles.span(first, min(len(values) - first, CHUNK))
-            self.up(rows, scratch)
-            self.draw_hidden(rows, NULL)
-            self.down(rows, scratch)
-        return particles.visible[:, : self.n_visible]
-
-    def walk(self, Particles particles, int64_t first, int64_t last, const float[::1] path,
-             double[::1] log_weights):
-        """One sweep of the chains first to last at each beta of ``path`` after its first.
-
-        ``log_weights`` (in and out) gains the importance weight of each change of beta.
-        """
-        cdef Scratch scratch = Scratch(self)
-        cdef float[CHUNK] betas
-        cdef int64_t t, r
-        cdef Span rows
-        with nogil:
-            while first < last:
-                rows = particles.span(first, min(last - first, <int64_t>CHUNK))
-                for t in range(1, path.shape[0]):
-                    self.up(rows, scratch)
-                    for r in range(rows.n):
-                        betas[r] = path[t]
-                        if path[t] != path[t - 1]:
-                            log_weights[first + r] += (
-                                self.log_weight(rows, r, path[t], scratch)
-                                - self.log_weight(rows, r, path[t - 1], scratch)
-                            )
-                    self.draw_hidden(rows, NULL if path[t] == 1 else &betas[0])
-                    self.draw_visible(rows, NULL if path[t] == 1 else &betas[0], scratch)
-                first += rows.n

@@ -41,7 +41,9 @@ def add_rows(
     floating[:, ::1] out,
 ):
     """out = bias + CSR rows @ matrix, over out's padded width."""
-    cdef const floating *first = NULL if bias is None else &bias[0]
+    cdef const floating *first = NULL
+    if bias is not None:
+        first = &bias[0]
     with nogil:
         if floating is float:
             simd.add_rows32(&matrix[0, 0], matrix.shape[1], out.shape[1], &start[0], &index[0],

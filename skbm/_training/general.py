@@ -6,6 +6,7 @@ from scipy.special import expit, logit
 from skbm._inference.general import GeneralMachine
 from skbm._inference.graph import Graph
 from skbm._inference.schedule import Schedule
+from skbm._inference.units.layer import VisibleLayer
 from skbm._kernels import gradient as kernels
 from skbm._kernels import layout
 from skbm._training.edges import Edges
@@ -13,6 +14,7 @@ from skbm._training.loop import State
 from skbm._training.mixing import RATE_ONCE_STUCK, MixingWatch
 from skbm._training.settings import Settings
 from skbm._training.solvers import SOLVERS, Solver
+from skbm._training.solvers.base import Batch
 from skbm._training.solvers.phases import clamped_phase
 from skbm._training.table import Block
 from skbm._utils.threads import SERIAL, Workers
@@ -79,8 +81,9 @@ class GeneralLearner:
         adam = settings.optimizer == "adam"
         hidden = slice(edges.n_visible, None)
         for first, last, rate in zip(block.bounds[:-1], block.bounds[1:], rates, strict=True):
-            values, shares = block.values[first:last], block.shares[first:last]
-            gradient = self.solver.gradient(self._graph(), values, shares, rng, workers)
+            filled = None if block.filled is None else block.filled[first:last]
+            batch = Batch(block.values[first:last], block.shares[first:last], filled)
+            gradient = self.solver.gradient(self._graph(), batch, rng, workers)
             rate *= RATE_ONCE_STUCK if self.watch.stuck else 1
             means = self.means.astype(np.float32)
             biases = layout.padded(gradient.biases, len(self.biases))
@@ -121,6 +124,8 @@ class GeneralLearner:
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         graph, n_visible = self._graph(), self.edges.n_visible
-        states = clamped_phase(graph, self.edges, values, Schedule.constant(1, 5), rng, SERIAL)
+        gaps = np.isnan(values)
+        batch = Batch(values, np.ones(len(values)), np.nan_to_num(values) if gaps.any() else None)
+        states = clamped_phase(graph, self.edges, batch, Schedule.constant(1, 5), rng, SERIAL)
         fields = (graph.matrix @ states[:, : len(values)]).T + graph.biases
-        return np.logaddexp(0, (1 - 2 * values) * fields[:, :n_visible]).sum(axis=1)
+        return -VisibleLayer.of_bits(n_visible).log_densities(values, fields[:, :n_visible])

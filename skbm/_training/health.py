@@ -1,48 +1,65 @@
 """Notices training that went wrong without overflowing."""
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from skbm._inference.machine import Machine
+from skbm._inference import gaps
+from skbm._inference.machine import Machine, Marginals
 from skbm._inference.partition import rough_log_partition
+from skbm._inference.units.layer import VisibleLayer
 from skbm._training.settings import Settings
 from skbm._utils.threads import SERIAL, per_task, slices
 
 
-def check_health(
+def _marginals(machine: Machine, values: np.ndarray) -> Marginals:
+    cost = machine.gap_cost if np.isnan(values).any() else machine.row_cost
+    parts = slices(len(values), per_task(cost, len(values)))
+    found = [gaps.marginals(machine, values[part]) for part in parts]
+    return Marginals(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _fills_badly(
+    machine: Machine, values: np.ndarray, visible_base: np.ndarray, rng: np.random.Generator
+) -> bool:
+    """Whether the columns' means guess some known cells better than the model does."""
+    layer = VisibleLayer(machine.layer.kinds)
+    asked = (rng.random((len(values), len(layer.kinds))) < 0.2).repeat(layer.sizes, axis=1)
+    found = _marginals(machine, np.where(asked, np.nan, values)).visible
+    ours, plain = (np.nansum(asked * (values - m) ** 2) for m in (found, layer.mean(visible_base)))
+    return not ours <= 1.25 * plain + 5
+
+
+def diagnose(
     machine: Machine,
     values: np.ndarray,
     weights: np.ndarray,
     visible_base: np.ndarray,
     settings: Settings,
     rng: np.random.Generator,
-) -> None:
-    """Warns if some training rows show the model to be useless."""
-    parts = slices(len(values), per_task(machine.row_cost, len(values)))
-    # So short a walk underestimates Z, which gives the model the benefit of the doubt.
-    log_z = rough_log_partition(machine, 25, rng, SERIAL)
-    log_weights = np.concatenate([machine.log_weights(values[part]) for part in parts])
-    score = np.average(log_weights, weights=weights) - log_z
-    independent = -np.average(
-        np.logaddexp(0, (1 - 2 * values) * visible_base).sum(axis=1), weights=weights
-    )
+) -> str | None:
+    """What is wrong and its remedy, if some training rows show the model to be useless."""
+    log_weights, _, features = _marginals(machine, values)
     rate = f"learning_rate (now {settings.learning_rate:g})"
-    if score < 1.1 * independent - 1:
-        message = (
-            f"Training diverged: the model gives its training rows a log-likelihood of about "
-            f"{score:.1f}, below the {independent:.1f} of independent columns. Lower {rate}, or "
-            "raise n_sweeps or alpha."
-        )
-    elif machine.n_hidden and np.ptp(values, axis=0).any():
-        features = np.vstack([machine.hidden_means(values[part]) for part in parts])
-        if np.ptp(features, axis=0).max() > 1e-3:
-            return
-        message = (
+    if not settings.discriminative:
+        # So short a walk underestimates Z, which gives the model the benefit of the doubt.
+        log_z = rough_log_partition(machine, 25, rng, SERIAL)
+        score = np.average(log_weights, weights=weights) - log_z
+        columns = VisibleLayer(machine.layer.kinds).log_densities(values, visible_base)
+        independent = np.average(columns, weights=weights)
+        if not score >= 1.1 * independent - 1:
+            return (
+                f"Training diverged: the model gives its training rows a log-likelihood of about "
+                f"{score:.1f}, below the {independent:.1f} of independent columns. Lower {rate}, "
+                "or raise n_sweeps or alpha."
+            )
+        if np.isnan(values).any() and _fills_badly(machine, values, visible_base, rng):
+            return (
+                "Training diverged: the model fills gaps worse than the columns' means do. Lower "
+                f"{rate}, or raise n_sweeps or alpha."
+            )
+    varied = (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
+    if machine.n_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
+        return (
             "Training collapsed: every row gets the same features. Lower alpha (now "
             f"{settings.alpha:g}) or {rate}, and check that the columns of X depend on each other."
         )
-    else:
-        return
-    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return None

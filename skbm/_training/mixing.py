@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 _UPDATES_BETWEEN_LOOKS = 50
-_STUCK = 0.03
+_STUCK = 0.015
 RATE_ONCE_STUCK = 0.4  # weights that outrun slow chains dig modes that no chain finds
 
 
@@ -27,7 +27,8 @@ class MixingWatch(NamedTuple):
             return self._replace(updates=self.updates + n_updates)
         now, correlation = states[:, : len(means)] - means, self.correlation
         if self.earlier is not None and self.earlier.shape == now.shape and now.any():
-            # Few chains give a noisy correlation, so allow for that much.
-            measured = (now * self.earlier).sum() / (now * now).sum() - 0.5 / len(now)
+            each = (now * self.earlier).sum(axis=1) / (now * now).sum(axis=1).mean()
+            # Less its standard error, so that few chains or few columns raise no false alarm.
+            measured = each.mean() - 0.9 * each.std() / len(each) ** 0.5
             correlation += 0.15 * (float(measured) - correlation)
         return MixingWatch(now, 0, correlation)

@@ -11,6 +11,7 @@ from skbm._utils.checks import check_count, check_number, check_option, check_si
 
 _TEMPERING_LEVELS = 16
 _TEMPERING_ROUNDS = 2
+_GAPS_THAT_MIX = 0.05  # rows with gaps restart the chains, which with so many never stick
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
 
@@ -20,6 +21,9 @@ class Workload(NamedTuple):
     n_visible: int
     n_hidden: int
     entropy: float  # of independent columns, in nats: how much there is to overfit
+    gap_share: float  # of the cells
+    n_gaussian: int
+    n_classes: int
     streaming: bool  # one pass of partial_fit
 
 
@@ -37,6 +41,10 @@ class Settings:
     l1_ratio: float
     sparsity: float | None = None
     schedule: Schedule | None = None
+    n_classes: int = 0
+    generative: float = 1.0  # the weight of log p(x, y), or of log p(x) if there is no label
+    discriminative: float = 0.0  # the weight of log p(y | x)
+    dropout: float = 0.0
     may_temper: bool = False  # whether to move to tempering if the chains stop mixing
 
     def tempered(self) -> "Settings":
@@ -56,7 +64,7 @@ class Settings:
 
     @property
     def sparsity_cost(self) -> float:
-        return 0.0 if self.sparsity is None else 1.0
+        return 0.0 if self.sparsity is None else 0.1 if self.discriminative else 1.0
 
     def rates(self, progress: np.ndarray, updates: np.ndarray, fill: float) -> np.ndarray:
         """The rate at each fraction of this run, after so many updates in the model's life.
@@ -93,6 +101,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         return automatic if is_auto(value) else check_number(value, name, closed=closed)
 
     solver = params["solver"]
+    generative, discriminative = params.get("objective_weights", (1.0, 0.0))
     optimizer = check_option(params["optimizer"], "optimizer", ("auto", "sgd", "adam"))
     adam = optimizer != "sgd"
     decay = check_option(
@@ -119,7 +128,11 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     )
     sparsity = params.get("sparsity")
     l1_ratio = check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both")
-    alpha = work.entropy / (15 * max(work.n_effective, 400))
+    noisiness = min(2 * work.entropy / work.n_visible, 1.4) ** 1.5 if not work.n_gaussian else 1
+    alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
+    alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
+    if discriminative:
+        alpha = generative * alpha + 0.1 / max(work.n_effective, 100)
     if solver == "pseudolikelihood" and l1_ratio:
         # Just above the largest gradient that chance gives an absent edge.
         alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
@@ -131,12 +144,24 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,
         n_sweeps=count(
-            "n_sweeps", _TEMPERING_ROUNDS if solver == "tempering" else 10 if adam else 1
+            "n_sweeps",
+            _TEMPERING_ROUNDS
+            if solver == "tempering"
+            else 10
+            if adam and not discriminative
+            else 1,
         ),
         n_chains=n_chains,
         alpha=number("alpha", alpha, "left"),
         l1_ratio=l1_ratio,
         sparsity=None if sparsity is None else check_number(sparsity, "sparsity", 0, 1, "neither"),
         schedule=params.get("schedule"),
-        may_temper=params.get("may_temper", False) and adam and is_auto(params["n_sweeps"]),
+        n_classes=work.n_classes,
+        dropout=check_number(params.get("dropout", 0), "dropout", 0, 1),
+        generative=generative,
+        discriminative=discriminative,
+        may_temper=params.get("may_temper", False)
+        and adam
+        and is_auto(params["n_sweeps"])
+        and work.gap_share < _GAPS_THAT_MIX,
     )

@@ -1,23 +1,38 @@
 """Training rows. They stay as the user holds them, and are coded a block at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
 
+from skbm._inference.units.layer import VisibleLayer
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
 BLOCK_CELLS = 2**21
+_BLOCK_ROWS = 4096  # learners adapt between blocks
+
+
+class Coder(Protocol):
+    layer: VisibleLayer
+    holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
+
+    def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix: ...
 
 
 class Block(NamedTuple):
     """Batch k is the rows from bounds[k] to bounds[k + 1]; its shares add up to 1."""
 
-    values: np.ndarray
+    positions: np.ndarray
+    values: np.ndarray  # of the input units, with NaN at the gaps
     shares: np.ndarray
     bounds: np.ndarray
+    labels: np.ndarray | None
+    levels: np.ndarray | None  # the values with their grey levels, for p(y | x)
+    filled: np.ndarray | None = None  # in and out: the values with each gap's current state
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,45 +40,86 @@ class Table:
     X: Matrix
     rows: np.ndarray  # those in use
     weights: np.ndarray  # of those rows, all positive
-    encode: Callable[[Matrix], Matrix]  # to float32 unit values
-    n_units: int
-    probabilities: bool  # whether those values are chances, to draw bits from afresh each epoch
+    coder: Coder
+    has_gaps: bool
+    labels: np.ndarray | None = None  # of those rows: int32, or -1 if unknown
+    n_classes: int = 0
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def parts(self, cells: int = BLOCK_CELLS) -> list[slice]:
-        return slices(len(self), max(1, cells // self.n_units))
+    @property
+    def layer(self) -> VisibleLayer:
+        """The inputs, and then any label."""
+        inputs = self.coder.layer
+        return VisibleLayer(np.append(inputs.kinds, self.n_classes)) if self.n_classes else inputs
 
-    def read(self, positions: np.ndarray | slice) -> Matrix:
-        return self.encode(self.X[self.rows[positions]])
+    @property
+    def _block_rows(self) -> int:
+        return max(1, min(BLOCK_CELLS // self.coder.layer.n_units, _BLOCK_ROWS))
+
+    def parts(self) -> list[slice]:
+        return slices(len(self), self._block_rows)
+
+    def read(self, positions: np.ndarray | slice, graded: bool = False) -> Matrix:
+        graded |= self.coder.holds_chances
+        return self.coder.encode(self.X[self.rows[positions]], np.float32, graded)
 
     def draw(self, positions: np.ndarray | slice, rng: np.random.Generator) -> np.ndarray:
         values = np.ascontiguousarray(as_dense(self.read(positions)))
-        if self.probabilities:
-            return (rng.random(values.shape, np.float32) < values).astype(np.float32)
+        if self.coder.holds_chances:
+            layer = self.coder.layer
+            units = slice(None) if layer.all_binary else layer.binary.units
+            chances = values[:, units]
+            values[:, units] = np.ceil(chances - rng.random(chances.shape, np.float32)) + 0
         return values
 
+    def draw_with_labels(
+        self, positions: np.ndarray | slice, rng: np.random.Generator
+    ) -> np.ndarray:
+        if self.labels is None:
+            return self.draw(positions, rng)
+        labels = self.labels[positions, None]
+        one_hot = np.where(labels < 0, np.nan, labels == np.arange(self.n_classes))
+        return np.hstack([self.draw(positions, rng), one_hot], dtype=np.float32)
+
     def totals(self) -> np.ndarray:
-        """The weighted sum of each unit's values."""
-        return np.sum([self.weights[part] @ self.read(part) for part in self.parts()], axis=0)
+        """For each unit, the weighted sum of its known values, and the weight of those rows."""
+        totals = np.zeros((2, self.coder.layer.n_units))
+        totals[1] = self.weights.sum()
+        for part in self.parts():
+            values, weights = self.read(part), self.weights[part]
+            if self.has_gaps:
+                values = as_dense(values)
+                totals[1] -= np.einsum("r,ru->u", weights, np.isnan(values))
+                values = np.nan_to_num(values)
+            if sparse.issparse(values):
+                totals[0] += weights @ values
+            else:  # not a matrix product, which would wake BLAS's threads
+                totals[0] += np.einsum("r,ru->u", weights.astype(np.float32), values)
+        if self.labels is None:
+            return totals
+        classes = np.bincount(self.labels + 1, self.weights, self.n_classes + 1)[1:]
+        return np.hstack([totals, [classes, np.full(self.n_classes, classes.sum())]])
 
     def average(
         self,
-        function: Callable[[np.ndarray], np.ndarray],
+        function: Callable[[slice, np.random.Generator], np.ndarray],
         row_cost: float,
         rng: np.random.Generator,
         workers: Workers,
     ) -> float:
-        """The weighted mean of a function of the rows."""
-        parts = slices(len(self), per_task(row_cost, max(1, BLOCK_CELLS // self.n_units)))
+        """The weighted mean of a function of the rows at some positions."""
+        parts = slices(len(self), per_task(row_cost, self._block_rows))
         tasks = list(zip(parts, rng.spawn(len(parts)), strict=True))
-        found = workers.map(lambda task: function(self.draw(*task)), tasks)
+        found = workers.map(lambda task: function(*task), tasks)
         return float(np.average(np.concatenate(found), weights=self.weights))
 
     def subset(self, positions: np.ndarray) -> "Table":
-        rows, weights = self.rows[positions], self.weights[positions]
-        return Table(self.X, rows, weights, self.encode, self.n_units, self.probabilities)
+        labels = None if self.labels is None else self.labels[positions]
+        return replace(
+            self, rows=self.rows[positions], weights=self.weights[positions], labels=labels
+        )
 
     def sample(self, size: int, rng: np.random.Generator) -> "Table":
         return self.subset(np.sort(rng.choice(len(self), min(size, len(self)), replace=False)))
@@ -80,18 +136,21 @@ class Table:
         marks = (np.arange(len(self)) + rng.random()) * (edges[-1] / len(self))
         return rng.permutation(np.searchsorted(edges[:-1], marks, side="right"))
 
-    def epoch(self, n_batches: int, rng: np.random.Generator) -> Iterator[Block]:
+    def epoch(self, n_batches: int, with_levels: bool, rng: np.random.Generator) -> Iterator[Block]:
         """Batches whose sizes differ by at most one, so that no short one ends the epoch."""
-        if n_batches == 1:
-            shares = (self.weights / self.weights.sum()).astype(np.float32)
-            yield Block(self.draw(slice(None), rng), shares, np.array([0, len(self)]))
-            return
-        order = self._shuffled(rng)
+        order = self._shuffled(rng) if n_batches > 1 else np.arange(len(self))
         bounds = np.arange(n_batches + 1) * len(self) // n_batches
-        for part in slices(
-            n_batches, max(1, min(BLOCK_CELLS // self.n_units, 4096) // int(bounds[1]))
-        ):
+        for part in slices(n_batches, max(1, self._block_rows // int(bounds[1]))):
             edges = bounds[part.start : part.stop + 1]
-            sizes = np.diff(edges)
-            shares = np.repeat(1 / sizes, sizes).astype(np.float32)
-            yield Block(self.draw(order[edges[0] : edges[-1]], rng), shares, edges - edges[0])
+            positions, sizes = order[edges[0] : edges[-1]], np.diff(edges)
+            shares = (
+                np.repeat(1 / sizes, sizes) if n_batches > 1 else self.weights / self.weights.sum()
+            )
+            yield Block(
+                positions,
+                self.draw(positions, rng),
+                shares.astype(np.float32),
+                edges - edges[0],
+                None if self.labels is None else self.labels[positions],
+                np.ascontiguousarray(as_dense(self.read(positions, True))) if with_levels else None,
+            )

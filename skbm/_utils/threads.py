@@ -4,9 +4,12 @@ Python sees Ctrl-C only between kernel calls, so callers cut their work into tas
 ``TASK_COST``. What a task computes never depends on the number of threads.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
+from threading import Thread, current_thread
 from typing import Self, TypeVar
 
 from joblib import cpu_count
@@ -37,6 +40,39 @@ def slices(n: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, n)) for first in range(0, n, size)]
 
 
+class Cancellation:
+    """Ends work on joblib's threads, which Ctrl-C does not reach, when a ``with`` block is left."""
+
+    def __init__(self) -> None:
+        self.cancelled = False
+        self._threads: set[Thread] = set()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Cancellation, ()  # other processes are joblib's to stop
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancelled = True
+        for thread in self._threads - {current_thread()}:
+            thread.join(1)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Inside, ``Workers.map`` raises once the work is cancelled."""
+        token = _cancellation.set(self)
+        self._threads.add(current_thread())
+        try:
+            yield
+        finally:
+            self._threads.discard(current_thread())
+            _cancellation.reset(token)
+
+
+_cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+
+
 class Workers:
     """The threads of one public call. Leaving the ``with`` block ends them."""
 
@@ -52,11 +88,18 @@ class Workers:
             self._pool.shutdown(cancel_futures=True)
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        stop = _cancellation.get()
+
+        def run(item: Item) -> Result:
+            if stop is not None and stop.cancelled:
+                raise KeyboardInterrupt
+            return task(item)
+
         if self._pool is None or len(items) == 1:
-            return [task(item) for item in items]
+            return [run(item) for item in items]
         results: list[Result] = []
         for part in slices(len(items), _QUEUE_LENGTH):
-            results += self._pool.map(task, items[part])
+            results += self._pool.map(run, items[part])
         return results
 
     def share(self, n: int, cost_each: float) -> list[slice]:

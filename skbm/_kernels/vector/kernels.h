@@ -71,10 +71,16 @@ typedef struct {
     int (*descend)(const Graph *, Group *, const Rule *);
     void (*energies)(const Graph *, const uint32_t *on, double *out);
 
-    void (*logistic_noise)(uint32_t *rng, int64_t width, float *out);
+    void (*gumbel_noise)(uint32_t *rng, int64_t width, float *out);
+    void (*normal_noise)(uint32_t *rng, int64_t width, float *out);
     void (*exponential_noise)(uint32_t *rng, int64_t width, float *out);
     void (*draw_bits)(const float *fields, uint32_t *rng, int64_t width, float *out);
+    void (*restore)(const float *known, int64_t width, float *row);
     void (*temper)(const float *fields, const float *base, float beta, int64_t width, float *out);
+
+    double (*activate)(const float *fields, const float *shift, int64_t n, float *means);
+    void (*add_centred)(const float *row, const float *means, float share, int64_t width,
+                        float *one, float *other);
 
     void (*ascend)(const Step *, const float *gradient, int64_t width, float *values,
                    float *momentum, float *power, Centring *);

@@ -58,23 +58,40 @@ INLINE vf log_uniform(Rng *rng) {
     return log_ratio(__builtin_convertvector(random_odd(rng), vf), SPLAT(vf, 0x1p31f));
 }
 
-static void logistic_noise(uint32_t *words, int64_t width, float *out) {
-    Rng rng = load_rng(words);
-    for (int64_t i = 0; i < width; i += LANES) AT(vf, out + i) = logistic(&rng);
-    store_rng(words, rng);
+INLINE vf exponential(Rng *rng) { return -log_uniform(rng); }
+
+/* -log(-log(u)). Float32 rounds the largest u to 1, so half of its step is added. */
+INLINE vf gumbel(Rng *rng) { return log_ratio(SPLAT(vf, 1.0f), exponential(rng) + 0x1p-25f); }
+
+/* Box and Muller, with the angle folded into (-pi/2, pi/2), where six terms give its sine. */
+INLINE vf normal(Rng *rng) {
+    vf square = 2.0f * exponential(rng) + 1e-20f;
+    vf x = __builtin_convertvector((vi)random_words(rng), vf) * (float)(M_PI * 0x1p-32);
+    vf sine = SPLAT(vf, 1.0f);
+    UNROLL for (int k = 10; k; k -= 2) sine = 1.0f - x * x * sine * (1.0f / (k * (k + 1)));
+    return square * inverse_sqrt(square) * x * sine;
 }
 
-static void exponential_noise(uint32_t *words, int64_t width, float *out) {
-    Rng rng = load_rng(words);
-    for (int64_t i = 0; i < width; i += LANES) AT(vf, out + i) = -log_uniform(&rng);
-    store_rng(words, rng);
-}
+#define NOISE(kind)                                                                                \
+    static void kind##_noise(uint32_t *words, int64_t width, float *out) {                         \
+        Rng rng = load_rng(words);                                                                 \
+        for (int64_t i = 0; i < width; i += LANES) AT(vf, out + i) = kind(&rng);                   \
+        store_rng(words, rng);                                                                     \
+    }
+NOISE(exponential) NOISE(gumbel) NOISE(normal)
 
 static void draw_bits(const float *fields, uint32_t *words, int64_t width, float *out) {
     Rng rng = load_rng(words);
     for (int64_t i = 0; i < width; i += LANES)
         AT(vf, out + i) = (vf)((AT(vf, fields + i) > logistic(&rng)) & (vi)SPLAT(vf, 1.0f));
     store_rng(words, rng);
+}
+
+/* Copies the cells of `known` that are not NaN. */
+static void restore(const float *known, int64_t width, float *row) {
+    for (int64_t i = 0; i < width; i += LANES)
+        AT(vf, row + i) =
+            CHOOSE(AT(vf, known + i) == AT(vf, known + i), AT(vf, known + i), AT(vf, row + i));
 }
 
 /* The fields of the model that lies a fraction beta of the way from `base`. */

@@ -10,9 +10,11 @@
 #define BITS 64
 #include "real.h"
 
+#include "ascent.h"
+#include "labels.h"
+
 #include "random.h"
 
-#include "ascent.h"
 #include "lanes.h"
 
 #include "cached.h"
@@ -23,7 +25,9 @@
 const Kernels TABLE = {
     ENTRY(sweep_lanes), ENTRY(sweep_sparse), ENTRY(sweep_dense), ENTRY(cache_fields),
     ENTRY(descend), ENTRY(energies),
-    ENTRY(logistic_noise), ENTRY(exponential_noise), ENTRY(draw_bits), ENTRY(temper),
+    ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),
+    ENTRY(draw_bits), ENTRY(restore), ENTRY(temper),
+    ENTRY(activate), ENTRY(add_centred),
     ENTRY(ascend), ENTRY(centre), ENTRY(transpose_strip),
     BOTH(nonzeros), BOTH(add_rows), BOTH(sigmoid), BOTH(softplus_sum), BOTH(dot), BOTH(relax),
 };

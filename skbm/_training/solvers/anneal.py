@@ -5,7 +5,7 @@ import numpy as np
 from skbm._inference.chains import Chains
 from skbm._inference.graph import Graph
 from skbm._inference.schedule import Schedule
-from skbm._training.solvers.base import Gradient, Solver
+from skbm._training.solvers.base import Batch, Gradient, Solver
 from skbm._training.solvers.phases import clamped_phase, contrast, states_of
 from skbm._utils.threads import Workers
 
@@ -16,13 +16,14 @@ class AnnealSolver(Solver):
     def gradient(
         self,
         graph: Graph,
-        values: np.ndarray,
-        shares: np.ndarray,
+        batch: Batch,
         rng: np.random.Generator,
         workers: Workers,
     ) -> Gradient:
         schedule = self.settings.schedule or _DEFAULT
-        clamped = clamped_phase(graph, self.edges, values, schedule, rng, workers)
+        clamped = clamped_phase(graph, self.edges, batch, schedule, rng, workers)
         chains = Chains(graph, self.settings.n_chains, rng)
         chains.run(schedule, workers)
-        return contrast(self.edges, clamped, shares, states_of(chains, self.edges), chains.n_chains)
+        return contrast(
+            self.edges, clamped, batch.shares, states_of(chains, self.edges), chains.n_chains
+        )

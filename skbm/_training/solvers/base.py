@@ -20,6 +20,12 @@ class Gradient(NamedTuple):
     data_means: np.ndarray  # <s_i> with the data clamped
 
 
+class Batch(NamedTuple):
+    values: np.ndarray  # NaN at the gaps
+    shares: np.ndarray
+    filled: np.ndarray | None  # in and out: the values with each gap's current state
+
+
 class Solver(ABC):
     def __init__(self, edges: Edges, settings: Settings, base: np.ndarray, memory: State) -> None:
         self.edges = edges
@@ -31,8 +37,7 @@ class Solver(ABC):
     def gradient(
         self,
         graph: Graph,
-        values: np.ndarray,
-        shares: np.ndarray,
+        batch: Batch,
         rng: np.random.Generator,
         workers: Workers,
     ) -> Gradient: ...

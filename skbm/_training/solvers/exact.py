@@ -1,11 +1,15 @@
 """The exact gradient, from a table of every state."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from skbm._inference.exact import all_log_weights, all_states
+from skbm._inference.gaps import count_fillings, list_fillings
 from skbm._inference.graph import Graph
-from skbm._training.solvers.base import Gradient, Solver
+from skbm._inference.units.categorical import Categorical
+from skbm._inference.units.layer import VisibleLayer
+from skbm._training.solvers.base import Batch, Gradient, Solver
+from skbm._utils.checks import check_size
 from skbm._utils.threads import Workers
 
 MAX_UNITS = 20
@@ -21,12 +25,28 @@ def _moments(table: np.ndarray, n_units: int) -> np.ndarray:
     return np.vstack([np.hstack([within_left, across]), np.hstack([across.T, within_right])])
 
 
+def _codes(bits: np.ndarray) -> np.ndarray:
+    return bits.astype(np.int64) @ (1 << np.arange(bits.shape[1])[::-1])
+
+
+def _spread_over_fillings(batch: Batch, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Gives each row's share to its fillings, in proportion to their probability."""
+    values, layer = batch.values, VisibleLayer.of_bits(batch.values.shape[1])
+    patterns = _codes(np.isnan(values)) << layer.n_units | _codes(values == 1)
+    _, firsts, copies = np.unique(patterns, return_index=True, return_inverse=True)
+    counts = count_fillings(layer, values[firsts])
+    check_size(16 * counts.sum() * layer.n_units, "solver='exact' on these gaps", "Use 'pcd'.")
+    fillings = list_fillings(layer, values[firsts])
+    choice = Categorical(firsts, np.arange(len(fillings)), counts)
+    shares = np.bincount(copies, batch.shares).repeat(counts)
+    return fillings, shares * choice.mean(log_weights[_codes(fillings)])
+
+
 class ExactSolver(Solver):
     def gradient(
         self,
         graph: Graph,
-        values: np.ndarray,
-        shares: np.ndarray,
+        batch: Batch,
         rng: np.random.Generator,
         workers: Workers,
     ) -> Gradient:
@@ -34,8 +54,10 @@ class ExactSolver(Solver):
         log_weights = all_log_weights(graph.matrix.toarray(), graph.biases).reshape(
             2**n_visible, -1
         )
-        codes = values.astype(np.int64) @ (1 << np.arange(n_visible)[::-1])
-        data = np.bincount(codes, shares, 2**n_visible)
+        values, shares = batch.values, batch.shares
+        if batch.filled is not None:
+            values, shares = _spread_over_fillings(batch, logsumexp(log_weights, axis=1))
+        data = np.bincount(_codes(values), shares, 2**n_visible)
         clamped = _moments(data[:, None] * softmax(log_weights, axis=1), n_units)
         difference = clamped - _moments(softmax(log_weights), n_units)
         edges = difference[self.edges.first, self.edges.second]

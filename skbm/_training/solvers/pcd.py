@@ -6,7 +6,7 @@ from scipy.special import expit
 from skbm._inference.chains import Chains
 from skbm._inference.graph import Graph
 from skbm._inference.schedule import Schedule
-from skbm._training.solvers.base import Gradient, Solver
+from skbm._training.solvers.base import Batch, Gradient, Solver
 from skbm._training.solvers.phases import clamped_phase, contrast, states_of
 from skbm._utils.threads import Workers
 
@@ -20,6 +20,12 @@ class PersistentSolver(Solver):
             return rng.random((n_chains, self.edges.n_units)) < expit(self.base)
         return chains[np.arange(n_chains) % len(chains)]
 
+    def _restart_chain(self, means: np.ndarray, rng: np.random.Generator) -> None:
+        """Shows the free chains any mode that the gaps have drifted into."""
+        chains = self._resume(self.settings.n_chains, rng)
+        chains[rng.integers(len(chains))] = rng.random(len(means)) < means
+        self.memory = self.memory | {"chains": chains}
+
     def _free_phase(self, graph: Graph, rng: np.random.Generator, workers: Workers) -> Chains:
         n_chains = self.settings.n_chains
         chains = Chains(graph, n_chains, rng, initial=self._resume(n_chains, rng))
@@ -30,12 +36,15 @@ class PersistentSolver(Solver):
     def gradient(
         self,
         graph: Graph,
-        values: np.ndarray,
-        shares: np.ndarray,
+        batch: Batch,
         rng: np.random.Generator,
         workers: Workers,
     ) -> Gradient:
         schedule = Schedule.constant(1, max(self.settings.n_sweeps, _MIN_CLAMPED_SWEEPS))
-        clamped = clamped_phase(graph, self.edges, values, schedule, rng, workers)
+        clamped = clamped_phase(graph, self.edges, batch, schedule, rng, workers)
+        if batch.filled is not None:
+            row = rng.integers(len(batch.shares))
+            if np.isnan(batch.values[row]).any():
+                self._restart_chain(clamped[:, row], rng)
         free = states_of(self._free_phase(graph, rng, workers), self.edges)
-        return contrast(self.edges, clamped, shares, free, self.settings.n_chains)
+        return contrast(self.edges, clamped, batch.shares, free, self.settings.n_chains)

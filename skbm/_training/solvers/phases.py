@@ -8,7 +8,7 @@ from skbm._inference.schedule import Schedule
 from skbm._kernels import gradient as kernels
 from skbm._kernels import layout, sums
 from skbm._training.edges import Edges
-from skbm._training.solvers.base import Gradient
+from skbm._training.solvers.base import Batch, Gradient
 from skbm._utils.threads import Workers
 
 
@@ -30,18 +30,27 @@ def states_of(chains: Chains, edges: Edges) -> np.ndarray:
 def clamped_phase(
     graph: Graph,
     edges: Edges,
-    values: np.ndarray,
+    batch: Batch,
     schedule: Schedule,
     rng: np.random.Generator,
     workers: Workers,
 ) -> np.ndarray:
-    if not edges.couples_hidden:
+    values, n_visible = batch.values, edges.n_visible
+    if not edges.couples_hidden and batch.filled is None:
         states = layout.padded(values.T, edges.n_units, layout.round_up(len(values), layout.GROUP))
         return _average_hidden(graph, edges, states)
     clamp = np.full((len(values), edges.n_units), np.nan, np.float32)
-    clamp[:, : edges.n_visible] = values
-    chains = Chains(graph, len(values), rng, clamp=clamp)
+    clamp[:, :n_visible] = values
+    initial = None
+    if batch.filled is not None:
+        # Gaps come first in a sweep, so the hidden units must suit them before it starts.
+        settled = Batch(batch.filled, batch.shares, None)
+        means = clamped_phase(graph, edges, settled, schedule, rng, workers)[:, : len(values)].T
+        initial = rng.random(means.shape, np.float32) < means
+    chains = Chains(graph, len(values), rng, clamp=clamp, initial=initial)
     chains.run(schedule, workers)
+    if batch.filled is not None:
+        batch.filled[:] = chains.states()[:, :n_visible]
     return states_of(chains, edges)
 
 

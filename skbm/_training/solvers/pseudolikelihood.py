@@ -3,9 +3,11 @@
 import numpy as np
 
 from skbm._inference.graph import Graph
+from skbm._inference.schedule import Schedule
 from skbm._kernels import gradient as kernels
 from skbm._kernels import layout, sums
-from skbm._training.solvers.base import Gradient, Solver
+from skbm._training.solvers.base import Batch, Gradient, Solver
+from skbm._training.solvers.phases import clamped_phase
 from skbm._utils.threads import Workers, slices
 
 _ROWS_IN_CACHE = 512
@@ -15,12 +17,15 @@ class PseudolikelihoodSolver(Solver):
     def gradient(
         self,
         graph: Graph,
-        values: np.ndarray,
-        shares: np.ndarray,
+        batch: Batch,
         rng: np.random.Generator,
         workers: Workers,
     ) -> Gradient:
         edges, weights = self.edges, graph.weights.astype(np.float32)
+        values, shares = batch.values, batch.shares
+        if batch.filled is not None:
+            clamped_phase(graph, edges, batch, Schedule.constant(1, 3), rng, workers)
+            values = batch.filled
         products, biases = np.zeros(len(edges), np.float32), np.zeros(edges.n_units)
         for rows in slices(len(values), _ROWS_IN_CACHE):
             width = layout.round_up(rows.stop - rows.start)

@@ -23,7 +23,7 @@ class TemperingSolver(PersistentSolver):
         ladders = GraphLadders(chains, n_levels)
         ladders.rounds = int(rng.integers(2))
         if np.shape(self.memory.get("ladders")) == ladders.on.shape:
-            ladders.on[:] = self.memory["ladders"]
+            ladders.on[:, 1:] = self.memory["ladders"][:, 1:]
         betas = self.memory.get("betas", even_ladder(n_levels))
         swap_rates = ladders.run(betas, n_rounds, workers)
         betas = nudged(betas, swap_rates, n_rounds // 2)

@@ -1,0 +1,145 @@
+"""Filling 30% of the cells of training and test rows alike, with default settings, on one thread."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import Row, cpu_timed, load, main
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
+from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from skbm import RBM, BoltzmannImputer
+
+SEEDS = range(5)
+CONTINUOUS = {"wine": load_wine, "breast cancer": load_breast_cancer}
+Trial = dict[str, tuple[float, float, float]]  # each method's error, log loss and seconds
+
+
+def hide(table: Any, rng: np.random.Generator) -> Any:
+    return pd.DataFrame(table).mask(rng.random(table.shape) < 0.3)
+
+
+def fit_and_fill(imputer: Any, train: Any, test: Any) -> tuple[float, Any]:
+    return cpu_timed(lambda: imputer.fit(train).transform(test))
+
+
+def peers() -> dict[str, Any]:
+    return {"KNN": KNNImputer(n_neighbors=15), "Iterative": IterativeImputer(random_state=0)}
+
+
+def binary_trial(splits: dict[str, np.ndarray], seed: int) -> Trial:
+    rng = np.random.default_rng(seed)
+    train, truth = rng.permutation(splits["train"])[:5000], rng.permutation(splits["test"])[:1000]
+    train, test = (hide(part.astype(float), rng).to_numpy() for part in (train, truth))
+    gaps, trial = np.isnan(test), {}
+    for name, imputer in (peers() | {"skbm": RBM(random_state=seed)}).items():
+        if name == "skbm":
+            seconds, chances = cpu_timed(lambda m=imputer: m.fit(train).complete_proba(test))
+        else:
+            seconds, chances = fit_and_fill(imputer, train, test)
+        right = np.where(truth, chances, 1 - chances)[gaps].clip(1e-3, 1)
+        trial[name] = ((chances > 0.5) != truth)[gaps].mean(), -np.log(right).mean(), seconds
+    return trial
+
+
+def categorical_trial(table: pd.DataFrame, seed: int) -> Trial:
+    """The peers get one-hot columns, and each gap takes the category that they fill highest."""
+    rng = np.random.default_rng(seed)
+    train, truth = train_test_split(table, test_size=min(len(table) // 3, 1000), random_state=seed)
+    train, test = hide(train[:5000], rng), hide(truth, rng)
+    scored = (test.isna() & truth.notna()).to_numpy()
+    levels = [train[column].dropna().unique() for column in table]
+    levels = [values[:1] if len(values) == 2 else values for values in levels]
+
+    def one_hot(frame: pd.DataFrame) -> np.ndarray:
+        cells = [(frame[c] == v).where(frame[c].notna()) for c in table for v in levels[c]]
+        return np.array(cells, float).T
+
+    seconds, filled = fit_and_fill(BoltzmannImputer(random_state=seed), train, test)
+    trial = {"skbm": ((filled != truth).to_numpy()[scored].mean(), np.nan, seconds)}
+    borders = np.cumsum([len(values) for values in levels])[:-1]
+    for name, imputer in peers().items():
+        seconds, filled = fit_and_fill(imputer, one_hot(train), one_hot(test))
+        wrong = []
+        for scores, true in zip(
+            *(np.split(a, borders, 1) for a in (filled, one_hot(truth))), strict=True
+        ):
+            if scores.shape[1] == 1:
+                wrong.append((scores[:, 0] > 0.5) != true[:, 0])
+            else:
+                wrong.append(true[np.arange(len(true)), scores.argmax(axis=1)] != 1)
+        trial[name] = np.transpose(wrong)[scored].mean(), np.nan, seconds
+    return trial
+
+
+def continuous_trial(table: np.ndarray, seed: int) -> Trial:
+    """Root mean square error in standard deviations. The peers get standardised columns."""
+    rng = np.random.default_rng(seed)
+    train, truth = train_test_split(table, test_size=0.3, random_state=seed)
+    train, test = hide(train, rng).to_numpy(), hide(truth, rng).to_numpy()
+    scaler, trial = StandardScaler().fit(train), {}
+    for name, imputer in (peers() | {"skbm": BoltzmannImputer(random_state=seed)}).items():
+        seconds, filled = fit_and_fill(
+            imputer if name == "skbm" else make_pipeline(scaler, imputer), train, test
+        )
+        errors = (scaler.transform(filled) if name == "skbm" else filled) - scaler.transform(truth)
+        trial[name] = np.sqrt((errors[np.isnan(test)] ** 2).mean()), np.nan, seconds
+    return trial
+
+
+def summary(name: str, trials: list[Trial]) -> Row:
+    wins = sum(t["skbm"][0] <= min(t["KNN"][0], t["Iterative"][0]) for t in trials)
+    means = [np.mean([trial[method] for trial in trials], axis=0) for method in ("skbm", *peers())]
+    errors, losses, seconds = np.transpose(means)
+    return {
+        "Data": name,
+        "Error: skbm, KNN, Iterative": ", ".join(f"{error:.4f}" for error in errors),
+        "Seeds on which skbm is best": f"{wins} of {len(trials)}",
+        "Log loss": "" if np.isnan(losses[0]) else ", ".join(f"{loss:.3f}" for loss in losses),
+        "CPU s": ", ".join(f"{time:.1f}" for time in seconds),
+    }
+
+
+def imputation(data: Path) -> Iterator[Row]:
+    trials = {name: partial(continuous_trial, read().data) for name, read in CONTINUOUS.items()}
+    for name in "house-votes-84", "agaricus-lepiota":
+        table = pd.read_csv(data / "tables" / f"{name}.data", header=None, na_values="?")
+        trials[name] = partial(categorical_trial, table)
+    for name in "nltcs", "plants", "jester", "mushrooms", "connect4":
+        trials[name] = partial(binary_trial, load(data, f"density/{name}"))
+    for name, trial in trials.items():
+        yield summary(name, list(map(trial, SEEDS)))
+
+
+def gaussian(_: Path) -> Iterator[Row]:
+    """Cross-validated log-likelihood of the raw columns."""
+    models = {
+        "Diagonal Gaussian": GaussianMixture(covariance_type="diag", reg_covar=1e-9),
+        "Gaussian RBM": RBM(visible="gaussian", random_state=0),
+        "GaussianMixture, size chosen by CV": GridSearchCV(
+            GaussianMixture(random_state=0), {"n_components": [1, 2, 3, 4]}
+        ),
+    }
+    for name, read in CONTINUOUS.items():
+        folds = KFold(shuffle=True, random_state=0)
+        scores = {
+            key: cross_val_score(model, read().data, cv=folds) for key, model in models.items()
+        }
+        yield {"Data": name} | {key: f"{values.mean():.1f}" for key, values in scores.items()}
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", r"\[IterativeImputer\]", ConvergenceWarning)
+    with threadpool_limits(1):
+        main(imputation=imputation, gaussian=gaussian)

@@ -1,0 +1,238 @@
+"""``BoltzmannClassifier``: one machine per class, combined by Bayes' rule."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logsumexp
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from skbm._estimators import labels
+from skbm._estimators.bayes import BayesRule
+from skbm._estimators.columns import Columns
+from skbm._estimators.density import DensityMachine
+from skbm._estimators.normalised import check_n_samples, next_rng
+from skbm._estimators.rbm import RBM
+from skbm._estimators.rows import Rows
+from skbm._estimators.survey import column_ranges
+from skbm._estimators.validation import (
+    all_or_nothing,
+    check_rows,
+    check_sample_weight,
+    column_names,
+)
+from skbm._utils.checks import Matrix, Seed, check_seed
+from skbm._utils.threads import Cancellation
+
+_ROWS_FOR_OFFSETS = 10_000
+
+
+def _fit_member(
+    member: DensityMachine, X: Matrix, weights: np.ndarray, shared: Columns, stop: Cancellation
+) -> DensityMachine:
+    with stop.watching():
+        member._fit(X, None, weights, streaming=False, shared=shared).log_partition()
+    return member
+
+
+def fit_offsets(
+    scores: np.ndarray, indices: np.ndarray, weights: np.ndarray, spreads: np.ndarray
+) -> np.ndarray:
+    """The likeliest errors of the classes' log Z, given the labels and a normal prior on each."""
+    truth = indices[:, None] == np.arange(len(spreads))
+
+    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        log_chances = log_softmax(scores + spreads * steps, axis=1)
+        slopes = (weights[:, None] * (np.exp(log_chances) - truth)).sum(axis=0)
+        return (steps**2).sum() / 2 - (weights * log_chances[truth]).sum(), steps + spreads * slopes
+
+    return spreads * minimize(loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B").x
+
+
+class BoltzmannClassifier(BayesRule, BaseEstimator):
+    """One Boltzmann machine for each class, combined by Bayes' rule.
+
+    The machines share one coding of the columns, fitted to all the rows.
+
+    Parameters
+    ----------
+    estimator : RBM or BoltzmannMachine, optional
+        Cloned for each class. The default is ``RBM(20)``, whose log Z is exact.
+    class_weight : dict or "balanced", optional
+        Multiplies each class's prior.
+    n_jobs : int, optional
+        Classes to fit at once, on threads or on the active joblib backend. It never changes a
+        result.
+    random_state : int, RandomState or Generator, optional
+        Seeds every machine. If it is None, a seed that ``estimator`` has is used.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    estimators_ : list of estimators
+        None for a class whose rows all have zero weight.
+    class_log_prior_ : ndarray of shape (n_classes,)
+    offsets_ : ndarray of shape (n_classes,)
+        Added to each class's log-likelihood in predictions. They are fitted to the training
+        labels so that the error of an estimated log Z favours no class, and are 0 where it is exact.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Present if X had column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skbm import RBM, BoltzmannClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = BoltzmannClassifier(RBM(8), random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: DensityMachine | None = None,
+        *,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        # Binary units cut the real-valued blobs of scikit-learn's checks too coarsely.
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit a machine to each class's rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight counts as that many repeats of its row.
+
+        Returns
+        -------
+        self
+        """
+        template: Any = RBM(20) if self.estimator is None else self.estimator
+        if not isinstance(template, DensityMachine):
+            raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
+        with all_or_nothing(self):
+            self._fit(template, check_rows(self, X, reset=True), y, sample_weight)
+        return self
+
+    def _fit(self, template: DensityMachine, X: Matrix, y: Any, sample_weight: Any) -> None:
+        known = labels.read_labels(y, X.shape[0])[1]
+        self.classes_ = labels.read_classes(known)
+        indices = labels.class_indices(known, self.classes_)
+        weights = check_sample_weight(sample_weight, len(indices))
+        factors = labels.class_factors(self.class_weight, self.classes_, indices, weights)
+        priors = factors * np.bincount(indices, weights, len(factors))
+        if not priors.any():
+            raise ValueError("class_weight is zero for every class that has rows.")
+        with np.errstate(divide="ignore"):
+            self.class_log_prior_ = np.log(priors / priors.sum())
+        ranges = column_ranges(X, np.flatnonzero(weights))
+        shared = Columns.fit(template.get_params(), X, weights, ranges, column_names(self), False)
+        self._coding = shared.state
+
+        rng = check_seed(template.random_state if self.random_state is None else self.random_state)
+        seeds = rng.integers(2**31, size=len(priors) + 1).tolist()
+        self._seeds = {"sample": seeds.pop(), "samples_drawn": 0}
+        present = np.flatnonzero(priors)
+        with Cancellation() as stop:
+            members = Parallel(self.n_jobs, prefer="threads")(
+                delayed(_fit_member)(
+                    clone(template).set_params(random_state=seeds[c]),
+                    X[indices == c],
+                    weights[indices == c],
+                    shared,
+                    stop,
+                )
+                for c in present
+            )
+        by_class = dict(zip(present, members, strict=True))
+        self.estimators_: list[Any] = [by_class.get(c) for c in range(len(priors))]
+
+        self.offsets_, spreads = np.zeros(len(priors)), np.zeros(len(priors))
+        for c, member in by_class.items():
+            found = member.log_partition()
+            spreads[c] = 2 * found.stderr + abs(found.value - found.reverse)
+        if spreads.any():
+            weights = weights * factors[indices]
+            rows = rng.permutation(np.flatnonzero(weights))[:_ROWS_FOR_OFFSETS]
+            scores = self._joint(Rows(X[rows], shared, ranges.has_gaps, self.n_jobs), graded=True)
+            self.offsets_ = fit_offsets(scores, indices[rows], weights[rows], spreads)
+
+    def _joint(self, rows: Rows, graded: bool) -> np.ndarray:
+        """log p(x, y), with a column per class."""
+        joint = np.tile(self.class_log_prior_, (rows.X.shape[0], 1))
+        for column, member in zip(joint.T, self.estimators_, strict=True):
+            if member is not None:
+                column += member._log_weights(rows, graded) - member._machine_log_partition().value
+        return joint
+
+    def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
+        return self._joint(Rows.read(self, X), graded=True) + self.offsets_
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """log p(x) of each row in nats, under the mixture of the classes' machines.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return logsumexp(self._joint(Rows.read(self, X), graded=False), axis=1)
+
+    def sample(
+        self, n_samples: int = 1, y: Any = None, *, random_state: Seed = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw rows and their labels from the model.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        y : label or array-like of labels, optional
+            The class to draw from, or the class of each sample.
+        random_state : int, RandomState or Generator, optional
+            By default each call advances a stream of the model's own, which ``fit`` resets.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        y : ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self)
+        n_samples, rng = (
+            check_n_samples(n_samples, self.n_features_in_),
+            next_rng(self._seeds, random_state),
+        )
+        if y is None:
+            indices = rng.choice(len(self.classes_), n_samples, p=np.exp(self.class_log_prior_))
+        else:
+            indices = labels.classes_to_sample(y, n_samples, self.classes_)
+        parts = []
+        for c, count in zip(*np.unique(indices, return_counts=True), strict=True):
+            if self.estimators_[c] is None:
+                raise ValueError(
+                    f"y asks for class {self.classes_[c]}, which had no weight in fit."
+                )
+            parts.append(self.estimators_[c].sample(count, random_state=rng))
+        return np.vstack(parts)[indices.argsort(kind="stable").argsort()], self.classes_[indices]

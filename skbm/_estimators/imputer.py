@@ -1,0 +1,163 @@
+"""``BoltzmannImputer``: fills the gaps of an ordinary table."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skbm._estimators import schema
+from skbm._estimators.columns import name_some
+from skbm._estimators.density import DensityMachine
+from skbm._estimators.frames import ArrayTable, Cells, FrameTable, read_table
+from skbm._estimators.rbm import RBM
+from skbm._estimators.validation import all_or_nothing, column_names
+from skbm._utils.checks import Seed, check_option
+
+
+class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fills the gaps of an array, or of a pandas or polars frame, from a model of its rows.
+
+    Two-valued columns become binary units. Strings, declared categories and whole numbers with at
+    most 10 values become categorical. Other numbers become Gaussian; their fills stay within the
+    training range, and are whole if the column is.
+
+    A column that is empty, that looks like an identifier, or that holds dates or mixed types is
+    left as it is, with a warning.
+
+    Parameters
+    ----------
+    estimator : RBM or BoltzmannMachine, optional
+        Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is
+        ``RBM()``. A ``BoltzmannMachine`` needs every column to be two-valued.
+    sample_posterior : bool, default=False
+        Whether to draw the fills rather than take each one's likeliest value or mean. Each call
+        of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.
+    n_jobs : int, optional
+        Threads, or -1 for one per core. It never changes a result.
+    random_state : int, RandomState or Generator, optional
+        If it is None, a seed that ``estimator`` has is used.
+
+    Attributes
+    ----------
+    estimator_ : RBM or BoltzmannMachine
+        Fitted to the coded columns. None if no column could be used.
+    column_kinds_ : list of str
+        "binary", "categorical", "gaussian" or "skipped".
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Present if X had column names.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skbm import BoltzmannImputer
+    >>> pets = pd.DataFrame({"pet": ["cat", "dog", "hen"] * 20, "legs": [4, 4, 2] * 20})
+    >>> imputer = BoltzmannImputer(random_state=0).fit(pets)
+    >>> imputer.transform(pd.DataFrame({"pet": [None, "cat"], "legs": [2, None]}))
+       pet  legs
+    0  hen   2.0
+    1  cat   4.0
+    """
+
+    def __init__(
+        self,
+        estimator: DensityMachine | None = None,
+        *,
+        sample_posterior: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.sample_posterior = sample_posterior
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.non_deterministic = bool(self.sample_posterior)
+        return tags
+
+    @property
+    def column_kinds_(self) -> list[str]:
+        check_is_fitted(self)
+        return [field["kind"] for field in self._fields]
+
+    def _read(self, X: Any, reset: bool) -> tuple[ArrayTable | FrameTable, list[Cells]]:
+        table = read_table(X)
+        shaped = table.array if isinstance(table, ArrayTable) else X
+        validate_data(self, shaped, skip_check_array=True, reset=reset)
+        return table, table.columns()
+
+    def _modelled(self) -> list[int]:
+        return [column for column, field in enumerate(self._fields) if field["kind"] != "skipped"]
+
+    def _encode(self, columns: list[Cells]) -> np.ndarray:
+        names = column_names(self)
+        return np.column_stack(
+            [schema.encode(columns[c], self._fields[c], names[c]) for c in self._modelled()]
+        )
+
+    def _configure(self) -> DensityMachine:
+        template: Any = RBM() if self.estimator is None else self.estimator
+        if not isinstance(template, DensityMachine):
+            raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
+        own = {"n_jobs": self.n_jobs, "random_state": self.random_state}
+        params = {name: value for name, value in own.items() if value is not None}
+        kinds = {c: self._fields[c]["kind"] for c in self._modelled()}
+        if isinstance(template, RBM):
+            params["visible"] = list(kinds.values())
+        elif others := [c for c, kind in kinds.items() if kind != "binary"]:
+            raise ValueError(
+                "A BoltzmannMachine has binary units alone, but column "
+                f"{name_some(column_names(self)[others])} is not two-valued. Use an RBM."
+            )
+        return clone(template).set_params(binarize=(0, 1), **params)
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn a model of the rows, gaps and all.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            NaN, None, null and masked cells are gaps.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        check_option(self.sample_posterior, "sample_posterior", (False, True))
+        with all_or_nothing(self):
+            columns = self._read(X, reset=True)[1]
+            self._fields = list(map(schema.choose_field, columns, column_names(self)))
+            model = self._configure()
+            self.estimator_ = model.fit(self._encode(columns)) if self._modelled() else None
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Fill the gaps.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray or data frame
+            A copy of X, with its own dtypes, names and index.
+        """
+        check_is_fitted(self)
+        table, columns = self._read(X, reset=False)
+        if self.estimator_ is None:
+            return table.filled({})
+        method = "sample" if self.sample_posterior else "marginal"
+        numbers = self.estimator_.complete(self._encode(columns), method=method)
+        fills = {}
+        for c, filled in zip(self._modelled(), numbers.T, strict=True):
+            if len(rows := np.flatnonzero(columns[c].missing)):
+                fills[c] = rows, schema.decode(filled[rows], self._fields[c])
+        return table.filled(fills)

@@ -1,0 +1,85 @@
+"""Class labels and class weights, for both classifiers."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from skbm._estimators.columns import name_some
+from skbm._estimators.validation import is_absent
+
+
+def _is_marker(y: np.ndarray, unlabeled: Any) -> np.ndarray:
+    if unlabeled is None:
+        return np.zeros(len(y), bool)
+    if is_absent(np.array([unlabeled], object))[0]:
+        return is_absent(y)
+    # NumPy turns the -1 of a list such as ["cat", -1] into "-1".
+    return y == (str(unlabeled) if y.dtype.kind == "U" else unlabeled)
+
+
+def read_labels(y: Any, n_rows: int, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have a label, and those labels."""
+    if y is None:
+        raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    labelled = ~_is_marker(y, unlabeled)
+    labels = y[labelled]
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        if is_absent(labels).any():
+            raise ValueError("y has missing labels. Drop those rows, or mark them with unlabeled.")
+        if not labelled.all():
+            labels = np.array(labels.tolist())
+    assert_all_finite(labels, input_name="y")
+    if len(labels):
+        check_classification_targets(labels)
+    return labelled, labels
+
+
+def read_classes(classes: Any, unlabeled: Any = None) -> np.ndarray:
+    classes = (
+        unique_labels(read_labels(classes, len(classes), unlabeled)[1]) if len(classes) else ()
+    )
+    if not len(classes):
+        raise ValueError("y has no labelled row, so there is no class to learn.")
+    return np.asarray(classes)
+
+
+def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    distinct, copies = np.unique(labels, return_inverse=True)
+    if unknown := [label for label in distinct.tolist() if label not in position]:
+        raise ValueError(
+            f"y contains labels that are not in classes: {name_some(unknown)}. The model's "
+            f"classes are {name_some(classes)}."
+        )
+    return np.array([position[label] for label in distinct.tolist()], np.int32)[copies]
+
+
+def class_factors(
+    class_weight: Any, classes: np.ndarray, indices: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """What ``class_weight`` multiplies each class's rows by."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(indices, weights, len(classes))
+        return totals.sum() / (totals > 0).sum() / np.where(totals, totals, 1)
+    factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    if not (np.isfinite(factors).all() and (factors >= 0).all()):
+        raise ValueError("class_weight must be finite and not negative.")
+    return factors
+
+
+def classes_to_sample(y: Any, n_samples: int, classes: np.ndarray) -> np.ndarray:
+    """A class index for each sample, from one label or from a label for each."""
+    indices = class_indices(np.atleast_1d(y), classes)
+    if np.ndim(y) == 0:
+        return indices.repeat(n_samples)
+    if np.ndim(y) > 1 or not len(indices) or n_samples not in (1, len(indices)):
+        raise ValueError(f"y must be one label, or one for each of the n_samples={n_samples}.")
+    return indices

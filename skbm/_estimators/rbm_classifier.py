@@ -1,0 +1,352 @@
+"""``RBMClassifier``: one restricted machine over the inputs and the label."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, logsumexp
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skbm._estimators import labels
+from skbm._estimators.bayes import BayesRule
+from skbm._estimators.columns import Columns
+from skbm._estimators.docs import with_shared_docs
+from skbm._estimators.normalised import check_n_samples, next_rng
+from skbm._estimators.restricted import RestrictedWeights
+from skbm._estimators.rows import Rows
+from skbm._inference.labelled import Labelled
+from skbm._inference.restricted import RestrictedMachine
+from skbm._training.settings import is_auto
+from skbm._training.table import Table
+from skbm._utils.checks import Seed, as_dense, check_number, check_option
+from skbm._utils.threads import Workers
+
+
+def _models_inputs(estimator: "RBMClassifier") -> bool:
+    if estimator.objective == "discriminative":
+        raise AttributeError("objective='discriminative' learns no model of X; use 'hybrid'.")
+    return True
+
+
+@with_shared_docs
+class RBMClassifier(BayesRule, RestrictedWeights):
+    """Restricted Boltzmann machine with a softmax group for the label.
+
+    ``p(y | x)`` is exact, and proportional to
+    ``exp(d[y] + sum(softplus(b + U[:, y] + W @ x)))``.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        Hidden units.
+    objective : {"hybrid", "discriminative", "generative"}, default="hybrid"
+        "discriminative" maximises log p(y | x), by its exact gradient, and "generative"
+        log p(x, y). "hybrid" maximises the first plus ``generative_weight`` times the second.
+        Gaps can be filled only by a model of X, so a table with gaps always gets that term.
+    generative_weight : float or "auto", default="auto"
+        "auto" is 3 over the square root of the number of labelled rows.
+    dropout : float, default=0.0
+        The share of the inputs that each update hides from the discriminative term.
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each class's rows.
+    unlabeled : label, optional
+        Marks the rows whose class is unknown, such as -1. They train the generative term.
+    {restricted_parameters}
+    {training_parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    label_components_ : ndarray of shape (n_components, n_classes)
+        The weights U between hidden and label units.
+    intercept_label_ : ndarray of shape (n_classes,)
+        The biases d.
+    {training_attributes}
+    {restricted_attributes}
+
+    Notes
+    -----
+    Early stopping watches the held-out log p(y | x), or log p(x, y) if the objective is
+    "generative". That objective also gives by far the best samples and ``score_samples``.
+
+    References
+    ----------
+    Larochelle and Bengio (2008), Classification using discriminative restricted Boltzmann
+    machines.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skbm import RBMClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = RBMClassifier(64, random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        objective: str = "hybrid",
+        generative_weight: float | str = "auto",
+        dropout: float = 0.0,
+        class_weight: dict[Any, float] | str | None = None,
+        unlabeled: Any = None,
+        visible: str | Sequence[str] = "binary",
+        sparsity: float | None = None,
+        learning_rate: float | str = "auto",
+        learning_rate_schedule: str = "linear",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        n_sweeps: int | str = "auto",
+        n_chains: int | str = "auto",
+        optimizer: str = "auto",
+        alpha: float | str = "auto",
+        l1_ratio: float = 0.0,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        binarize: str | float | tuple[float, float] | None = "auto",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.objective = objective
+        self.generative_weight = generative_weight
+        self.dropout = dropout
+        self.class_weight = class_weight
+        self.unlabeled = unlabeled
+        self.visible = visible
+        self.sparsity = sparsity
+        self.learning_rate = learning_rate
+        self.learning_rate_schedule = learning_rate_schedule
+        self.batch_size = batch_size
+        self.n_iter = n_iter
+        self.n_sweeps = n_sweeps
+        self.n_chains = n_chains
+        self.optimizer = optimizer
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.binarize = binarize
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from rows and their labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            NaN, null and masked cells are gaps, which training infers.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight counts as that many repeats of its row.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, (y, None), sample_weight, streaming=False)
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Make one pass over a chunk of any size.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like, optional
+            Every class that will ever appear. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs the rows of this chunk against each other.
+
+        Returns
+        -------
+        self
+        """
+        if classes is None and not self.__sklearn_is_fitted__():
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if isinstance(self.class_weight, str):
+            raise ValueError(
+                "class_weight='balanced' needs all the rows at once. For partial_fit, pass a dict, "
+                "such as sklearn.utils.compute_class_weight gives."
+            )
+        return self._fit(X, (y, classes), sample_weight, streaming=True)
+
+    def _label_table(self, table: Table, y: Any, resume: bool) -> Table:
+        y, classes = y
+        labelled, known = labels.read_labels(y, table.X.shape[0], self.unlabeled)
+        if not resume:
+            self.classes_ = labels.read_classes(
+                known if classes is None else classes, self.unlabeled
+            )
+        elif classes is not None and not np.array_equal(
+            labels.read_classes(classes, self.unlabeled), self.classes_
+        ):
+            raise ValueError(
+                f"classes={classes!r} is not the same as on the first call: {self.classes_!r}."
+            )
+        indices = np.full(len(labelled), -1, np.int32)
+        indices[labelled] = labels.class_indices(known, self.classes_)
+        indices = indices[table.rows]
+        has = indices >= 0
+        factors = labels.class_factors(
+            self.class_weight, self.classes_, indices[has], table.weights[has]
+        )
+        weights = table.weights * np.where(
+            has, factors[indices], self.objective != "discriminative"
+        )
+        if not weights.any():
+            raise ValueError(
+                "No row is left to learn from: check class_weight, sample_weight and unlabeled."
+            )
+        table = replace(table, weights=weights, labels=indices, n_classes=len(self.classes_))
+        return table.subset(np.flatnonzero(weights))
+
+    def _check_params(self, table: Table) -> dict[str, Any]:
+        self._check_size(table)
+        check_option(self.objective, "objective", ("hybrid", "discriminative", "generative"))
+        params = self.get_params(deep=False) | {"solver": "pcd"}
+        if self.objective == "generative":
+            return params | {"may_temper": True}
+        assert table.labels is not None
+        share = np.average(table.labels >= 0, weights=table.weights)
+        if is_auto(self.generative_weight):
+            n_labelled = share * (len(table) + self._training["weight"])
+            weight = min(3 / (n_labelled + 1) ** 0.5, 1.0)
+        else:
+            weight = check_number(self.generative_weight, "generative_weight")
+        if self.objective == "discriminative" and not table.has_gaps:
+            weight = 0.0
+        # The discriminative term is a mean over the labelled rows alone.
+        return params | {"objective_weights": (weight, 1 / (share or 1))}
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        n_classes = len(self._base) - self._n_features_out - self.feature_slices_[-1].stop
+        if np.shape(self.classes_) != (n_classes,):
+            raise ValueError(f"classes_ must hold {n_classes} labels. Restore it, or fit again.")
+        return super()._shapes() | {
+            "label_components_": (self._n_features_out, n_classes),
+            "intercept_label_": (n_classes,),
+        }
+
+    def _store(self, machine: RestrictedMachine) -> None:
+        super()._store(machine)
+        label = Labelled(machine).label
+        self.label_components_ = machine.weights[label].T.copy()
+        self.intercept_label_ = machine.visible_bias[label].copy()
+
+    def _held_out_scores(self, machine: Any, tables: list[Table], workers: Workers) -> list[float]:
+        if self.objective == "generative":
+            return super()._held_out_scores(machine, tables, workers)
+        model = Labelled(machine)
+
+        def score(table: Table) -> float:
+            def log_chances(part: slice, _: np.random.Generator) -> np.ndarray:
+                assert table.labels is not None
+                values, indices = as_dense(table.read(part, graded=True)), table.labels[part]
+                infer = (
+                    model.class_log_weights_with_gaps if table.has_gaps else model.class_log_weights
+                )
+                found = log_softmax(infer(values), axis=1)[np.arange(len(values)), indices]
+                return np.where(indices < 0, 0, found)
+
+            cost = model.gap_cost if table.has_gaps else model.row_cost
+            return table.average(log_chances, cost, np.random.default_rng(0), workers)
+
+        return [score(table) for table in tables]
+
+    def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
+        rows, model = Rows.read(self, X), Labelled(self._machine())
+        functions = model.class_log_weights, model.class_log_weights_with_gaps
+        return rows.map(*functions, model, (model.n_classes,), graded=True)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The probability that each hidden unit is on, with the label summed over.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            Float32 for float32 input, else float64.
+        """
+        rows, model = Rows.read(self, X), Labelled(self._machine())
+        functions = model.hidden_means, model.hidden_means_with_gaps
+        dtype = np.float32 if rows.X.dtype == np.float32 else np.float64
+        return rows.map(*functions, model, (self._n_features_out,), dtype, graded=True)
+
+    @available_if(_models_inputs)
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """log p(x) of each row in nats, with the label summed over.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        rows, model = Rows.read(self, X), Labelled(self._machine())
+        jacobians = rows.columns.log_jacobians
+        log_weights = rows.map(
+            lambda values: logsumexp(model.class_log_weights(values), axis=1) + jacobians(values),
+            lambda values: (
+                logsumexp(model.class_log_weights_with_gaps(values), axis=1) + jacobians(values)
+            ),
+            model,
+        )
+        return log_weights - self._machine_log_partition().value
+
+    @available_if(_models_inputs)
+    def sample(
+        self, n_samples: int = 1, y: Any = None, *, random_state: Seed = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw rows and their labels from the model.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        y : label or array-like of labels, optional
+            The class to draw from, or the class of each sample.
+        random_state : int, RandomState or Generator, optional
+            By default each call advances a stream of the model's own, which ``fit`` resets.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        y : ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self)
+        n_samples, machine, known = (
+            check_n_samples(n_samples, len(self._base)),
+            self._machine(),
+            None,
+        )
+        label = Labelled(machine).label
+        if y is not None:
+            indices = labels.classes_to_sample(y, n_samples, self.classes_)
+            n_samples, known = len(indices), np.full((len(indices), machine.n_visible), np.nan)
+            known[:, label] = indices[:, None] == np.arange(len(self.classes_))
+        with Workers(self.n_jobs) as workers:
+            states = machine.sample(n_samples, next_rng(self._seeds, random_state), workers, known)
+        X = Columns(self._coding).decode_states(states[:, : label.start])
+        return X, self.classes_[states[:, label].argmax(axis=1)]

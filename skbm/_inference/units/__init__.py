@@ -1,0 +1,1 @@
+"""Kinds of visible unit, and the layer that mixes them."""

@@ -1,0 +1,34 @@
+from libc.stdint cimport int32_t, int64_t
+
+from skbm._kernels.isa cimport Step
+from skbm._kernels.layers cimport Layers, Scratch
+
+
+cdef class Ascent:
+    cdef Layers layers
+    cdef readonly object weight_moments, visible_moments, hidden_moments, precision_moments
+    cdef readonly object hidden_means
+    cdef float[:, :, ::1] weight_moment
+    cdef float[:, ::1] visible_moment, hidden_moment, precision_moment
+    cdef float[::1] mu, lam
+    cdef Step step
+    cdef float sparsity, sparsity_cost
+    cdef bint learns_precisions
+    cdef int64_t n_strips
+
+    # The batch's gradient. Column i lists the signal rows that visible unit i multiplies, and
+    # the last signal row, `total`, is the hidden biases' gradient.
+    cdef float[:, ::1] signal, shifts, column_value
+    cdef int32_t[:, ::1] column_index
+    cdef int64_t[::1] column_size
+    cdef float[::1] visible_gradient, square_gradient
+    cdef float *total
+
+    cdef void clear(self) noexcept nogil
+    cdef void list_signal(self, int64_t unit, int64_t row, float value) noexcept nogil
+    cdef void list_row(self, int64_t row, const float *visible, int64_t n, float share,
+                       Scratch scratch) noexcept nogil
+    cdef void step_strip(self, int64_t strip, float rate, Scratch scratch) noexcept nogil
+    cdef float step_row(self, int64_t unit, Step step, float *shift, Scratch scratch) noexcept nogil
+    cdef void step_precisions(self, int64_t first, Step step, const float *slopes) noexcept nogil
+    cdef void step_hidden_biases(self, float rate) noexcept nogil

@@ -1,0 +1,14 @@
+from libc.stdint cimport int64_t
+
+from skbm._kernels.layers cimport Layers, Scratch, Span
+
+
+cdef class Posterior:
+    cdef Layers layers
+    cdef int64_t n_classes, first_unit
+    cdef float[:, ::1] means
+    cdef double[::1] chances
+
+    cdef void infer(self, const float *fields) noexcept nogil
+    cdef void set_label(self, float *visible, int64_t label) noexcept nogil
+    cdef void draw_label(self, Span row, Scratch scratch) noexcept nogil

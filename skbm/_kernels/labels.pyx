@@ -1,0 +1,55 @@
+"""The exact p(y | x) of a restricted machine whose last visible units are a label."""
+
+from libc.math cimport INFINITY, exp
+from libc.string cimport memset
+
+from skbm._kernels.isa cimport PAD, simd
+
+import numpy as np
+
+from skbm._kernels.layout import aligned_zeros
+
+
+cdef class Posterior:
+    """One thread's p(y | x) in ``chances``, and p(h | x, y) in ``means``, for one row."""
+
+    def __init__(self, Layers layers, n_classes):
+        self.layers = layers
+        self.n_classes, self.first_unit = n_classes, layers.n_visible - n_classes
+        self.means = aligned_zeros(n_classes, layers.hidden_width)
+        self.chances = np.zeros(n_classes)
+
+    cdef void infer(self, const float *fields) noexcept nogil:
+        """log p(y | x) = d_y + sum_j softplus(f_j + U_yj) + constant, for the fields f of x."""
+        cdef int64_t c, unit
+        cdef double peak = -INFINITY, total = 0
+        for c in range(self.n_classes):
+            unit = self.first_unit + c
+            self.chances[c] = self.layers.a[unit] + simd.activate(
+                fields, self.layers.W + unit * self.layers.hidden_stride, self.layers.n_hidden,
+                &self.means[c, 0],
+            )
+            peak = max(peak, self.chances[c])
+        for c in range(self.n_classes):
+            self.chances[c] = exp(self.chances[c] - peak)
+            total += self.chances[c]
+        for c in range(self.n_classes):
+            self.chances[c] /= total
+
+    cdef void set_label(self, float *visible, int64_t label) noexcept nogil:
+        """-1 turns every label unit off."""
+        memset(visible + self.first_unit, 0, self.n_classes * sizeof(float))
+        if label >= 0:
+            visible[self.first_unit + label] = 1
+
+    cdef void draw_label(self, Span row, Scratch scratch) noexcept nogil:
+        cdef int64_t label = 0
+        self.set_label(row.visible, -1)
+        self.layers.up(row, scratch)
+        self.infer(row.fields)
+        simd.exponential_noise(row.rng, PAD, scratch.noise)
+        cdef double left = exp(-scratch.noise[0]) - self.chances[0]
+        while left > 0 and label < self.n_classes - 1:
+            label += 1
+            left -= self.chances[label]
+        self.set_label(row.visible, label)

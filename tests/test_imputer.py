@@ -1,0 +1,159 @@
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from sklearn.datasets import load_wine
+from sklearn.impute import KNNImputer, SimpleImputer
+
+from skbm import RBM, BoltzmannImputer, BoltzmannMachine
+
+
+def quick(**params):
+    return BoltzmannImputer(RBM(16, n_iter=150), random_state=0, **params)
+
+
+def animals(n=300):
+    rng = np.random.default_rng(0)
+    kind = rng.integers(3, size=n)
+    return pd.DataFrame(
+        {
+            "name": pd.array(np.array(["cat", "hen", "ant"])[kind], "string"),
+            "home": pd.Categorical(np.array(["house", "farm", "hill"])[kind], ordered=True),
+            "sound": pd.array(np.array(["mew", "cluck", "none"], object)[kind], object),
+            "flies": pd.array(kind == 1, "boolean"),
+            "legs": pd.array(np.array([4, 2, 6])[kind], "Int8"),
+            "mass": rng.normal(np.array([4, 2, 0.1])[kind], 0.2).astype(np.float32),
+            "days": pd.array(rng.normal(np.array([500, 300, 50])[kind], 10).round(), "Int64"),
+        }
+    ).set_axis([f"r{row % 200}" for row in range(n)])
+
+
+def one_gap_a_row(frame):
+    return frame.mask(np.arange(len(frame))[:, None] % 7 == np.arange(7))
+
+
+def test_a_frame_keeps_its_values_dtypes_names_and_index():
+    truth = animals()
+    holed = one_gap_a_row(truth)
+    before = holed.copy()
+    imputer = quick().fit(holed)
+    filled = imputer.transform(holed)
+    assert_frame_equal(holed, before)
+    assert imputer.column_kinds_ == [
+        *["categorical"] * 3,
+        "binary",
+        "categorical",
+        *["gaussian"] * 2,
+    ]
+    assert_frame_equal(filled.iloc[:, :5], truth.iloc[:, :5])
+    assert_frame_equal(filled.mask(holed.isna().to_numpy()), holed)
+    assert_allclose(filled["mass"], truth["mass"], atol=1)
+    assert_allclose(filled["days"].to_numpy(float), truth["days"].to_numpy(float), atol=70)
+
+
+def test_polars_frames():
+    def convert(frame):
+        columns = {
+            name: [None if pd.isna(v) else v for v in frame[name].tolist()] for name in frame
+        }
+        types = {
+            "home": pl.Enum(["house", "farm", "hill"]),
+            "sound": pl.Categorical,
+            "legs": pl.Int8,
+        }
+        return pl.DataFrame(columns).cast(types)
+
+    truth, holed = convert(animals()), convert(one_gap_a_row(animals()))
+    filled = quick().fit_transform(holed)
+    assert filled.schema == truth.schema
+    assert filled[:, :5].equals(truth[:, :5])
+    assert not filled.null_count().to_numpy().any()
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda f: f.to_numpy(object), lambda f: f.to_numpy(object).tolist()]
+)
+def test_arrays_of_objects(convert):
+    filled = quick().fit_transform(convert(one_gap_a_row(animals())))
+    assert filled[:, :5].tolist() == animals().iloc[:, :5].to_numpy(object).tolist()
+
+
+def test_another_table_whose_columns_pandas_typed_differently():
+    text = animals().to_csv(index=False)
+    imputer = quick().fit(pd.read_csv(io.StringIO(text)))
+    other = pd.read_csv(io.StringIO(text.splitlines()[0] + "\n,farm,,,,2.0,\n,,,,,,\n"))
+    filled = imputer.transform(other.astype({"home": "category"}))
+    assert filled.iloc[0, :5].tolist() == ["hen", "farm", "cluck", True, 2]
+    assert filled.notna().all(axis=None)
+
+
+def test_multiple_imputations_follow_the_posterior():
+    imputer = quick(sample_posterior=True).fit(animals())
+    blank = animals(900).mask(np.ones((900, 7), bool))
+    first, second = imputer.transform(blank), imputer.transform(blank)
+    assert (first["name"] != second["name"]).mean() > 0.4
+    assert ((first["name"] == "hen") == first["flies"]).mean() > 0.95
+    assert_frame_equal(imputer.fit(animals()).transform(blank), first)
+
+
+def test_continuous_columns_are_filled_about_as_well_as_by_neighbours():
+    X = load_wine().data
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    holed = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
+    ours, neighbours, means = (
+        np.sqrt(((imputer.fit_transform(holed) - X) ** 2).mean())
+        for imputer in (
+            BoltzmannImputer(random_state=0),
+            KNNImputer(n_neighbors=15),
+            SimpleImputer(),
+        )
+    )
+    assert ours < 1.05 * neighbours < 0.85 * means
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (np.nan, "every value in it is missing"),
+        ([f"id{row}" for row in range(300)], "like an identifier"),
+        (np.arange(1000, 1300), "like an identifier"),
+        (pd.date_range("2020", periods=300), "not all numbers"),
+        ([1, "a"] * 150, "not all numbers"),
+    ],
+)
+def test_a_column_that_cannot_be_modelled_is_named_and_kept(values, message):
+    frame = one_gap_a_row(animals()).assign(odd=values)
+    with pytest.warns(UserWarning, match=f"Column 'odd' is left as it is.*{message}"):
+        filled = BoltzmannImputer(RBM(2, n_iter=1)).fit_transform(frame)
+    assert_frame_equal(filled[["odd"]], frame[["odd"]])
+    assert filled.iloc[:, :7].notna().all(axis=None)
+
+
+def test_unseen_and_untidy_categories_are_named():
+    imputer, row = quick().fit(animals()), animals(1).assign(name="Cat ", legs=pd.NA)
+    with pytest.warns(UserWarning, match="Column 'name' .* did not see: 'Cat '.*case or spaces"):
+        filled = imputer.transform(row)
+    assert filled["name"].tolist() == ["Cat "]
+    assert filled["legs"].notna().all()
+    with pytest.warns(UserWarning, match="Column 'name' has categories that differ only by case"):
+        imputer.fit(pd.concat([animals(), filled]))
+
+
+def test_bad_tables_are_refused_by_column():
+    imputer = BoltzmannImputer(RBM(2, n_iter=1)).fit(animals())
+    with pytest.raises(ValueError, match="Column 'mass' holds another type"):
+        imputer.transform(animals().assign(mass="heavy"))
+    with pytest.raises(ValueError, match="Column 'mass' of X contains infinity"):
+        imputer.fit(animals().assign(mass=np.inf))
+    with pytest.raises(ValueError, match=r"'name'.* is not two-valued"):
+        BoltzmannImputer(BoltzmannMachine()).fit(animals())
+
+
+def test_a_general_machine_fills_two_valued_columns():
+    votes = np.array([["y", "y", "n"], ["n", "n", "y"]] * 20, object)
+    imputer = BoltzmannImputer(BoltzmannMachine(0, n_iter=100)).fit(votes)
+    assert_array_equal(imputer.transform([["y", None, np.nan]]), votes[:1])
