@@ -6,7 +6,7 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-py.install_sources('skbm/__init__.py', 'skbm/py.typed', subdir: 'skbm')
+py.install_sources('skbm/__init__.py', 'skbm/dimod.py', 'skbm/py.typed', subdir: 'skbm')
 foreach package : ['_estimators', '_inference', '_training', '_utils']
   install_subdir(
     'skbm' / package,

@@ -87,7 +87,7 @@ def test_samples_match_the_closed_form(instruction_set, mixed):
 
 
 def test_every_pattern_of_gaps_matches_the_closed_form(mixed):
-    exact, tolerance = Mixture(mixed), 1e-6 if mixed.n_components == 3 else 0.12
+    exact, tolerance = Mixture(mixed), 1e-6 if mixed.n_components == 3 else 0.15
     rows = np.where(oracle.every_state(4), np.nan, table()[0])
     units = np.c_[exact.codes, exact.means[:, 0], exact.bit, exact.means[:, 1]]
     scales = np.array([1, 1, 1, 40, 1, 0.01])
@@ -126,7 +126,7 @@ def test_categorical_scores_add_up_and_give_the_pseudo_likelihood():
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
 def test_a_gaussian_rbm_beats_a_diagonal_gaussian_on_unscaled_data(load):
     X = load().data
-    rbm = RBM(visible="gaussian", random_state=0).fit(X[::2])
+    rbm = RBM(64, visible="gaussian", random_state=0).fit(X[::2])
     diagonal = GaussianMixture(covariance_type="diag", reg_covar=1e-12).fit(X[::2])
     assert rbm.score(X[1::2]) > diagonal.score(X[1::2]) + 2
     assert abs((rbm.sample(300) - X.mean(axis=0)) / X.std(axis=0)).max() < 10

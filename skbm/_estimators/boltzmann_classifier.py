@@ -228,11 +228,10 @@ class BoltzmannClassifier(BayesRule, BaseEstimator):
             indices = rng.choice(len(self.classes_), n_samples, p=np.exp(self.class_log_prior_))
         else:
             indices = labels.classes_to_sample(y, n_samples, self.classes_)
-        parts = []
-        for c, count in zip(*np.unique(indices, return_counts=True), strict=True):
-            if self.estimators_[c] is None:
-                raise ValueError(
-                    f"y asks for class {self.classes_[c]}, which had no weight in fit."
-                )
-            parts.append(self.estimators_[c].sample(count, random_state=rng))
-        return np.vstack(parts)[indices.argsort(kind="stable").argsort()], self.classes_[indices]
+
+        def draw_class(index: int, count: int) -> np.ndarray:
+            if self.estimators_[index] is None:
+                raise ValueError(f"y asks for class {self.classes_[index]}, which had no weight.")
+            return self.estimators_[index].sample(count, random_state=rng)
+
+        return labels.draw_by_class(indices, draw_class), self.classes_[indices]

@@ -190,6 +190,8 @@ class DensityMachine(CompletingMachine):
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the model.
 
+        Burn-in and spacing follow the chains' own diagnostics, as in :meth:`Network.sample`.
+
         Parameters
         ----------
         n_samples : int, default=1

@@ -30,7 +30,8 @@ class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     estimator : RBM or BoltzmannMachine, optional
         Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is
-        ``RBM()``. A ``BoltzmannMachine`` needs every column to be two-valued.
+        ``RBM(solver="cd", n_sweeps=3)``, whose short chains teach it to predict a cell from the
+        rest of its row; or with ``sample_posterior``, ``RBM()``, a better model of whole rows. A ``BoltzmannMachine`` needs every column to be two-valued.
     sample_posterior : bool, default=False
         Whether to draw the fills rather than take each one's likeliest value or mean. Each call
         of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.
@@ -102,7 +103,8 @@ class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         )
 
     def _configure(self) -> DensityMachine:
-        template: Any = RBM() if self.estimator is None else self.estimator
+        default = RBM() if self.sample_posterior else RBM(solver="cd", n_sweeps=3)
+        template: Any = default if self.estimator is None else self.estimator
         if not isinstance(template, DensityMachine):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
         own = {"n_jobs": self.n_jobs, "random_state": self.random_state}

@@ -1,5 +1,6 @@
 """Class labels and class weights, for both classifiers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -83,3 +84,9 @@ def classes_to_sample(y: Any, n_samples: int, classes: np.ndarray) -> np.ndarray
     if np.ndim(y) > 1 or not len(indices) or n_samples not in (1, len(indices)):
         raise ValueError(f"y must be one label, or one for each of the n_samples={n_samples}.")
     return indices
+
+
+def draw_by_class(indices: np.ndarray, draw: Callable[[int, int], np.ndarray]) -> np.ndarray:
+    """A row for each class index, from ``draw(index, count)``."""
+    parts = map(draw, *np.unique(indices, return_counts=True))
+    return np.vstack(list(parts))[indices.argsort(kind="stable").argsort()]

@@ -336,17 +336,20 @@ class RBMClassifier(BayesRule, RestrictedWeights):
         y : ndarray of shape (n_samples,)
         """
         check_is_fitted(self)
-        n_samples, machine, known = (
-            check_n_samples(n_samples, len(self._base)),
-            self._machine(),
-            None,
-        )
-        label = Labelled(machine).label
-        if y is not None:
-            indices = labels.classes_to_sample(y, n_samples, self.classes_)
-            n_samples, known = len(indices), np.full((len(indices), machine.n_visible), np.nan)
-            known[:, label] = indices[:, None] == np.arange(len(self.classes_))
+        n_samples, machine = check_n_samples(n_samples, len(self._base)), self._machine()
+        label, rng = Labelled(machine).label, next_rng(self._seeds, random_state)
         with Workers(self.n_jobs) as workers:
-            states = machine.sample(n_samples, next_rng(self._seeds, random_state), workers, known)
+
+            def draw_class(index: int, count: int) -> np.ndarray:
+                known = np.full((1, machine.n_visible), np.nan)
+                known[0, label] = np.arange(len(self.classes_)) == index
+                return machine.sample(count, rng, workers, known)
+
+            if y is None:
+                states = machine.sample(n_samples, rng, workers)
+            else:
+                states = labels.draw_by_class(
+                    labels.classes_to_sample(y, n_samples, self.classes_), draw_class
+                )
         X = Columns(self._coding).decode_states(states[:, : label.start])
         return X, self.classes_[states[:, label].argmax(axis=1)]

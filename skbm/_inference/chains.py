@@ -70,6 +70,10 @@ class Chains:
         self.movable = _words(np.isnan(clamp), n_groups)
         self.on = self.on & self.movable | _words(clamp == 1, n_groups)
 
+    def start_at_extremes(self) -> None:
+        """All off and all on, for the first two chains: modes that random starts can miss."""
+        self.on[0] = self.on[0] & ~(self.movable[0] & 1) | self.movable[0] & 2
+
     def states(self) -> np.ndarray:
         return layout.unpack(self.on, self.n_chains, self.graph.n_units)
 

@@ -11,7 +11,7 @@ from skbm._inference.conditional import Conditional, sum_over
 from skbm._inference.exact import exact_log_partition
 from skbm._inference.graph import Graph
 from skbm._inference.machine import Marginals
-from skbm._inference.sampling import BETAS, sample_graph
+from skbm._inference.sampling import COOLING, sample_graph
 from skbm._inference.schedule import Schedule
 from skbm._inference.units.layer import VisibleLayer
 from skbm._utils.checks import Matrix, as_dense
@@ -107,7 +107,7 @@ class GeneralMachine:
         return chains.states()[:, : self.n_visible]
 
     def draw_gaps(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._anneal_gaps(rows, 1 / BETAS[1:], rng)
+        return self._anneal_gaps(rows, np.append(1 / COOLING[1:], np.ones(200)), rng)
 
     def cool_gaps(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._anneal_gaps(rows, np.append(np.geomspace(4, 0.2, 100), np.zeros(10)), rng)

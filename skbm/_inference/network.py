@@ -5,23 +5,22 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import logit
 
+from skbm._inference import annealing
 from skbm._inference.chains import Chains
+from skbm._inference.draws import record_draws
+from skbm._inference.energy_function import EnergyFunction
 from skbm._inference.exact import all_log_weights, all_states
 from skbm._inference.general import GeneralMachine
-from skbm._inference.graph import Graph
 from skbm._inference.partition import log_partition
-from skbm._inference.results import Annealed, Enumeration, LogPartition
+from skbm._inference.results import Annealed, Draws, Enumeration, LogPartition
 from skbm._inference.sampling import sample_graph
 from skbm._inference.schedule import Schedule
-from skbm._inference.states import StateCoding, count_chains
+from skbm._inference.states import count_chains
 from skbm._utils.checks import (
-    Matrix,
     Seed,
     as_floats,
-    as_square_csr,
     check_count,
     check_number,
     check_option,
@@ -33,27 +32,11 @@ from skbm._utils.threads import Workers
 MAX_ENUMERATED = 22
 
 
-def _check_weights(weights: Matrix) -> sparse.csr_array:
-    matrix = as_square_csr(weights, "weights")
-    if matrix.diagonal().any():
-        raise ValueError("weights must have a zero diagonal; put single-unit terms in biases.")
-    mirror = matrix.T.tocsr()
-    difference = mirror - matrix
-    if not difference.nnz:
-        return matrix
-    # Products such as A @ B @ A.T are symmetric only up to rounding.
-    if abs(difference).max() > 1e-6 * abs(matrix).max():
-        raise ValueError(
-            "weights must be symmetric. If it lists each edge once, pass weights + weights.T."
-        )
-    return matrix / 2 + mirror / 2
-
-
 def _check_temperature(temperature: float) -> float:
     return check_number(temperature, "temperature", closed="both")
 
 
-class Network:
+class Network(EnergyFunction):
     """A network of binary units with given weights. It is immutable and learns nothing.
 
     A state s has the energy ``E(s) = offset - s @ weights @ s / 2 - biases @ s``, and at
@@ -88,101 +71,6 @@ class Network:
     array([[0.085, 0.144],
            [0.305, 0.466]])
     """
-
-    def __init__(
-        self,
-        weights: Matrix,
-        biases: ArrayLike | None = None,
-        *,
-        spin: bool = False,
-        offset: float = 0.0,
-    ) -> None:
-        matrix = _check_weights(weights)
-        n_units = matrix.shape[0]
-        biases = np.zeros(n_units) if biases is None else as_floats(biases, "biases").copy()
-        if biases.shape != (n_units,) or not np.isfinite(biases).all():
-            raise ValueError(
-                f"biases must be {n_units} finite numbers, one per unit; got shape {biases.shape}."
-            )
-        with np.errstate(over="ignore"):
-            if np.abs(matrix.data).sum() + np.abs(biases).sum() > 1e300:
-                raise ValueError("weights and biases add up past 1e300; scale them down.")
-        self._matrix, self._biases = matrix, biases
-        self._dense = not sparse.issparse(weights)
-        self._coding = StateCoding(n_units, bool(check_option(spin, "spin", (False, True))))
-        self._offset = check_number(offset, "offset", -np.inf, closed="neither")
-        if spin:  # substitute s = 2x - 1
-            totals = matrix.sum(axis=1)
-            constant = self._offset + biases.sum() - totals.sum() / 2
-            self._graph = Graph(4 * matrix, 2 * (biases - totals), constant)
-        else:
-            self._graph = Graph(matrix, biases, self._offset)
-
-    @property
-    def weights(self) -> Matrix:
-        """A read-only copy of the weights: a CSR array if they were given sparse."""
-        weights = self._matrix.toarray() if self._dense else self._matrix.copy()
-        (weights if self._dense else weights.data).flags.writeable = False
-        return weights
-
-    @property
-    def biases(self) -> np.ndarray:
-        """A read-only copy of the biases."""
-        biases = self._biases.copy()
-        biases.flags.writeable = False
-        return biases
-
-    @property
-    def n_units(self) -> int:
-        """The number of units."""
-        return self._coding.n_units
-
-    @property
-    def spin(self) -> bool:
-        """Whether units take the values -1 and 1."""
-        return self._coding.spin
-
-    @property
-    def offset(self) -> float:
-        """The constant in every energy."""
-        return self._offset
-
-    def __repr__(self) -> str:
-        kind = "spins" if self.spin else "0/1 units"
-        return f"<Network of {self.n_units} {kind} and {self._matrix.nnz // 2} edges>"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            "data": self._matrix.data,
-            "indices": self._matrix.indices,
-            "indptr": self._matrix.indptr,
-            "dense": self._dense,
-            "biases": self._biases,
-            "spin": self.spin,
-            "offset": self._offset,
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        shape = (len(state["biases"]),) * 2
-        matrix = sparse.csr_array((state["data"], state["indices"], state["indptr"]), shape=shape)
-        Network.__init__(self, matrix, state["biases"], spin=state["spin"], offset=state["offset"])
-        self._dense = state["dense"]
-
-    def energy(self, states: ArrayLike) -> np.ndarray:
-        """The float64 energy of one state, or of each of an array of states.
-
-        Parameters
-        ----------
-        states : array-like of shape (..., n_units)
-
-        Returns
-        -------
-        float or ndarray of shape (...)
-        """
-        shape = np.shape(states)[:-1]
-        if len(shape) > 1:
-            states = np.reshape(states, (np.prod(shape), np.shape(states)[-1]))
-        return self._graph.energies(self._coding.read_states(states, "states")).reshape(shape)[()]
 
     def enumerate(self, *, clamp: Any = None, temperature: float = 1.0) -> Enumeration:
         """List every state, with its energy and its exact probability.
@@ -271,7 +159,11 @@ class Network:
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> np.ndarray:
-        """Draw states from the Boltzmann distribution.
+        """Draw nearly independent states from the Boltzmann distribution.
+
+        The chains burn in until they agree, and their draws are spaced by twice the measured
+        autocorrelation time. If plain chains do not mix, it moves to parallel tempering; if that
+        fails too after some seconds, it warns. Up to 512 units and the energy are watched.
 
         Parameters
         ----------
@@ -280,6 +172,7 @@ class Network:
         clamp, random_state, n_jobs
             See :class:`Network`.
         temperature : float, default=1.0
+            At 0 the samples are the local minima that ``anneal`` finds.
 
         Returns
         -------
@@ -291,34 +184,141 @@ class Network:
         n_samples = count_chains(n_samples if n_samples > 1 else None, "n_samples", 1, clamp=clamps)
         check_size(n_samples * self.n_units, f"n_samples={n_samples}", "Draw them in parts.")
         rng = check_seed(random_state)
+        if temperature == 0:
+            return self.anneal(
+                n_reads=n_samples, clamp=clamp, random_state=rng, n_jobs=n_jobs
+            ).states
         with Workers(n_jobs) as workers:
             bits = sample_graph(self._graph, n_samples, clamps, temperature, rng, workers)
         return self._coding.write(bits)
 
+    def run_chains(
+        self,
+        n_chains: int,
+        n_draws: int,
+        *,
+        burn_in: int | None = None,
+        thin: int = 1,
+        clamp: Any = None,
+        initial: ArrayLike | None = None,
+        temperature: float = 1.0,
+        method: str = "gibbs",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> Draws:
+        """Run Markov chains, and judge whether they converged.
+
+        Parameters
+        ----------
+        n_chains, n_draws : int
+            At least 1 and 4. Up to 32 chains often cost no more than a few.
+        burn_in : int, optional
+            Sweeps to discard first. The default is as many as are then run.
+        thin : int, default=1
+            Sweeps for each draw.
+        clamp, random_state, n_jobs
+            See :class:`Network`. Only chains with the same clamp are expected to agree.
+        initial : array-like of shape (n_units,) or (n_chains, n_units), optional
+            By default the chains start dispersed: one all off, one all on, and the rest at random.
+        temperature : float, default=1.0
+        method : {"gibbs", "tempering"}, default="gibbs"
+            "tempering" gives each chain a ladder of hotter copies to swap with. The ladder tunes
+            its length and its spacing before the burn-in.
+
+        Returns
+        -------
+        Draws
+        """
+        n_draws, thin = check_count(n_draws, "n_draws", 4), check_count(thin, "thin")
+        burn_in = check_count(n_draws * thin if burn_in is None else burn_in, "burn_in", 0)
+        temperature = _check_temperature(temperature)
+        tempered = check_option(method, "method", ("gibbs", "tempering")) == "tempering"
+        if tempered and not 1e-300 < temperature < np.inf:
+            raise ValueError("method='tempering' needs a temperature above 0 and below infinity.")
+        clamps, start = self._coding.read_clamp(clamp), self._read_initial(initial)
+        n_chains = count_chains(
+            check_count(n_chains, "n_chains"), "n_chains", 1, clamp=clamps, initial=start
+        )
+        check_size(
+            n_draws * (n_chains + 4) * (1.2 * self.n_units + 64),
+            f"n_chains={n_chains} and n_draws={n_draws}",
+            "Keep fewer draws, with a larger thin.",
+        )
+        chains = Chains(
+            self._graph, n_chains, check_seed(random_state), clamp=clamps, initial=start
+        )
+        if start is None and n_chains > 1:
+            chains.start_at_extremes()
+        with Workers(n_jobs) as workers:
+            draws = record_draws(
+                chains, clamps, temperature, tempered, (burn_in, n_draws, thin), workers
+            )
+        self._coding.write(draws.states)
+        return draws
+
+    def _read_initial(self, initial: ArrayLike | None) -> np.ndarray | None:
+        return None if initial is None else self._coding.read_states(initial, "initial")
+
     def anneal(
         self,
-        schedule: Iterable[tuple[float, int]],
+        schedule: Iterable[tuple[float, int]] | None = None,
         *,
         n_reads: int | None = None,
+        n_sweeps: int | None = None,
         clamp: Any = None,
         initial: ArrayLike | None = None,
         rule: str = "gibbs",
+        trace: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> Annealed:
-        """Look for states of low energy by simulated annealing."""
-        stages = Schedule.from_pairs(schedule)
+        """Look for states of low energy by simulated annealing.
+
+        Parameters
+        ----------
+        schedule : list of (temperature, sweeps), optional
+            At 0 a unit follows the sign of its field and keeps its state on a tie. By default the
+            range is found from the cost of flips in a local minimum, so any scale of weights works.
+        n_reads : int, optional
+            Independent runs: by default 32, or one for each row of ``clamp`` or ``initial``.
+        n_sweeps : int, optional
+            The length of the automatic schedule: by default 1,000.
+        clamp, random_state, n_jobs
+            See :class:`Network`.
+        initial : array-like of shape (n_units,) or (n_reads, n_units), optional
+            Random by default. It needs a ``schedule``, since the automatic one starts hot.
+        rule : {"gibbs", "metropolis"}, default="gibbs"
+            Metropolis accepts more flips, and usually needs fewer sweeps.
+        trace : bool, default=False
+            Whether to record the energy after every sweep.
+
+        Returns
+        -------
+        Annealed
+        """
         metropolis = check_option(rule, "rule", ("gibbs", "metropolis")) == "metropolis"
-        clamps = self._coding.read_clamp(clamp)
-        start = None if initial is None else self._coding.read_states(initial, "initial")
+        clamps, start = self._coding.read_clamp(clamp), self._read_initial(initial)
         n_reads = None if n_reads is None else check_count(n_reads, "n_reads")
         n_reads = count_chains(n_reads, "n_reads", 32, clamp=clamps, initial=start)
         check_size(n_reads * (self.n_units + 40), f"n_reads={n_reads}", "Anneal them in parts.")
+        if schedule is not None:
+            stages = Schedule.from_pairs(schedule)
+            if n_sweeps not in (None, stages.n_sweeps):
+                raise ValueError("n_sweeps sets the automatic schedule; leave it or schedule out.")
+        elif start is not None:
+            raise ValueError(
+                "initial needs a schedule, such as [(0, 20)]: the automatic one starts hot, and "
+                "would erase it."
+            )
+        else:
+            n_sweeps = check_count(1000 if n_sweeps is None else n_sweeps, "n_sweeps")
+            stages = annealing.automatic_schedule(self._graph, clamps, n_sweeps)
+        if check_option(trace, "trace", (False, True)):
+            check_size(8 * (n_reads + 31) * stages.n_sweeps, "trace=True", "Use fewer reads.")
         rng = check_seed(random_state)
         chains = Chains(
             self._graph, n_reads, rng, clamp=clamps, initial=start, metropolis=metropolis
         )
         with Workers(n_jobs) as workers:
-            chains.run(stages, workers)
-            energies = chains.energies(workers)
-        return Annealed(self._coding.write(chains.states()), energies, stages.pairs())
+            energies, path = annealing.anneal(chains, stages, trace, rng, workers)
+        return Annealed(self._coding.write(chains.states()), energies, stages.pairs(), path)

@@ -1,20 +1,20 @@
 """A restricted machine: edges run only between visible and hidden units."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from skbm._inference import restricted_gaps
 from skbm._inference.affine import Affine
 from skbm._inference.machine import Marginals
+from skbm._inference.restricted_chains import RestrictedPath, RestrictedWalkers
 from skbm._inference.restricted_exact import binary_log_partition, mixed_log_partition
-from skbm._inference.sampling import BETAS
+from skbm._inference.sampling import count_walkers, harvest, settle
 from skbm._inference.units.layer import VisibleLayer
-from skbm._kernels import layout, walks
-from skbm._kernels.layers import Layers, Particles
+from skbm._kernels.layers import Layers
 from skbm._utils.checks import Matrix, as_dense
-from skbm._utils.threads import SERIAL, Workers, per_task, slices
+from skbm._utils.threads import SERIAL, Workers
 
 
 @dataclass(eq=False)
@@ -101,7 +101,7 @@ class RestrictedMachine:
             self, workers
         )
 
-    def path(self) -> "RestrictedPath":
+    def path(self) -> RestrictedPath:
         return RestrictedPath(self)
 
     def gibbs(self, rows: Matrix, rng: np.random.Generator, workers: Workers) -> np.ndarray:
@@ -114,8 +114,19 @@ class RestrictedMachine:
         workers: Workers,
         known: np.ndarray | None = None,
     ) -> np.ndarray:
+        """``known`` is one row of values to hold still, with NaN at the free units."""
         path = self.path()
-        return path.walk(path.draw_base(n_samples, rng), BETAS, rng, workers, known)[0]
+        start = path.cooled(count_walkers(n_samples), rng, workers, known)
+        # Annealing misses deep, narrow modes, which a quench from an odd state may fall into.
+        odd = self.base_layer.draw(np.linspace(-5, 5, 8)[:, None] + 0 * self.visible_base, rng)
+        odd = path.walk(odd, np.ones(30), rng, workers, known)[0]
+        odd = odd[self.log_weights(odd) > np.median(self.log_weights(start[:32]))]
+        start[: len(odd)] = odd
+        walkers = RestrictedWalkers(path, start, known, rng)
+        spacing = settle(walkers, None, rng, workers)
+        if spacing is None:
+            return path.cooled(n_samples, rng, workers, known)
+        return harvest(walkers, n_samples, spacing, workers)
 
     def marginalise(self, rows: np.ndarray) -> Marginals:
         if self.n_hidden <= restricted_gaps.MAX_LISTED_HIDDEN:
@@ -123,8 +134,7 @@ class RestrictedMachine:
         return restricted_gaps.by_annealing(self, rows)
 
     def draw_gaps(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        path = self.path()
-        return path.walk(path.draw_base(len(rows), rng), BETAS, rng, SERIAL, rows)[0]
+        return self.path().cooled(len(rows), rng, SERIAL, rows)
 
     @cached_property
     def _cold(self) -> "RestrictedMachine":
@@ -145,49 +155,3 @@ class RestrictedMachine:
             modes = self.layer.mode(self.visible_means(self.hidden_means(filled)))
             filled = np.where(np.isnan(rows), modes, rows)
         return filled
-
-
-class RestrictedPath:
-    """Annealing over the visible units alone, with the hidden units summed out."""
-
-    def __init__(self, machine: RestrictedMachine) -> None:
-        self.machine = machine
-        self.sweep_cost = machine.sweep_cost
-        visible = machine.base_layer.cumulant(machine.visible_base)
-        self.log_z_base = float(visible.sum() + np.logaddexp(0, machine.hidden_base).sum())
-
-    def draw_base(self, n_chains: int, rng: np.random.Generator) -> np.ndarray:
-        fields = np.broadcast_to(self.machine.visible_base, (n_chains, self.machine.n_visible))
-        return self.machine.base_layer.draw(fields, rng)
-
-    def particles(
-        self, states: np.ndarray, rng: np.random.Generator, known: np.ndarray | None
-    ) -> Particles:
-        particles = Particles(self.machine.layers, len(states), clamped=known is not None)
-        particles.streams[:] = layout.new_streams(rng, len(states))
-        if known is not None:
-            particles.known[:, : states.shape[1]] = known
-            states = np.where(np.isnan(known), states, known)
-        particles.visible[:, : states.shape[1]] = states
-        return particles
-
-    def walk(
-        self,
-        states: np.ndarray,
-        betas: np.ndarray,
-        rng: np.random.Generator,
-        workers: Workers,
-        known: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        layers, particles = self.machine.layers, self.particles(states, rng, known)
-        log_weights = np.zeros(len(states))
-
-        def walk_chains(path: np.ndarray, chains: slice) -> None:
-            walks.walk(layers, particles, chains.start, chains.stop, path, log_weights)
-
-        n_steps = len(betas) - 1
-        for steps in slices(n_steps, per_task(layout.GROUP * self.sweep_cost, n_steps)):
-            path = betas[steps.start : steps.stop + 1].astype(np.float32)
-            tasks = workers.share(len(states), self.sweep_cost * (len(path) - 1))
-            workers.map(partial(walk_chains, path), tasks)
-        return particles.visible[:, : states.shape[1]], log_weights

@@ -1,6 +1,6 @@
 """What the methods of ``Network`` return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -84,11 +84,14 @@ class Annealed:
     energies : ndarray of shape (n_reads,)
         Recomputed in float64.
     schedule : list of (temperature, sweeps)
+    trace : ndarray of shape (n_reads, n_sweeps) or None
+        The energy after each sweep, if it was asked for.
     """
 
     states: np.ndarray
     energies: np.ndarray
-    schedule: list[tuple[float, int]]
+    schedule: list[tuple[float, int]] = field(repr=False)
+    trace: np.ndarray | None = field(repr=False)
 
     @property
     def best_state(self) -> np.ndarray:
@@ -99,3 +102,38 @@ class Annealed:
     def best_energy(self) -> float:
         """The lowest final energy."""
         return float(self.energies.min())
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Markov chains and their diagnostics. ArviZ takes ``states`` and ``energies`` as they are.
+
+    Attributes
+    ----------
+    states : ndarray of shape (n_chains, n_draws, n_units), int8
+    energies : ndarray of shape (n_chains, n_draws)
+    rhat, ess : ndarray of shape (n_units,)
+        Each unit's split R-hat and effective sample size. A unit that is clamped or constant gets
+        1 and the number of draws; one that is frozen at different values gets an infinite R-hat.
+    energy_rhat, energy_ess : float
+        The same for the energy.
+    temperatures : ndarray of shape (n_levels,)
+        The tempering ladder, from the chains' own temperature. Plain Gibbs has that one alone.
+    swap_rates : ndarray of shape (n_levels - 1,)
+        How often each level and the next accepted a swap.
+    """
+
+    states: np.ndarray = field(repr=False)
+    energies: np.ndarray = field(repr=False)
+    rhat: np.ndarray
+    ess: np.ndarray
+    energy_rhat: float
+    energy_ess: float
+    temperatures: np.ndarray
+    swap_rates: np.ndarray
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is below 1.05 and every effective sample size is at least 100."""
+        worst_rhat = self.rhat.max(initial=self.energy_rhat)
+        return bool(worst_rhat < 1.05 and self.ess.min(initial=self.energy_ess) >= 100)

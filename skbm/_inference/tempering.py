@@ -5,6 +5,7 @@ fastest when every pair rejects equally often.
 """
 
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -27,6 +28,39 @@ def retuned(betas: np.ndarray, swap_rates: np.ndarray, n_levels: int) -> np.ndar
 def nudged(betas: np.ndarray, swap_rates: np.ndarray, n_offers: int) -> np.ndarray:
     """A step towards the retuned ladder, as long as so few offers justify."""
     return betas + n_offers / (n_offers + 50) * (retuned(betas, swap_rates, len(betas)) - betas)
+
+
+class Walkers(Protocol):
+    """Chains, each with a ladder of inverse temperatures. A ladder of one level is plain Gibbs."""
+
+    betas: np.ndarray  # falling, from the chains' own
+    most_levels: int
+    sweep_cost: float  # of one level of one chain
+
+    def first_ladder(self) -> np.ndarray: ...
+
+    def set_ladder(self, betas: np.ndarray) -> None: ...
+
+    def advance(self, n_rounds: int, workers: Workers) -> np.ndarray:
+        """Returns the swap rate of each pair of levels."""
+
+    def states(self) -> np.ndarray: ...
+
+    def observe(self, n_chains: int, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first chains' energies, and some of their units as booleans."""
+
+
+def nearest_levels(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return abs(new[:, None] - old).argmin(axis=1)
+
+
+def tune_ladder(walkers: Walkers, workers: Workers) -> None:
+    """Adds and moves levels until each pair accepts about 60% of its swaps."""
+    walkers.set_ladder(walkers.first_ladder())
+    for n_rounds in 8, 8, 16, 16, 32, 64:
+        rates = walkers.advance(n_rounds, workers)
+        n_levels = int(np.clip(np.ceil((1 - rates).sum() / 0.4) + 1, 3, walkers.most_levels))
+        walkers.set_ladder(retuned(walkers.betas, rates, n_levels))
 
 
 class GraphLadders:

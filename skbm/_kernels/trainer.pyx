@@ -275,13 +275,14 @@ cdef class Trainer:
         if self.discriminative:
             self.collect_discriminative(n_rows, scratch)
         memcpy(means, scratch.noise, self.layers.n_hidden * sizeof(float))
-        if self.persistent and self.has_gaps(self.bounds[batch], scratch):
+        if self.persistent and (self.n_levels > 1 or self.has_gaps(self.bounds[batch], scratch)):
             self.restart_chain((self.round + batch) % self.n_chains)
 
     cdef void restart_chain(self, int64_t chain) noexcept nogil:
-        """Gaps can drift into a mode that no free chain has found, and would deepen it forever.
+        """Starts a chain again from the batch's first row.
 
-        So if a batch's first row has gaps, one chain starts again from it.
+        Data in a mode that no chain finds would deepen it forever. That befalls a model whose
+        chains mix badly, and rows with gaps, which drift into new modes of their own.
         """
         cdef Span row = self.data.span(0, 1)
         row.hidden = self.chains.span(chain * self.n_levels, 1).hidden

@@ -87,3 +87,18 @@ cdef inline void add(const float *row, int64_t n, float *total) noexcept nogil:
     cdef int64_t i
     for i in range(n):
         total[i] += row[i]
+
+
+def temper(Layers layers, Particles particles, int64_t first, int64_t last, const float[::1] betas,
+           int64_t first_round, int64_t n_rounds, float[:, ::1] swaps):
+    """Parallel tempering of the ladders first to last, from visible states to visible states."""
+    cdef Scratch scratch = Scratch(layers)
+    cdef int64_t chain, t
+    cdef Span ladder
+    with nogil:
+        for chain in range(first, last):
+            ladder = particles.span(chain * betas.shape[0], betas.shape[0])
+            layers.up(ladder, scratch)
+            layers.draw_hidden(ladder, &betas[0])
+            for t in range(first_round, first_round + n_rounds):
+                layers.temper(ladder, &betas[0], t, &swaps[chain, 0], scratch)

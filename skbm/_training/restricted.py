@@ -83,7 +83,7 @@ class RestrictedLearner:
             block = block._replace(levels=block.levels * kept / np.float32(1 - dropout))
         streams = self.trainer.chains.streams
         streams[:] = layout.new_streams(rng, len(streams))
-        if block.filled is not None or block.labels is not None:
+        if block.filled is not None or block.labels is not None or self.settings.n_levels > 1:
             self.trainer.data.streams[:] = layout.new_streams(rng, self.batch_size)
         self.trainer.round = int(rng.integers(2**30))
         n_levels = self.settings.n_levels

@@ -21,7 +21,7 @@ class PersistentSolver(Solver):
         return chains[np.arange(n_chains) % len(chains)]
 
     def _restart_chain(self, means: np.ndarray, rng: np.random.Generator) -> None:
-        """Shows the free chains any mode that the gaps have drifted into."""
+        """Data in a mode that no chain finds would deepen it forever; see ``trainer.pyx``."""
         chains = self._resume(self.settings.n_chains, rng)
         chains[rng.integers(len(chains))] = rng.random(len(means)) < means
         self.memory = self.memory | {"chains": chains}
@@ -42,9 +42,10 @@ class PersistentSolver(Solver):
     ) -> Gradient:
         schedule = Schedule.constant(1, max(self.settings.n_sweeps, _MIN_CLAMPED_SWEEPS))
         clamped = clamped_phase(graph, self.edges, batch, schedule, rng, workers)
-        if batch.filled is not None:
-            row = rng.integers(len(batch.shares))
-            if np.isnan(batch.values[row]).any():
+        tempered = self.settings.n_levels > 1
+        if tempered or batch.filled is not None:
+            row = rng.choice(len(batch.shares), p=batch.shares / batch.shares.sum(dtype=float))
+            if tempered or np.isnan(batch.values[row]).any():
                 self._restart_chain(clamped[:, row], rng)
         free = states_of(self._free_phase(graph, rng, workers), self.edges)
         return contrast(self.edges, clamped, batch.shares, free, self.settings.n_chains)

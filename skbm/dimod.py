@@ -1,0 +1,208 @@
+"""A dimod sampler. It needs the ``dimod`` extra."""
+
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import dimod
+import numpy as np
+
+from skbm._inference import annealing
+from skbm._inference.chains import Chains
+from skbm._inference.network import Network
+from skbm._inference.schedule import Schedule
+from skbm._kernels.layout import GROUP
+from skbm._utils.checks import as_floats, check_count, check_option, check_seed, check_size
+from skbm._utils.threads import Workers, slices
+
+__all__ = ["BoltzmannSampler"]
+
+_SCHEDULE_TYPES = ("linear", "geometric", "custom")
+
+
+def _read_betas(values: Any, name: str) -> np.ndarray:
+    betas = as_floats(values, name)
+    if betas.ndim != 1 or not (betas >= 0).all():
+        raise ValueError(f"{name} must be a list of inverse temperatures, none negative or NaN.")
+    return betas
+
+
+def _custom_betas(
+    beta_schedule: Any, beta_range: Any, num_sweeps: int | None, each: int
+) -> np.ndarray:
+    if beta_schedule is None:
+        raise ValueError("beta_schedule_type='custom' needs a beta_schedule.")
+    betas = _read_betas(beta_schedule, "beta_schedule")
+    if num_sweeps not in (None, len(betas) * each):
+        raise ValueError(f"num_sweeps must be None or {len(betas) * each}, to suit beta_schedule.")
+    if beta_range is not None and list(beta_range) != [*betas[:1], *betas[-1:]]:
+        raise ValueError("beta_range must be None or the two ends of beta_schedule.")
+    return betas
+
+
+def _spaced_betas(kind: str, beta_range: Any, num_sweeps: int | None, each: int) -> np.ndarray:
+    num_sweeps = check_count(1000 if num_sweeps is None else num_sweeps, "num_sweeps", 0)
+    if num_sweeps % each:
+        raise ValueError("num_sweeps must be a multiple of num_sweeps_per_beta.")
+    check_size(32 * num_sweeps // each, f"num_sweeps={num_sweeps}", "Raise num_sweeps_per_beta.")
+    ends = _read_betas(beta_range, "beta_range")
+    if len(ends) != 2 or not np.isfinite(ends).all():
+        raise ValueError(f"beta_range must be two finite numbers, hot then cold; got {beta_range}.")
+    if num_sweeps == each:
+        return ends[1:]
+    if kind == "geometric" and not ends.all():
+        raise ValueError("beta_range must not hold 0 for beta_schedule_type='geometric'.")
+    return (np.geomspace if kind == "geometric" else np.linspace)(
+        ends[0], ends[1], num_sweeps // each
+    )
+
+
+def _read_fixed(network: Network, fixed: Mapping[Hashable, int] | None) -> np.ndarray:
+    units, off = {label: unit for unit, label in enumerate(network.labels)}, network._coding.off
+    for label, value in (fixed or {}).items():
+        if label not in units or value not in (off, 1):
+            raise ValueError(
+                f"fixed_variables must map variables of the model to {off} or 1; got {label!r}: {value!r}."
+            )
+    return network._coding.read_clamp(
+        {units[label]: value for label, value in (fixed or {}).items()}
+    )
+
+
+class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
+    """Simulated annealing of dimod models, in place of ``SimulatedAnnealingSampler``.
+
+    Examples
+    --------
+    >>> from skbm.dimod import BoltzmannSampler
+    >>> samples = BoltzmannSampler().sample_ising({}, {("a", "b"): 1}, fixed_variables={"a": 1})
+    >>> int(samples.first.sample["b"])
+    -1
+    """
+
+    @property
+    def parameters(self) -> dict[str, list[str]]:
+        """The keywords that ``sample`` takes."""
+        names = dict.fromkeys(type(self).sample.__kwdefaults__ or ())
+        return {name: ["beta_schedule_options"] * (name == "beta_schedule_type") for name in names}
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """The choices of ``beta_schedule_type``."""
+        return {"beta_schedule_options": _SCHEDULE_TYPES}
+
+    def sample(
+        self,
+        bqm: dimod.BinaryQuadraticModel,
+        *,
+        beta_range: Sequence[float] | None = None,
+        num_reads: int | None = None,
+        num_sweeps: int | None = None,
+        num_sweeps_per_beta: int = 1,
+        beta_schedule_type: str = "geometric",
+        seed: int | None = None,
+        interrupt_function: Callable[[], bool] | None = None,
+        beta_schedule: Sequence[float] | None = None,
+        initial_states: Any = None,
+        initial_states_generator: Any = "random",
+        randomize_order: bool = False,
+        proposal_acceptance_criteria: str = "Metropolis",
+        fixed_variables: Mapping[Hashable, int] | None = None,
+        n_jobs: int | None = None,
+        **unknown: Any,
+    ) -> dimod.SampleSet:
+        """Anneal a binary quadratic model. All but the last two keywords are dwave-samplers'.
+
+        Parameters
+        ----------
+        bqm : dimod.BinaryQuadraticModel
+        beta_range : (float, float), optional
+            The first and last inverse temperature. By default it is found as in
+            :meth:`skbm.Network.anneal`.
+        num_reads : int, optional
+            By default 1, or the number of ``initial_states``.
+        num_sweeps : int, optional
+            By default 1,000, or what ``beta_schedule`` implies.
+        num_sweeps_per_beta : int, default=1
+        beta_schedule_type : {"geometric", "linear", "custom"}, default="geometric"
+        seed : int, optional
+        interrupt_function : callable, optional
+            Asked once for each read, as each 32 finish. True ends sampling with that read.
+        beta_schedule : sequence of float, optional
+            The inverse temperatures, for "custom".
+        initial_states : samples-like, optional
+        initial_states_generator : {"random", "tile", "none"}, default="random"
+            How to make up the number of reads.
+        randomize_order : bool, default=False
+            Whether each update picks its variable at random.
+        proposal_acceptance_criteria : {"Metropolis", "Gibbs"}, default="Metropolis"
+        fixed_variables : dict, optional
+            Variables to hold at given values. They stay in the samples and the energies.
+        n_jobs : int, optional
+            Threads. It never changes a result.
+        **unknown
+            Ignored with a warning, as dimod asks.
+
+        Returns
+        -------
+        dimod.SampleSet
+        """
+        times = [time.perf_counter_ns()]
+        self.remove_unknown_kwargs(**unknown)
+        if interrupt_function is not None and not callable(interrupt_function):
+            raise TypeError(f"interrupt_function must be callable; got {interrupt_function!r}.")
+        rule = str(proposal_acceptance_criteria).capitalize()
+        check_option(rule, "proposal_acceptance_criteria", ("Metropolis", "Gibbs"))
+        each = check_count(num_sweeps_per_beta, "num_sweeps_per_beta")
+        rng = check_seed(None if seed is None else check_count(seed, "seed", 0))
+        network = Network.from_bqm(bqm)
+        graph, clamp = network._graph, _read_fixed(network, fixed_variables)
+        if check_option(beta_schedule_type, "beta_schedule_type", _SCHEDULE_TYPES) == "custom":
+            betas = _custom_betas(beta_schedule, beta_range, num_sweeps, each)
+        elif beta_schedule is not None:
+            raise ValueError("beta_schedule needs beta_schedule_type='custom'.")
+        else:
+            if beta_range is None:
+                beta_range = [float(1 / end) for end in annealing.temperature_range(graph, clamp)]
+            betas = _spaced_betas(beta_schedule_type, beta_range, num_sweeps, each)
+        with np.errstate(divide="ignore"):
+            schedule = Schedule(np.append(0, 1 / betas), each * np.arange(len(betas) + 1))
+        if num_reads is not None:
+            check_size(
+                check_count(num_reads, "num_reads") * 8 * (len(bqm.variables) + 8),
+                f"num_reads={num_reads}",
+                "Sample in parts.",
+            )
+        starts = self.parse_initial_states(
+            bqm, initial_states, initial_states_generator, num_reads, int(rng.integers(2**31))
+        ).initial_states
+        order = [starts.variables.index(label) for label in network.labels]
+        initial = starts.record.sample[:, order] > 0
+
+        times.append(time.perf_counter_ns())
+        states, energies = [], []
+        with Workers(n_jobs) as workers:
+            for reads in slices(len(initial), GROUP if interrupt_function else len(initial)):
+                options = {"metropolis": rule == "Metropolis", "shuffled": bool(randomize_order)}
+                chains = Chains(
+                    graph, len(initial[reads]), rng, clamp=clamp, initial=initial[reads], **options
+                )
+                found = annealing.anneal(chains, schedule, False, rng, workers)[0]
+                asked = range(len(found) if interrupt_function else 0)
+                last = next(
+                    (read + 1 for read in asked if interrupt_function and interrupt_function()),
+                    None,
+                )
+                states.append(network._coding.write(chains.states()[:last]))
+                energies.append(found[:last])
+                if last:
+                    break
+        times.append(time.perf_counter_ns())
+        info: dict[str, Any] = {"beta_range": beta_range, "beta_schedule_type": beta_schedule_type}
+        samples = dimod.SampleSet.from_samples(
+            (np.vstack(states), network.labels), bqm.vartype, np.concatenate(energies), info=info
+        )
+        spans = np.diff([*times, time.perf_counter_ns()]).tolist()
+        phases = "preprocessing_ns", "sampling_ns", "postprocessing_ns"
+        samples.info["timing"] = dict(zip(phases, spans, strict=True))
+        return samples
