@@ -38,7 +38,7 @@ def digits(_: Path) -> Iterator[Row]:
 def mnist_errors(data: Path) -> Iterator[Row]:
     mnist = load(data, "mnist")
     X, X_test = (mnist[part] / np.float32(255) for part in ("X_train", "X_test"))
-    tuned = {"batch_size": 128, "alpha": 1e-6, "dropout": 0.25, "random_state": 0}
+    tuned = {"batch_size": 128, "alpha": 1e-6, "dropout": 0.2, "random_state": 0}
     for model in (
         LogisticRegression(max_iter=300),
         MLPClassifier(random_state=0),
@@ -46,7 +46,9 @@ def mnist_errors(data: Path) -> Iterator[Row]:
         BoltzmannClassifier(random_state=0),
         RBMClassifier(random_state=0),
         RBMClassifier(500, objective="discriminative", n_iter=60, **tuned),
-        RBMClassifier(1500, generative_weight=0.005, binarize=None, n_iter=60, **tuned),
+        RBMClassifier(
+            1500, generative_weight=0.01, learning_rate=0.006, binarize=None, n_iter=80, **tuned
+        ),
     ):
         seconds, _ = cpu_timed(partial(model.fit, X, mnist["y_train"]))
         error = 1 - model.score(X_test, mnist["y_test"])

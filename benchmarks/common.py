@@ -7,7 +7,7 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,15 @@ from skbm._kernels import isa
 
 RESULTS = Path(__file__).parents[1] / "doc" / "results"
 Row = dict[str, Any]
+
+
+class Race(NamedTuple):
+    """The same work, done by skbm and by its peers."""
+
+    work: str
+    ours: Callable[[], Any]
+    peers: dict[str, Callable[[], Any]]
+    quality: Callable[[], str] = str  # asked after the calls have run
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:

@@ -10,6 +10,9 @@ from common import Row, cpu_timed, describe, load, main, stochastic_mnist
 from sklearn.base import clone
 
 from skbm import RBM, BoltzmannMachine
+from skbm._estimators.rows import Rows
+from skbm._inference.partition import rough_log_partition
+from skbm._utils.threads import SERIAL
 
 NAMES = "nltcs plants jester adult connect4 dna mushrooms nips ocr_letters".split()  # noqa: SIM905
 
@@ -30,7 +33,7 @@ def row(data: str, choice: str, model: Any, seconds: float, test: np.ndarray) ->
 
 
 class Search:
-    """Keeps the best model on the validation rows, by the less flattering direction of AIS."""
+    """Keeps the best model on the validation rows."""
 
     def __init__(self, splits: dict[str, np.ndarray]) -> None:
         self.splits = splits
@@ -39,8 +42,9 @@ class Search:
     def offer(self, model: Any, **changes: Any) -> Any:
         model = clone(model).set_params(random_state=0, **changes)
         seconds, _ = cpu_timed(partial(model.fit, self.splits["train"]))
-        log_z = model.log_partition()
-        score = model.score(self.splits["valid"]) + min(log_z.value - log_z.reverse, 0)
+        # A short AIS run is enough to rank models; the chosen one gets the full estimate.
+        log_z = rough_log_partition(model._machine(), 8000, np.random.default_rng(0), SERIAL)
+        score = model._log_weights(Rows.read(model, self.splits["valid"])).mean() - log_z
         print(f"  {score:.2f} {type(model).__name__} {changes}", flush=True)
         if score > self.score:
             self.score, self.seconds, self.model = score, seconds, model
@@ -48,7 +52,7 @@ class Search:
 
     def vary(self, fitted: Any, **changes: Any) -> None:
         """Tries a weaker penalty, and a stronger one if that did not help."""
-        for factor in 0.4, 2:
+        for factor in 0.3, 2:
             alpha = float(f"{factor * fitted.alpha_:.1g}")
             if self.offer(fitted, **changes, alpha=alpha) is self.model:
                 return
@@ -64,7 +68,7 @@ def density(data: Path) -> Iterator[Row]:
         search.vary(wide)
         yield row(name, "RBM", search.model, search.seconds, splits["test"])
         lateral = search.offer(BoltzmannMachine(32, connectivity="lateral"))
-        search.vary(lateral, n_iter=2 * lateral.n_iter_)
+        search.vary(lateral, n_iter=3 * lateral.n_iter_)
         yield row(name, "any", search.model, search.seconds, splits["test"])
 
 
@@ -73,7 +77,7 @@ def mnist(data: Path) -> Iterator[Row]:
     for choice, model in (
         ("default", RBM(16)),
         ("default", RBM(500)),
-        ("long", RBM(500, alpha=2e-5, batch_size=256, n_chains=64, n_iter=200)),
+        ("long", RBM(500, alpha=2e-5, batch_size=256, n_chains=64, n_iter=400)),
     ):
         seconds, _ = cpu_timed(partial(model.set_params(binarize=None, random_state=0).fit, train))
         yield row("MNIST", choice, model, seconds, test)

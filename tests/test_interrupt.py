@@ -1,4 +1,4 @@
-"""Ctrl-C ends calls that would otherwise run for hours. benchmarks/interrupt.py times it."""
+"""Ctrl-C ends calls that would otherwise run for hours. benchmarks/limits.py times it."""
 
 import _thread
 import threading
@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from skbm import RBM, BoltzmannMachine, Network
+from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network
 
 
 def interrupt(call):
@@ -37,3 +37,11 @@ def test_an_interrupted_fit_leaves_the_earlier_model_or_none(kind, n_jobs, bits)
     features = model.set_params(n_iter=1).fit_transform(bits)
     interrupt(lambda: model.set_params(n_iter=10**8).fit(bits[:, :9]))
     assert_array_equal(model.transform(bits), features)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_per_class_fits_stop(n_jobs, digits):
+    model = BoltzmannClassifier(RBM(30, n_iter=10**8), n_jobs=n_jobs)
+    interrupt(lambda: model.fit(*digits))
+    with pytest.raises(NotFittedError):
+        model.predict(digits[0])

@@ -1,12 +1,15 @@
 """Fitting, shared by every estimator that trains one machine."""
 
+import copy
 import warnings
 from abc import ABC, abstractmethod
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -19,26 +22,24 @@ from skbm._estimators.validation import (
     check_sample_weight,
     column_names,
 )
-from skbm._training.health import diagnose
-from skbm._training.loop import Clock, Learner, State, run_epochs
-from skbm._training.settings import Settings, Workload, choose_settings
-from skbm._training.stopping import EarlyStopping, hold_out
+from skbm._training.loop import Learner, State
+from skbm._training.run import CURVES, Outcome, Run, first_memory
+from skbm._training.settings import Settings
 from skbm._training.table import Table
-from skbm._utils.checks import Matrix, Seed, check_count, check_number, check_option, check_seed
+from skbm._utils.checks import Matrix, Seed, check_option, check_seed
+from skbm._utils.storage import StoredEstimator
 from skbm._utils.threads import Workers
 
 _RECORDED = "solver optimizer learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: SIM905
-_CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
-_CHECKPOINTS = 50
-_PROBE_ROWS = 128
+_MOST_CALLBACK_TASKS = 1000  # scikit-learn keeps each one; longer fits group their epochs
 
 
-class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+class BaseMachine(
+    CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator, ABC
+):
     """The public weight attributes are the model: each call builds its machine from them."""
 
     n_components: int
-    early_stopping: bool
-    validation_fraction: float
     warm_start: bool
     n_jobs: int | None
     verbose: int
@@ -89,12 +90,12 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         """Forgets any earlier model."""
         clock_seed, score_seed, sample_seed = check_seed(self.random_state).integers(2**62, size=3)
         self._coding = columns.state
-        self._training = {"clock": [int(clock_seed), 0, 0], "weight": 0.0, "totals": 0.0}
+        self._training = first_memory(int(clock_seed))
         self._seeds = {"score": int(score_seed), "sample": int(sample_seed), "samples_drawn": 0}
         self._log_z: dict[str, Any] = {}
-        self.history_ = {name: [] for name in _CURVES}
+        self.history_ = {name: [] for name in CURVES}
 
-    def _label_table(self, table: Table, y: Any, resume: bool) -> Table:
+    def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
         return table
 
     def _read_table(
@@ -118,78 +119,63 @@ class BaseMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return Table(X, rows, weights[rows], columns, columns.check(X, ranges, names))
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, streaming: bool, shared: Columns | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        streaming: bool,
+        classes: Any = None,
+        shared: Columns | None = None,
     ) -> Self:
         """``shared`` is a coding to use in place of one fitted to these rows."""
         check_option(self.warm_start, "warm_start", (False, True))
-        check_count(self.verbose, "verbose", 0)
         resume = (streaming or self.warm_start) and self.__sklearn_is_fitted__()
-        with all_or_nothing(self), Workers(self.n_jobs) as workers:
-            X = check_rows(self, X, reset=not resume)
-            weights = check_sample_weight(sample_weight, X.shape[0])
-            table = self._read_table(X, weights, resume, streaming, shared)
-            self._train(self._label_table(table, y, resume), streaming, workers)
+        with (
+            all_or_nothing(self),
+            Workers(self.n_jobs, 0 if streaming else self.verbose) as workers,
+        ):
+            rows = check_rows(self, X, reset=not resume)
+            weights = check_sample_weight(sample_weight, rows.shape[0])
+            table = self._read_table(rows, weights, resume, streaming, shared)
+            table = self._label_table(table, y, classes, resume)
+            scorer = partial(self._held_out_scores, workers=workers)
+            run = Run(
+                table, self._check_params(table), self._training, self._learner, scorer, streaming
+            )
+            # ScoringMonitor scores nothing without a target, which a density model ignores.
+            self._train(run, workers, X, np.zeros(len(weights)) if y is None else y)
+            if not streaming and (trouble := run.trouble(self._machine())):
+                warnings.warn(trouble, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _train(self, table: Table, streaming: bool, workers: Workers) -> None:
-        params = self._check_params(table)
-        clock, validation, layer = Clock(*self._training["clock"]), None, table.layer
-        fraction = check_number(self.validation_fraction, "validation_fraction", 0, 1, "neither")
-        if check_option(self.early_stopping, "early_stopping", (False, True)) and not streaming:
-            table, validation = hold_out(table, fraction, clock.seed)
-        # Weights count as repeats, unless they are so small that they must be shares.
-        weight = max(table.weights.sum(), len(table))
-        totals = table.totals() * (weight / table.weights.sum())
-        if streaming:
-            weight, totals = weight + self._training["weight"], totals + self._training["totals"]
-        visible_base = layer.fields_for(*totals)
-        sizes = len(table), weight, layer.n_units, self.n_components
-        work = Workload(
-            *sizes,
-            layer.entropy(visible_base),
-            1 - totals[1].mean() / weight,
-            len(layer.gaussian.units),
-            table.n_classes,
-            streaming,
-        )
-        settings = choose_settings(params, work)
+    @with_callbacks
+    def _train(self, run: Run, workers: Workers, X: Any, y: Any) -> None:
+        n_iter, epochs = run.settings.n_iter, run.epochs(workers)
+        per_task = -(-n_iter // _MOST_CALLBACK_TASKS)
+        context = self._init_callback_context(max_subtasks=-(-n_iter // per_task))
+        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
 
-        if getattr(self, "optimizer_", None) != settings.optimizer:
-            clock = clock._replace(updates=0)
-        rng = np.random.default_rng([clock.seed, clock.epochs, 1])
-        learner = self._learner(table, visible_base, settings, rng)
-        probe = table.sample(_PROBE_ROWS, rng)
-        probe_values = probe.draw_with_labels(slice(None), rng)
-        history = {name: list(curve) for name, curve in self.history_.items()}
-        every = -(-settings.n_iter // _CHECKPOINTS)
-        scorer = partial(self._held_out_scores, workers=workers)
-        stopping = validation and EarlyStopping(table, validation, scorer, rng)
-        for epoch in run_epochs(learner, table, settings, clock, workers):
-            if epoch.number % every and epoch.number < settings.n_iter:
-                continue
-            loss = np.average(learner.loss(probe_values, rng), weights=probe.weights)
-            score = stopping.check(learner) if stopping else np.nan
-            point = epoch.clock.epochs, epoch.learning_rate, float(loss), score
-            for name, value in zip(_CURVES, point, strict=True):
-                history[name].append(value)
-            if self.verbose:
-                print(f"[{type(self).__name__}] epoch {epoch.number}, loss {loss:.3f}")
-            if stopping and stopping.overfitting:
-                break
+        def snapshot() -> dict[str, Any]:
+            return vars(copy.copy(self)._adopt(run.outcome(best=False)))
 
-        machine, state = (stopping and stopping.best) or (learner.machine(), learner.state())
-        if not streaming and (
-            trouble := diagnose(machine, probe_values, probe.weights, visible_base, settings, rng)
-        ):
-            warnings.warn(trouble, ConvergenceWarning, stacklevel=4)
-        self._store(machine)
-        self._training = {
-            "clock": list(epoch.clock),
-            "weight": float(weight),
-            "totals": totals,
-            "learner": state,
-        }
-        self._log_z, self._n_features_out = {}, machine.n_hidden
-        self.history_, self.n_iter_ = history, epoch.number
+        with workers.progress(type(self).__name__, run.n_updates, "update"):
+            while not run.finished:
+                task = context.subcontext(task_name="epoch")
+                task.call_on_fit_task_begin(estimator=self, X=X, y=y)
+                for _ in islice(epochs, per_task):
+                    pass
+                if task.call_on_fit_task_end(
+                    estimator=self, X=X, y=y, reconstruction_attributes=snapshot
+                ):
+                    break
+        self._adopt(run.outcome(best=True))
+        context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
+
+    def _adopt(self, outcome: Outcome) -> Self:
+        self._store(outcome.machine)
+        self._training, self.n_iter_ = outcome.memory, outcome.n_iter
+        self._log_z, self._n_features_out = {}, outcome.machine.n_hidden
+        self.history_ = {name: self.history_[name] + outcome.curves[name] for name in CURVES}
         for name in _RECORDED:
-            setattr(self, name + "_", getattr(learner.settings, name))
+            setattr(self, name + "_", getattr(outcome.settings, name))
+        return self

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
+from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
@@ -26,15 +27,21 @@ from skbm._estimators.validation import (
     column_names,
 )
 from skbm._utils.checks import Matrix, Seed, check_seed
+from skbm._utils.storage import StoredEstimator
 from skbm._utils.threads import Cancellation
 
 _ROWS_FOR_OFFSETS = 10_000
 
 
 def _fit_member(
-    member: DensityMachine, X: Matrix, weights: np.ndarray, shared: Columns, stop: Cancellation
+    member: DensityMachine,
+    X: Matrix,
+    weights: np.ndarray,
+    shared: Columns,
+    task: CallbackContext,
+    stop: Cancellation,
 ) -> DensityMachine:
-    with stop.watching():
+    with stop.watching(), task.propagate_callback_context(member):
         member._fit(X, None, weights, streaming=False, shared=shared).log_partition()
     return member
 
@@ -53,7 +60,7 @@ def fit_offsets(
     return spreads * minimize(loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B").x
 
 
-class BoltzmannClassifier(BayesRule, BaseEstimator):
+class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
     """One Boltzmann machine for each class, combined by Bayes' rule.
 
     The machines share one coding of the columns, fitted to all the rows.
@@ -131,10 +138,12 @@ class BoltzmannClassifier(BayesRule, BaseEstimator):
         if not isinstance(template, DensityMachine):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
         with all_or_nothing(self):
-            self._fit(template, check_rows(self, X, reset=True), y, sample_weight)
+            self._fit(template, X, y, sample_weight)
         return self
 
-    def _fit(self, template: DensityMachine, X: Matrix, y: Any, sample_weight: Any) -> None:
+    @with_callbacks
+    def _fit(self, template: DensityMachine, X: Any, y: Any, sample_weight: Any) -> None:
+        given, X = X, check_rows(self, X, reset=True)
         known = labels.read_labels(y, X.shape[0])[1]
         self.classes_ = labels.read_classes(known)
         indices = labels.class_indices(known, self.classes_)
@@ -153,6 +162,8 @@ class BoltzmannClassifier(BayesRule, BaseEstimator):
         seeds = rng.integers(2**31, size=len(priors) + 1).tolist()
         self._seeds = {"sample": seeds.pop(), "samples_drawn": 0}
         present = np.flatnonzero(priors)
+        context = self._init_callback_context(max_subtasks=len(present), sequential_subtasks=False)
+        context.call_on_fit_task_begin(estimator=self, X=given, y=y)
         with Cancellation() as stop:
             members = Parallel(self.n_jobs, prefer="threads")(
                 delayed(_fit_member)(
@@ -160,22 +171,27 @@ class BoltzmannClassifier(BayesRule, BaseEstimator):
                     X[indices == c],
                     weights[indices == c],
                     shared,
+                    context.subcontext(task_name="class", task_id=number),
                     stop,
                 )
-                for c in present
+                for number, c in enumerate(present)
             )
         by_class = dict(zip(present, members, strict=True))
         self.estimators_: list[Any] = [by_class.get(c) for c in range(len(priors))]
+        rows = rng.permutation(np.flatnonzero(weights * factors[indices]))[:_ROWS_FOR_OFFSETS]
+        some = Rows(X[rows], shared, ranges.has_gaps, self.n_jobs)
+        self.offsets_ = self._offsets(some, indices[rows], (weights * factors[indices])[rows])
+        context.call_on_fit_task_end(estimator=self, X=given, y=y, reconstruction_attributes={})
 
-        self.offsets_, spreads = np.zeros(len(priors)), np.zeros(len(priors))
-        for c, member in by_class.items():
-            found = member.log_partition()
-            spreads[c] = 2 * found.stderr + abs(found.value - found.reverse)
-        if spreads.any():
-            weights = weights * factors[indices]
-            rows = rng.permutation(np.flatnonzero(weights))[:_ROWS_FOR_OFFSETS]
-            scores = self._joint(Rows(X[rows], shared, ranges.has_gaps, self.n_jobs), graded=True)
-            self.offsets_ = fit_offsets(scores, indices[rows], weights[rows], spreads)
+    def _offsets(self, rows: Rows, indices: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        spreads = np.zeros(len(self.classes_))
+        for c, member in enumerate(self.estimators_):
+            if member is not None:
+                found = member.log_partition()
+                spreads[c] = 2 * found.stderr + abs(found.value - found.reverse)
+        if not spreads.any():
+            return spreads
+        return fit_offsets(self._joint(rows, graded=True), indices, weights, spreads)
 
     def _joint(self, rows: Rows, graded: bool) -> np.ndarray:
         """log p(x, y), with a column per class."""

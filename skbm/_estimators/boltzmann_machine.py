@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators.connectivity import edges_for
+from skbm._estimators.connectivity import check_dense_size, edges_for
 from skbm._estimators.density import DensityMachine
 from skbm._estimators.docs import with_shared_docs
 from skbm._inference.general import GeneralMachine
@@ -124,6 +124,7 @@ class BoltzmannMachine(DensityMachine):
 
     def _check_params(self, table: Table) -> dict[str, Any]:
         n_units = table.layer.n_units + check_count(self.n_components, "n_components", 0)
+        check_dense_size(self.connectivity, table.layer.n_units, n_units)
         params = self.get_params(deep=False)
         if check_option(self.solver, "solver", ("auto", *SOLVERS)) == "auto":
             params["solver"] = "exact" if n_units <= _MAX_UNITS_FOR_AUTO_EXACT else "pcd"
@@ -182,7 +183,7 @@ class BoltzmannMachine(DensityMachine):
         return [graph.start, graph.index, graph.weights, graph.biases, np.array(graph.offset)]
 
     def _machine(self) -> GeneralMachine:
-        return GeneralMachine(self._graph(), self.n_features_in_, self._base)
+        return GeneralMachine(self._graph(), len(self._coding["kinds"]), self._base)
 
     def _store(self, machine: GeneralMachine) -> None:
         weights = machine.graph.matrix

@@ -11,8 +11,7 @@ from skbm._utils.checks import as_square_csr, check_option, check_size
 _BYTES_PER_EDGE = 160
 
 
-def edges_for(connectivity: Any, n_visible: int, n_hidden: int) -> Edges:
-    n_units = n_visible + n_hidden
+def check_dense_size(connectivity: Any, n_visible: int, n_units: int) -> None:
     if isinstance(connectivity, str):
         check_option(connectivity, "connectivity", ("full", "lateral"))
         n_first = n_units if connectivity == "full" else n_visible
@@ -21,7 +20,14 @@ def edges_for(connectivity: Any, n_visible: int, n_hidden: int) -> Edges:
             f"connectivity={connectivity!r} over {n_units:,} units",
             "Pass a sparse mask, or use an RBM.",
         )
-        first, second = np.triu_indices(n_first, 1, n_units)
+
+
+def edges_for(connectivity: Any, n_visible: int, n_hidden: int) -> Edges:
+    n_units = n_visible + n_hidden
+    if isinstance(connectivity, str):
+        first, second = np.triu_indices(
+            n_units if connectivity == "full" else n_visible, 1, n_units
+        )
         return Edges(first, second, n_visible, n_units)
 
     mask = as_square_csr(connectivity, "connectivity").astype(bool)

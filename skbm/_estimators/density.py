@@ -35,7 +35,7 @@ class DensityMachine(CompletingMachine):
         -------
         self
         """
-        return self._fit(X, None, sample_weight, streaming=False)
+        return self._fit(X, y, sample_weight, streaming=False)
 
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -56,7 +56,7 @@ class DensityMachine(CompletingMachine):
         -------
         self
         """
-        return self._fit(X, None, sample_weight, streaming=True)
+        return self._fit(X, y, sample_weight, streaming=True)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The probability that each hidden unit is on, given each row.

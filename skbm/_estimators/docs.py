@@ -39,7 +39,7 @@ warm_start : bool, default=False
 n_jobs : int, optional
     Threads, or -1 for one per core. It never changes a result.
 verbose : int or bool, default=0
-    Whether to show progress.
+    Whether to show progress bars for ``fit`` and for AIS.
 random_state : int, RandomState or Generator, optional""",
     "restricted_parameters": """\
 visible : {"binary", "gaussian", "categorical"} or a list of them, default="binary"

@@ -3,7 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,9 +15,12 @@ from skbm._estimators.frames import ArrayTable, Cells, FrameTable, read_table
 from skbm._estimators.rbm import RBM
 from skbm._estimators.validation import all_or_nothing, column_names
 from skbm._utils.checks import Seed, check_option
+from skbm._utils.storage import StoredEstimator
 
 
-class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class BoltzmannImputer(
+    CallbackSupportMixin, OneToOneFeatureMixin, TransformerMixin, StoredEstimator
+):
     """Fills the gaps of an array, or of a pandas or polars frame, from a model of its rows.
 
     Two-valued columns become binary units. Strings, declared categories and whole numbers with at
@@ -30,7 +34,7 @@ class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     estimator : RBM or BoltzmannMachine, optional
         Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is
-        ``RBM(solver="cd", n_sweeps=3)``, whose short chains teach it to predict a cell from the
+        ``RBM(solver="cd", n_sweeps=2)``, whose short chains teach it to predict a cell from the
         rest of its row; or with ``sample_posterior``, ``RBM()``, a better model of whole rows. A ``BoltzmannMachine`` needs every column to be two-valued.
     sample_posterior : bool, default=False
         Whether to draw the fills rather than take each one's likeliest value or mean. Each call
@@ -103,7 +107,7 @@ class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         )
 
     def _configure(self) -> DensityMachine:
-        default = RBM() if self.sample_posterior else RBM(solver="cd", n_sweeps=3)
+        default = RBM() if self.sample_posterior else RBM(solver="cd", n_sweeps=2)
         template: Any = default if self.estimator is None else self.estimator
         if not isinstance(template, DensityMachine):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
@@ -134,11 +138,18 @@ class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_option(self.sample_posterior, "sample_posterior", (False, True))
         with all_or_nothing(self):
-            columns = self._read(X, reset=True)[1]
-            self._fields = list(map(schema.choose_field, columns, column_names(self)))
-            model = self._configure()
-            self.estimator_ = model.fit(self._encode(columns)) if self._modelled() else None
+            self._fit(X)
         return self
+
+    @with_callbacks
+    def _fit(self, X: Any) -> None:
+        columns = self._read(X, reset=True)[1]
+        self._fields = list(map(schema.choose_field, columns, column_names(self)))
+        model, context = self._configure(), self._init_callback_context(max_subtasks=1)
+        context.call_on_fit_task_begin(estimator=self, X=X)
+        with context.subcontext(task_name="model").propagate_callback_context(model):
+            self.estimator_ = model.fit(self._encode(columns)) if self._modelled() else None
+        context.call_on_fit_task_end(estimator=self, X=X, reconstruction_attributes={})
 
     def transform(self, X: Any) -> Any:
         """Fill the gaps.

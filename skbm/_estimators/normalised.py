@@ -67,7 +67,7 @@ class NormalisedMachine(BaseMachine):
         cached = self._log_z.get(digest.hexdigest())
         if cached is None:
             rng = np.random.default_rng(self._seeds["score"])
-            with Workers(self.n_jobs) as workers:
+            with Workers(self.n_jobs, self.verbose) as workers:
                 cached = list(astuple(log_partition(self._machine(), "auto", rng, workers)))
             self._log_z[digest.hexdigest()] = cached
         return LogPartition(*cached)

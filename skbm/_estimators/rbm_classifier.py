@@ -155,7 +155,7 @@ class RBMClassifier(BayesRule, RestrictedWeights):
         -------
         self
         """
-        return self._fit(X, (y, None), sample_weight, streaming=False)
+        return self._fit(X, y, sample_weight, streaming=False)
 
     def partial_fit(
         self,
@@ -186,10 +186,9 @@ class RBMClassifier(BayesRule, RestrictedWeights):
                 "class_weight='balanced' needs all the rows at once. For partial_fit, pass a dict, "
                 "such as sklearn.utils.compute_class_weight gives."
             )
-        return self._fit(X, (y, classes), sample_weight, streaming=True)
+        return self._fit(X, y, sample_weight, streaming=True, classes=classes)
 
-    def _label_table(self, table: Table, y: Any, resume: bool) -> Table:
-        y, classes = y
+    def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
         labelled, known = labels.read_labels(y, table.X.shape[0], self.unlabeled)
         if not resume:
             self.classes_ = labels.read_classes(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skbm._training.table import BLOCK_CELLS
+from skbm._training.table import BLOCK_CELLS, take_rows
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import slices
 
@@ -28,7 +28,7 @@ def column_ranges(X: Matrix, rows: np.ndarray) -> Ranges:
     lows, highs, has_gaps = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf), False
     row_size = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
     for part in slices(len(rows), max(1, BLOCK_CELLS // row_size)):
-        block = X[rows[part]]
+        block = take_rows(X, rows[part])
         low, high = (as_dense(end(axis=0)).ravel() for end in (block.min, block.max))
         if np.isnan(low).any():
             has_gaps = True
@@ -52,7 +52,7 @@ def whole_range(X: Matrix) -> Ranges:
 
 def _blocks(X: Matrix, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     for part in slices(len(rows) * bool(len(columns)), max(1, BLOCK_CELLS // X.shape[1])):
-        yield part, as_dense(X[rows[part]][:, columns]).astype(np.float64)
+        yield part, as_dense(take_rows(X, rows[part])[:, columns]).astype(np.float64)
 
 
 def column_moments(

@@ -44,6 +44,9 @@ def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
 
     ``survey.py`` refuses infinity, in the pass that it makes anyway.
     """
+    coding = getattr(estimator, "_coding", None)
+    if not reset and coding and not np.array_equal(estimator.n_features_in_, len(coding["kinds"])):
+        raise ValueError(f"n_features_in_ must be {len(coding['kinds'])}, as fit left it.")
     X = as_csr(X, "X") if sparse.issparse(X) else with_nan_gaps(X)
     X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False, reset=reset)
     if X.dtype.kind not in "biuf":

@@ -90,11 +90,15 @@ def estimate_log_partition(path: Path, rng: np.random.Generator, workers: Worker
     longest = int(np.clip(MAX_COST / (N_CHAINS * path.sweep_cost), FIRST_STEPS, MAX_STEPS))
     n_steps = FIRST_STEPS
     while True:
-        states, log_weights = walk_forward(path, N_CHAINS, n_steps, rng, workers)
+        with workers.progress("AIS", n_steps, "sweep"):
+            states, log_weights = walk_forward(path, N_CHAINS, n_steps, rng, workers)
         forward = Estimate.of(log_weights)
         if forward.stderr <= TARGET_STDERR or n_steps == longest:
             states = states[rng.choice(N_CHAINS, N_CHAINS, p=softmax(log_weights))]
-            back = Estimate.of(path.walk(states, np.linspace(1, 0, n_steps + 1), rng, workers)[1])
+            with workers.progress("Reverse AIS", n_steps, "sweep"):
+                back = Estimate.of(
+                    path.walk(states, np.linspace(1, 0, n_steps + 1), rng, workers)[1]
+                )
             gap = abs(forward.log_mean + back.log_mean)
             agreed = gap <= 0.05 + 3 * np.hypot(forward.stderr, min(back.stderr, TRUSTED_STDERR))
             if agreed or n_steps == longest:

@@ -58,10 +58,11 @@ def anneal(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The final energies, and if asked for, the (read, sweep) energies on the way."""
     path = None
-    if trace:
-        path = chains.trace(schedule, workers).T
-    else:
-        chains.run(schedule, workers)
+    with workers.progress("Annealing", schedule.n_sweeps, "sweep"):
+        if trace:
+            path = chains.trace(schedule, workers).T
+        else:
+            chains.run(schedule, workers)
     if chains.metropolis:
         _redraw_isolated(chains, schedule, rng)
     energies = chains.energies(workers)

@@ -114,6 +114,7 @@ class Chains:
                 partial(sweep, schedule.at(sweeps), record_slots(sweeps, thin)),
                 workers.share(len(self.on), cost * len(sweeps)),
             )
+            workers.report(len(sweeps), "sweep")
 
     def trace(self, schedule: Schedule, workers: Workers) -> np.ndarray:
         """Runs, and returns the (sweep, chain) energies."""

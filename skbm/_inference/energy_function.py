@@ -16,6 +16,7 @@ from skbm._utils.checks import (
     check_option,
     check_size,
 )
+from skbm._utils.storage import migrated, stamped
 
 
 def _check_weights(weights: Matrix) -> sparse.csr_array:
@@ -104,18 +105,21 @@ class EnergyFunction:
         return f"<Network of {self.n_units} {kind} and {self._matrix.nnz // 2} edges>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            "data": self._matrix.data,
-            "indices": self._matrix.indices,
-            "indptr": self._matrix.indptr,
-            "dense": self._dense,
-            "biases": self._biases,
-            "spin": self.spin,
-            "offset": self._offset,
-            "labels": self._labels,
-        }
+        return stamped(
+            {
+                "data": self._matrix.data,
+                "indices": self._matrix.indices,
+                "indptr": self._matrix.indptr,
+                "dense": self._dense,
+                "biases": self._biases,
+                "spin": self.spin,
+                "offset": self._offset,
+                "labels": self._labels,
+            }
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = migrated(state)
         shape = (len(state["biases"]),) * 2
         matrix = sparse.csr_array((state["data"], state["indices"], state["indptr"]), shape=shape)
         EnergyFunction.__init__(

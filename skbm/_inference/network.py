@@ -119,6 +119,7 @@ class Network(EnergyFunction):
         base_rates: ArrayLike | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> LogPartition:
         """The logarithm of Z at temperature 1.
 
@@ -133,6 +134,8 @@ class Network(EnergyFunction):
             shorter array covers the first units. The default is one half.
         random_state, n_jobs
             See :class:`Network`.
+        verbose : bool, default=False
+            Whether to show a progress bar.
 
         Returns
         -------
@@ -147,7 +150,7 @@ class Network(EnergyFunction):
                 )
             base[: len(rates)] = logit(rates.clip(1e-3, 1 - 1e-3))
         machine = GeneralMachine(self._graph, self.n_units, base)
-        with Workers(n_jobs) as workers:
+        with Workers(n_jobs, verbose) as workers:
             return log_partition(machine, method, check_seed(random_state), workers)
 
     def sample(
@@ -182,7 +185,7 @@ class Network(EnergyFunction):
         temperature = _check_temperature(temperature)
         clamps = self._coding.read_clamp(clamp)
         n_samples = count_chains(n_samples if n_samples > 1 else None, "n_samples", 1, clamp=clamps)
-        check_size(n_samples * self.n_units, f"n_samples={n_samples}", "Draw them in parts.")
+        check_size(n_samples * (self.n_units + 8), f"n_samples={n_samples}", "Draw them in parts.")
         rng = check_seed(random_state)
         if temperature == 0:
             return self.anneal(
@@ -271,6 +274,7 @@ class Network(EnergyFunction):
         trace: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> Annealed:
         """Look for states of low energy by simulated annealing.
 
@@ -291,6 +295,8 @@ class Network(EnergyFunction):
             Metropolis accepts more flips, and usually needs fewer sweeps.
         trace : bool, default=False
             Whether to record the energy after every sweep.
+        verbose : bool, default=False
+            Whether to show a progress bar.
 
         Returns
         -------
@@ -319,6 +325,6 @@ class Network(EnergyFunction):
         chains = Chains(
             self._graph, n_reads, rng, clamp=clamps, initial=start, metropolis=metropolis
         )
-        with Workers(n_jobs) as workers:
+        with Workers(n_jobs, verbose) as workers:
             energies, path = annealing.anneal(chains, stages, trace, rng, workers)
         return Annealed(self._coding.write(chains.states()), energies, stages.pairs(), path)

@@ -52,6 +52,7 @@ class RestrictedPath:
             path = betas[steps.start : steps.stop + 1].astype(np.float32)
             tasks = workers.share(len(log_weights), self.sweep_cost * (len(path) - 1))
             workers.map(partial(walk_chains, path), tasks)
+            workers.report(len(path) - 1, "sweep")
         return log_weights
 
     def walk(

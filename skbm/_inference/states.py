@@ -5,8 +5,9 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from skbm._utils.checks import as_dense, as_floats
+from skbm._utils.checks import as_csr, as_floats
 
 
 class StateCoding(NamedTuple):
@@ -33,7 +34,7 @@ class StateCoding(NamedTuple):
 
     def read_states(self, states: Any, name: str) -> np.ndarray:
         """Booleans of shape (n, n_units)."""
-        states = as_dense(states)
+        states = as_csr(states, name).toarray() if sparse.issparse(states) else states
         if not (isinstance(states, np.ndarray) and states.dtype.kind in "biuf"):
             states = as_floats(states, name)
         rows = self._rows(np.asarray(states), name)

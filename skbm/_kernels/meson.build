@@ -2,6 +2,9 @@
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
+  if host_machine.system() == 'windows'  # where GCC cannot align the stack for wide vectors
+    avx2 += '-Wa,-muse-unaligned-vector-move'
+  endif
   instruction_sets += {'avx2': avx2, 'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw']}
 endif
 

@@ -282,10 +282,11 @@ cdef class Trainer:
         """Starts a chain again from the batch's first row.
 
         Data in a mode that no chain finds would deepen it forever. That befalls a model whose
-        chains mix badly, and rows with gaps, which drift into new modes of their own.
+        chains mix badly, and rows with gaps, which drift into new modes of their own. On a
+        ladder the row enters a few levels up, and sinks to the chain only if its mode is too deep.
         """
         cdef Span row = self.data.span(0, 1)
-        row.hidden = self.chains.span(chain * self.n_levels, 1).hidden
+        row.hidden = self.chains.span(chain * self.n_levels + self.n_levels // 5, 1).hidden
         self.layers.draw_hidden(row, NULL)
 
     cdef void add_signal(self, int64_t signal, Span row, float share, Scratch scratch) noexcept nogil:

@@ -74,6 +74,7 @@ def run_epochs(
             if fills:
                 fills.take_back(block)
             steps = steps[count:]
+            workers.report(count, "update")
             if not learner.is_finite():
                 raise ValueError(
                     f"Training diverged in epoch {done + 1}: the weights overflowed. Lower "

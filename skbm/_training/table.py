@@ -12,8 +12,14 @@ from skbm._inference.units.layer import VisibleLayer
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
-BLOCK_CELLS = 2**21
+BLOCK_CELLS = 2**18  # a block stays in the cache, and reuses freed memory
 _BLOCK_ROWS = 4096  # learners adapt between blocks
+
+
+def take_rows(X: Matrix, rows: np.ndarray) -> Matrix:
+    """A view, if the rows are consecutive."""
+    consecutive = rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+    return X[rows[0] : rows[-1] + 1] if consecutive else X[rows]
 
 
 class Coder(Protocol):
@@ -63,7 +69,7 @@ class Table:
 
     def read(self, positions: np.ndarray | slice, graded: bool = False) -> Matrix:
         graded |= self.coder.holds_chances
-        return self.coder.encode(self.X[self.rows[positions]], np.float32, graded)
+        return self.coder.encode(take_rows(self.X, self.rows[positions]), np.float32, graded)
 
     def draw(self, positions: np.ndarray | slice, rng: np.random.Generator) -> np.ndarray:
         values = np.ascontiguousarray(as_dense(self.read(positions)))

@@ -4,6 +4,7 @@ Python sees Ctrl-C only between kernel calls, so callers cut their work into tas
 ``TASK_COST``. What a task computes never depends on the number of threads.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,13 +13,18 @@ from numbers import Integral
 from threading import Thread, current_thread
 from typing import Self, TypeVar
 
+import numpy as np
 from joblib import cpu_count
+from tqdm import tqdm
+
+from skbm._utils.checks import check_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TASK_COST = 5e7  # costs are rough processor cycles, so this is some 20 ms
 _QUEUE_LENGTH = 256
+_MOST_THREADS = 1024
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -28,7 +34,10 @@ def count_threads(n_jobs: int | None) -> int:
         raise ValueError(
             f"n_jobs must be None, a number of threads, or -1 for one per core; got {n_jobs!r}."
         )
-    return int(n_jobs) if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
+    # joblib tells its worker processes their share of the cores through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(cpu_count(), int(share)) if share.isdigit() else cpu_count()
+    return min(int(n_jobs), _MOST_THREADS) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
 
 def per_task(cost_each: float, most: int) -> int:
@@ -73,10 +82,18 @@ class Cancellation:
 _cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 
 
-class Workers:
-    """The threads of one public call. Leaving the ``with`` block ends them."""
+class _Bar(tqdm):
+    monitor_interval = 0  # no thread of its own, which would outlive the call
 
-    def __init__(self, n_jobs: int | None = None) -> None:
+
+class Workers:
+    """The threads and the progress bar of one public call. Leaving the ``with`` block ends them."""
+
+    def __init__(self, n_jobs: int | None = None, verbose: int = 0) -> None:
+        self._verbose = check_count(
+            int(verbose) if isinstance(verbose, np.bool_) else verbose, "verbose", 0
+        )
+        self._bar: _Bar | None = None
         self.count = count_threads(n_jobs)
         self._pool = ThreadPoolExecutor(self.count, "skbm") if self.count > 1 else None
 
@@ -101,6 +118,20 @@ class Workers:
         for part in slices(len(items), _QUEUE_LENGTH):
             results += self._pool.map(run, items[part])
         return results
+
+    @contextmanager
+    def progress(self, title: str, total: int, unit: str) -> Iterator[None]:
+        if not self._verbose:
+            yield
+            return
+        with _Bar(desc=title, total=total, unit=unit) as self._bar:
+            yield
+        self._bar = None
+
+    def report(self, count: int, unit: str) -> None:
+        """Work done. A bar counts one unit, and so ignores the sweeps inside an update."""
+        if self._bar is not None and self._bar.unit == unit:
+            self._bar.update(count)
 
     def share(self, n: int, cost_each: float) -> list[slice]:
         """Ranges of n independent pieces, short enough for a task and to busy every thread."""

@@ -20,10 +20,10 @@ class PersistentSolver(Solver):
             return rng.random((n_chains, self.edges.n_units)) < expit(self.base)
         return chains[np.arange(n_chains) % len(chains)]
 
-    def _restart_chain(self, means: np.ndarray, rng: np.random.Generator) -> None:
+    def _restart_chain(self, state: np.ndarray, rng: np.random.Generator) -> None:
         """Data in a mode that no chain finds would deepen it forever; see ``trainer.pyx``."""
         chains = self._resume(self.settings.n_chains, rng)
-        chains[rng.integers(len(chains))] = rng.random(len(means)) < means
+        chains[rng.integers(len(chains))] = state
         self.memory = self.memory | {"chains": chains}
 
     def _free_phase(self, graph: Graph, rng: np.random.Generator, workers: Workers) -> Chains:
@@ -42,10 +42,10 @@ class PersistentSolver(Solver):
     ) -> Gradient:
         schedule = Schedule.constant(1, max(self.settings.n_sweeps, _MIN_CLAMPED_SWEEPS))
         clamped = clamped_phase(graph, self.edges, batch, schedule, rng, workers)
-        tempered = self.settings.n_levels > 1
-        if tempered or batch.filled is not None:
-            row = rng.choice(len(batch.shares), p=batch.shares / batch.shares.sum(dtype=float))
-            if tempered or np.isnan(batch.values[row]).any():
-                self._restart_chain(clamped[:, row], rng)
+        row = rng.integers(len(batch.shares))
+        if self.settings.n_levels > 1 or (
+            batch.filled is not None and np.isnan(batch.values[row]).any()
+        ):
+            self._restart_chain(rng.random(len(clamped)) < clamped[:, row], rng)
         free = states_of(self._free_phase(graph, rng, workers), self.edges)
         return contrast(self.edges, clamped, batch.shares, free, self.settings.n_chains)

@@ -1,0 +1,93 @@
+"""Training, sampling and features against their peers, on MNIST cut at mid-grey."""
+
+import contextlib
+import io
+import logging
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from common import Race
+from learnergy.models.bernoulli import DiscriminativeRBM
+from numpy_peers import machine_epochs, rbm_walk
+from rbms.bernoulli_bernoulli.classes import BBRBM
+from rbms.training.pcd import fit_batch_pcd
+from sklearn.datasets import load_digits
+from sklearn.neural_network import BernoulliRBM
+
+from skbm import RBM, BoltzmannMachine, RBMClassifier
+from skbm._utils.threads import SERIAL
+
+torch.set_num_threads(1)
+logging.disable(logging.INFO)
+RATE, EPOCHS = 0.02, 3
+
+
+def fit_rbms(X: np.ndarray, batch_size: int) -> None:
+    """The update of the rbms package, without the logging and checkpoints of its own loop."""
+    data, ones = torch.from_numpy(X), torch.ones(batch_size)
+    model = BBRBM(0.01 * torch.randn(784, 512), torch.zeros(784), torch.zeros(512))
+    chains = model.init_chains(batch_size)
+    optimizer = torch.optim.SGD(model.parameters(), lr=RATE, maximize=True)
+    for parameter in model.parameters():
+        parameter.grad = torch.zeros_like(parameter)
+    with torch.no_grad():
+        for _ in range(EPOCHS):
+            for rows in torch.randperm(len(X)).split(batch_size):
+                optimizer.zero_grad(set_to_none=False)
+                chains = fit_batch_pcd((data[rows], ones), chains, model, 1, 1.0)[0]
+                optimizer.step()
+
+
+def pcd(X: np.ndarray, test: np.ndarray, batch_size: int) -> Race:
+    shared = {"learning_rate": RATE, "batch_size": batch_size, "n_iter": EPOCHS, "random_state": 0}
+    ours, theirs = RBM(512, n_sweeps=1, **shared), BernoulliRBM(512, **shared)
+    peers = {"BernoulliRBM": partial(theirs.fit, X)}
+    if batch_size > 10:
+        peers["rbms"] = partial(fit_rbms, X, batch_size)
+
+    def quality() -> str:
+        scores = (model.pseudo_log_likelihood(test) for model in (ours, RBM.from_sklearn(theirs)))
+        return "test pseudo-likelihood {:.0f}, {:.0f}".format(*scores)
+
+    return Race(f"RBM 784 x 512, PCD-1, batch {batch_size}", partial(ours.fit, X), peers, quality)
+
+
+def discriminative(X: np.ndarray, y: np.ndarray) -> Race:
+    ours = RBMClassifier(
+        500, objective="discriminative", optimizer="sgd", batch_size=128, n_iter=EPOCHS
+    )
+    data = torch.utils.data.TensorDataset(torch.from_numpy(X), torch.from_numpy(y).long())
+
+    def theirs() -> None:
+        with contextlib.redirect_stderr(io.StringIO()):
+            DiscriminativeRBM(784, 500, 10).fit(data, batch_size=128, epochs=EPOCHS)
+
+    return Race("RBMClassifier, discriminative", partial(ours.fit, X, y), {"learnergy": theirs})
+
+
+def walk(name: str, rbm: RBM, start: np.ndarray, betas: np.ndarray) -> Race:
+    def ours() -> None:
+        rbm._machine().path().walk(start, betas, np.random.default_rng(0), SERIAL)
+
+    return Race(f"RBM 784 x 500, {name}", ours, {"NumPy": partial(rbm_walk, rbm, start, betas)})
+
+
+def races(X: np.ndarray, y: np.ndarray, rbm: RBM) -> Iterator[Race]:
+    yield pcd(X[:10_000], X[-1000:], 10)
+    yield pcd(X[:20_000], X[-1000:], 100)
+    yield walk("sampling", rbm, X[:128], np.ones(500))
+    yield walk("AIS", rbm, X[:128], np.linspace(0, 1, 500))
+    theirs = BernoulliRBM(500, n_iter=1).fit(X[:10])
+    yield Race(
+        "transform", partial(rbm.transform, X), {"BernoulliRBM": partial(theirs.transform, X)}
+    )
+    yield discriminative(X[:20_000], y[:20_000])
+    digits, shared = (
+        np.float32(load_digits().data > 8),
+        {"n_iter": 40, "batch_size": 64, "n_sweeps": 5},
+    )
+    machine = BoltzmannMachine(64, optimizer="sgd", learning_rate=0.02, **shared)
+    peers = {"NumPy": partial(machine_epochs, digits, 64, **shared)}
+    yield Race("BoltzmannMachine, 64 + 64 units", partial(machine.fit, digits), peers)

@@ -1,0 +1,54 @@
+"""Gibbs sweeps against dwave-samplers, on the same schedule."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from common import Race, dense_glass, lattice, random_graph
+from dwave.samplers import SimulatedAnnealingSampler
+from scipy import sparse
+
+from skbm import Network
+
+
+def networks() -> dict[str, sparse.csr_array]:
+    rng = np.random.default_rng(0)
+    return {
+        "64 x 64 lattice": lattice(64, rng),
+        "max-cut, 2,000 units, degree 20": random_graph(2000, 20_000, rng),
+        "1,024 dense units": dense_glass(1024, rng),
+    }
+
+
+def race(name: str, weights: sparse.csr_array, n_reads: int) -> Race:
+    """Each side starts from its own model object, and returns states and energies."""
+    net, energies = Network(weights, spin=True), {}
+    bqm, betas = (
+        net.to_bqm(),
+        np.geomspace(0.5, 10, 1000) / np.sqrt((weights**2).sum() / net.n_units),
+    )
+    options = {
+        "beta_schedule_type": "custom",
+        "beta_schedule": betas,
+        "proposal_acceptance_criteria": "Gibbs",
+    }
+
+    def ours() -> None:
+        schedule = [(1 / beta, 1) for beta in betas]
+        energies["ours"] = net.anneal(schedule, n_reads=n_reads, random_state=0).energies.mean()
+
+    def theirs() -> None:
+        samples = SimulatedAnnealingSampler().sample(bqm, num_reads=n_reads, seed=0, **options)
+        energies["theirs"] = samples.record.energy.mean()
+
+    return Race(
+        f"{name}, {n_reads} chain{'s' * (n_reads > 1)}",
+        ours,
+        {"dwave-samplers": theirs},
+        lambda: "mean energy {ours:.0f}, {theirs:.0f}".format(**energies),
+    )
+
+
+def races() -> Iterator[Race]:
+    for n_reads in 32, 1:
+        for name, weights in networks().items():
+            yield race(name, weights, n_reads)

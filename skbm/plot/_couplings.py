@@ -1,0 +1,71 @@
+"""The matrix of weights between all the units."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from matplotlib.axes import Axes
+from sklearn.utils.validation import check_is_fitted
+
+from skbm._inference.network import Network
+from skbm._utils.checks import as_dense
+from skbm.plot._display import Display
+
+_MOST_UNITS = 4096
+_MOST_NAMES = 40
+
+
+class CouplingDisplay(Display):
+    """A network's weights as a heat map.
+
+    Parameters
+    ----------
+    network : Network
+        Of at most 4,096 units.
+    names : sequence, optional
+        Of the first units. Up to 40 are shown.
+    n_visible : int, optional
+        Where to rule off the hidden units.
+
+    Attributes
+    ----------
+    im_ : matplotlib.image.AxesImage
+    """
+
+    def __init__(
+        self, network: Network, *, names: Sequence[Any] = (), n_visible: int | None = None
+    ) -> None:
+        if not 0 < network.n_units <= _MOST_UNITS:
+            raise ValueError(
+                f"network has {network.n_units:,} units, and the limit is from 1 to "
+                f"{_MOST_UNITS:,}. Plot a part of its weights."
+            )
+        self.weights, self.names, self.n_visible = as_dense(network.weights), names, n_visible
+
+    def _draw(self, ax: Axes) -> None:
+        size = abs(self.weights).max() or 1
+        self.im_ = ax.imshow(self.weights, cmap="RdBu_r", vmin=-size, vmax=size)
+        ax.figure.colorbar(self.im_, ax=ax, label="Weight")
+        if 0 < len(self.names) <= _MOST_NAMES:
+            names = [str(name) for name in self.names]
+            ax.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
+            ax.set_yticks(range(len(names)), names, parse_math=False)
+        if self.n_visible and self.n_visible < len(self.weights):
+            for rule in ax.axhline, ax.axvline:
+                rule(self.n_visible - 0.5, color="black", lw=0.8)
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
+        """Plot a fitted machine's ``network_``, with the names of its columns.
+
+        Parameters
+        ----------
+        estimator : RBM or BoltzmannMachine
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        CouplingDisplay
+        """
+        check_is_fitted(estimator)
+        names = getattr(estimator, "feature_names_in_", ())
+        return cls(estimator.network_, names=names, n_visible=estimator.n_features_in_).plot(ax)

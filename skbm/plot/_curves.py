@@ -1,0 +1,119 @@
+"""Learning curves and energy traces."""
+
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from skbm._inference.results import Annealed, Draws
+from skbm._utils.checks import as_floats
+from skbm.plot._display import Display
+
+_MOST_LINES = 32
+
+
+def _on_second_axis(ax: Axes, x: ArrayLike, y: ArrayLike, label: str) -> None:
+    second = ax.twinx()
+    second.plot(x, y, color="C3")
+    second.set_ylabel(label, color="C3")
+
+
+class HistoryDisplay(Display):
+    """The training loss by epoch, with the held-out score if early stopping measured it.
+
+    Parameters
+    ----------
+    history : dict
+        An estimator's ``history_``.
+
+    Attributes
+    ----------
+    line_ : matplotlib.lines.Line2D
+    """
+
+    def __init__(self, history: dict[str, list[float]]) -> None:
+        self.history = history
+
+    def _draw(self, ax: Axes) -> None:
+        epochs, scores = self.history["epoch"], self.history["validation_score"]
+        (self.line_,) = ax.plot(epochs, self.history["train_loss"], color="C0", marker=".")
+        ax.set_xlabel("Epoch")
+        ax.set_ylabel("Reconstruction loss (nats)", color="C0")
+        if not np.isnan(scores).all():
+            _on_second_axis(ax, epochs, scores, "Held-out log-likelihood (nats)")
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
+        """Plot a fitted machine's ``history_``.
+
+        Parameters
+        ----------
+        estimator : RBM, BoltzmannMachine or RBMClassifier
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        HistoryDisplay
+        """
+        check_is_fitted(estimator)
+        return cls(estimator.history_).plot(ax)
+
+
+class EnergyDisplay(Display):
+    """The energy of up to 32 chains against time.
+
+    Parameters
+    ----------
+    energies : array-like of shape (n_chains, n_steps)
+    temperatures : array-like of shape (n_steps,), optional
+        Drawn on a second axis.
+    title : str, default=""
+
+    Attributes
+    ----------
+    lines_ : list of matplotlib.lines.Line2D
+    """
+
+    def __init__(
+        self, energies: ArrayLike, *, temperatures: ArrayLike | None = None, title: str = ""
+    ) -> None:
+        self.energies = np.atleast_2d(as_floats(energies, "energies"))
+        self.temperatures, self.title = temperatures, title
+
+    def _draw(self, ax: Axes) -> None:
+        steps = np.arange(1, self.energies.shape[1] + 1)
+        self.lines_ = ax.plot(steps, self.energies[:_MOST_LINES].T, color="C0", alpha=0.4, lw=0.7)
+        ax.set_xlabel("Draw" if self.temperatures is None else "Sweep")
+        ax.set_ylabel("Energy", color="C0")
+        ax.set_title(self.title, parse_math=False, fontsize="medium")
+        if self.temperatures is not None:
+            _on_second_axis(ax, steps, self.temperatures, "Temperature")
+
+    @classmethod
+    def from_result(cls, result: Annealed | Draws, *, ax: Axes | None = None) -> Self:
+        """Plot an anneal with its temperature, or chains with their R-hat.
+
+        Parameters
+        ----------
+        result : Annealed or Draws
+            From ``Network.anneal(trace=True)`` or ``Network.run_chains``.
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        EnergyDisplay
+        """
+        if isinstance(result, Draws):
+            title = (
+                f"T = {result.temperatures[0]:.3g}: {'' if result.converged else 'not '}converged\n"
+                f"R-hat: energy {result.energy_rhat:.2f}, worst unit {result.rhat.max(initial=1):.2f}"
+            )
+            return cls(result.energies, title=title).plot(ax)
+        if getattr(result, "trace", None) is None:
+            raise ValueError("result must come from run_chains, or from anneal with trace=True.")
+        assert result.trace is not None
+        temperatures = np.repeat(*map(list, zip(*result.schedule, strict=True)))
+        title = f"Best final energy {result.best_energy:.6g}"
+        return cls(result.trace, temperatures=temperatures, title=title).plot(ax)

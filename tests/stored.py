@@ -1,0 +1,58 @@
+"""The models behind the stored fixtures. Run this once to add the file for a new format."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from skbm import (
+    RBM,
+    BoltzmannClassifier,
+    BoltzmannImputer,
+    BoltzmannMachine,
+    Network,
+    RBMClassifier,
+)
+from skbm._utils.storage import FORMAT
+
+FOLDER = Path(__file__).with_name("formats")
+
+
+def examples():
+    """Each name's model, with the rows and labels that it was fitted to."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=24)
+    bits = (y[:, None] ^ (rng.random((24, 4)) < 0.2)).astype(float)
+    mixed = np.c_[bits[:, 0], rng.normal(3 * y), y + rng.integers(2, size=24)]
+    words = np.where(bits, "yes", "no").astype(object)
+    words[::3, 1] = None
+    small = {"n_iter": 60, "n_chains": 2, "random_state": 0}
+    models = {
+        "rbm": (RBM(3, **small), bits),
+        "mixed": (
+            RBM(3, visible=["binary", "gaussian", "categorical"], solver="tempering", **small),
+            mixed,
+        ),
+        "machine": (BoltzmannMachine(2, solver="tempering", **small), bits),
+        "joint": (RBMClassifier(3, **small), bits),
+        "per_class": (BoltzmannClassifier(RBM(2, **small)), bits),
+        "imputer": (BoltzmannImputer(RBM(2, **small)), words),
+    }
+    found = {name: (model.fit(X, y), X, y) for name, (model, X) in models.items()}
+    weights = sparse.csr_array([[0, 1.5, 0], [1.5, 0, -2], [0, -2, 0]])
+    return found | {
+        "network": (Network(weights, [1, 0, 2], spin=True, offset=3), 2 * bits[:, :3] - 1, y)
+    }
+
+
+def answers(model, X):
+    if isinstance(model, BoltzmannImputer):
+        return model.transform(X) == "yes"
+    return model.energy(X) if isinstance(model, Network) else model.score_samples(X)
+
+
+if __name__ == "__main__":
+    cases = {name: (model, X, y, answers(model, X)) for name, (model, X, y) in examples().items()}
+    with (FOLDER / f"{FORMAT}.pickle").open("xb") as file:
+        pickle.dump(cases, file)

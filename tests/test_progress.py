@@ -1,0 +1,84 @@
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.callback import ProgressBar, ScoringMonitor
+
+from skbm import (
+    RBM,
+    BoltzmannClassifier,
+    BoltzmannImputer,
+    BoltzmannMachine,
+    Network,
+    RBMClassifier,
+)
+
+MACHINES = [RBM(8, n_iter=6), BoltzmannMachine(2, n_iter=6), RBMClassifier(8, n_iter=6)]
+
+
+class StopAfter:
+    def __init__(self, n_epochs):
+        self.n_epochs = n_epochs
+
+    def setup(self, estimator, context):
+        self.seen = []
+
+    def teardown(self, estimator, context):
+        self.closed = True
+
+    def on_fit_task_begin(self, estimator, context):
+        pass
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+        self.seen.append(fitted_estimator)
+        return len(self.seen) == self.n_epochs
+
+
+@pytest.fixture
+def data(bits, digits):
+    return bits[:300, 20:36], digits[1][:300] % 2
+
+
+@pytest.mark.parametrize("model", MACHINES, ids=repr)
+def test_a_callback_sees_each_epoch_and_can_stop_the_fit(model, data):
+    model = clone(model).set_params(learning_rate_schedule="constant", random_state=0)
+    short = clone(model).set_params(n_iter=2).fit(*data)
+    callback = StopAfter(4)
+    assert model.set_callbacks(callback).fit(*data).n_iter_ == 4
+    assert_array_equal(callback.seen[1].transform(data[0]), short.transform(data[0]))
+    assert callback.closed
+
+
+@pytest.mark.parametrize("model", MACHINES, ids=repr)
+def test_scoring_monitor(model, data):
+    monitor = ScoringMonitor(scoring={"own": lambda model, X, y: model.score(X, y)})
+    model = clone(model).set_callbacks(monitor)
+    model.fit(*data) if isinstance(model, RBMClassifier) else model.fit(data[0])
+    scores = [row["own"] for row in monitor.get_logs().data if row["task_name"] == "epoch"]
+    assert len(scores) == 6
+    assert_allclose(scores[-1], model.score(*data))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [*MACHINES, BoltzmannClassifier(MACHINES[0], n_jobs=2), BoltzmannImputer(MACHINES[0])],
+    ids=repr,
+)
+def test_progress_bar_and_silence(model, data, capsys):
+    clone(model).fit(*data)
+    assert capsys.readouterr() == ("", "")
+    clone(model).set_callbacks(ProgressBar()).fit(*data)
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.strip()]
+    assert type(model).__name__ in lines[0]
+    assert all("100%" in line for line in lines)
+
+
+def test_verbose_shows_fits_annealing_and_ais(bits, capsys):
+    RBM(30, n_iter=1, verbose=True).fit(bits).score(bits)
+    net = Network(*oracle.random_weights(30, seed=0, scale=0.1))
+    net.anneal(verbose=True)
+    shown = capsys.readouterr().err
+    assert all(f"{title}: 100%" in shown for title in ("RBM", "AIS", "Reverse AIS", "Annealing"))
+    assert np.isfinite(net.log_partition(verbose=True).value)
+    assert "AIS: 100%" in capsys.readouterr().err
