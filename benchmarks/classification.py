@@ -70,10 +70,11 @@ def generation(data: Path) -> Iterator[Row]:
             X, y
         )
         model = RBMClassifier(objective="generative", random_state=0).fit(X, y)
+        recognised = judge.score(*model.sample(y=np.arange(1000) % 10))
         shares = np.bincount(judge.predict(model.sample(1000)[0]), minlength=10) / 1000
         yield {
             "Data": name,
-            "Samples recognised as the class asked for": f"{judge.score(*model.sample(y=np.arange(1000) % 10)):.1%}",
+            "Samples recognised as the class asked for": f"{recognised:.1%}",
             "Rarest class in free samples": f"{shares.min():.1%}",
         }
 

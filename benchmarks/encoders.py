@@ -16,7 +16,7 @@ MOST_ROUNDS = 20
 
 
 def train(n: int, n_hidden: int, seed: int) -> tuple[int, float, bool]:
-    """The rounds used, the share of patterns completed from either end, and whether it is solved."""
+    """The rounds used, the share of patterns completed from either end, and success."""
     groups = np.repeat([0, 1, 2], [n, n, n_hidden])
     mask = (groups[:, None] == groups) ^ ((groups[:, None] == 2) | (groups == 2))
     patterns = np.tile(np.eye(n), 2)

@@ -1,4 +1,4 @@
-"""Filling 30% of the cells of training and test rows alike, with default settings, on one thread."""
+"""Filling 30% of the cells of training and test rows, with default settings, on one thread."""
 
 import warnings
 from collections.abc import Iterator
@@ -43,13 +43,19 @@ def binary_trial(splits: dict[str, np.ndarray], seed: int) -> Trial:
     train, truth = rng.permutation(splits["train"])[:5000], rng.permutation(splits["test"])[:1000]
     train, test = (hide(part.astype(float), rng).to_numpy() for part in (train, truth))
     gaps, trial = np.isnan(test), {}
-    for name, imputer in (peers() | {"skbm": RBM(random_state=seed)}).items():
-        if name == "skbm":
-            seconds, chances = cpu_timed(lambda m=imputer: m.fit(train).complete_proba(test))
-        else:
-            seconds, chances = fit_and_fill(imputer, train, test)
+    for name, imputer in (peers() | {"skbm": BoltzmannImputer(random_state=seed)}).items():
+        seconds, filled = fit_and_fill(imputer, train, test)
+        chances = filled
+        if name == "skbm":  # it reads a column that was constant in training as one category
+            model = imputer.estimator_
+            units = [part.start for part in model.feature_slices_]
+            two_valued = np.array(imputer.column_kinds_) == "binary"
+            with warnings.catch_warnings(action="ignore"):
+                chances = np.where(
+                    two_valued, model.complete_proba(test * two_valued)[:, units], filled
+                )
         right = np.where(truth, chances, 1 - chances)[gaps].clip(1e-3, 1)
-        trial[name] = ((chances > 0.5) != truth)[gaps].mean(), -np.log(right).mean(), seconds
+        trial[name] = ((filled > 0.5) != truth)[gaps].mean(), -np.log(right).mean(), seconds
     return trial
 
 
@@ -142,4 +148,4 @@ def gaussian(_: Path) -> Iterator[Row]:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", r"\[IterativeImputer\]", ConvergenceWarning)
     with threadpool_limits(1):
-        main(imputation=imputation, gaussian=gaussian)
+        main(gaussian=gaussian, imputation=imputation)

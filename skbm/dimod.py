@@ -62,7 +62,8 @@ def _read_fixed(network: Network, fixed: Mapping[Hashable, int] | None) -> np.nd
     for label, value in (fixed or {}).items():
         if label not in units or value not in (off, 1):
             raise ValueError(
-                f"fixed_variables must map variables of the model to {off} or 1; got {label!r}: {value!r}."
+                f"fixed_variables must map variables of the model to {off} or 1; got "
+                f"{label!r}: {value!r}."
             )
     return network._coding.read_clamp(
         {units[label]: value for label, value in (fixed or {}).items()}

@@ -156,7 +156,7 @@ class BaseMachine(
         context.call_on_fit_task_begin(estimator=self, X=X, y=y)
 
         def snapshot() -> dict[str, Any]:
-            return vars(copy.copy(self)._adopt(run.outcome(best=False)))
+            return dict(vars(copy.copy(self)._adopt(run.outcome(best=False))))
 
         with workers.progress(type(self).__name__, run.n_updates, "update"):
             while not run.finished:

@@ -85,7 +85,8 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
     class_log_prior_ : ndarray of shape (n_classes,)
     offsets_ : ndarray of shape (n_classes,)
         Added to each class's log-likelihood in predictions. They are fitted to the training
-        labels so that the error of an estimated log Z favours no class, and are 0 where it is exact.
+        labels so that the error of an estimated log Z favours no class, and are 0 where it is
+        exact.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Present if X had column names.

@@ -33,9 +33,10 @@ class BoltzmannImputer(
     Parameters
     ----------
     estimator : RBM or BoltzmannMachine, optional
-        Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is
-        ``RBM(solver="cd", n_sweeps=2)``, whose short chains teach it to predict a cell from the
-        rest of its row; or with ``sample_posterior``, ``RBM()``, a better model of whole rows. A ``BoltzmannMachine`` needs every column to be two-valued.
+        Cloned, with ``visible`` and ``binarize`` set to suit the columns. A ``BoltzmannMachine``
+        needs every column to be two-valued. The default is ``RBM(solver="cd", n_sweeps=2)``, whose
+        short chains teach it to predict a cell from the rest of its row; or with
+        ``sample_posterior``, ``RBM()``, which is a better model of whole rows.
     sample_posterior : bool, default=False
         Whether to draw the fills rather than take each one's likeliest value or mean. Each call
         of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.
@@ -112,7 +113,7 @@ class BoltzmannImputer(
         if not isinstance(template, DensityMachine):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
         own = {"n_jobs": self.n_jobs, "random_state": self.random_state}
-        params = {name: value for name, value in own.items() if value is not None}
+        params: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
         kinds = {c: self._fields[c]["kind"] for c in self._modelled()}
         if isinstance(template, RBM):
             params["visible"] = list(kinds.values())

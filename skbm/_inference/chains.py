@@ -62,7 +62,7 @@ class Chains:
         n_groups = -(-n_chains // GROUP)
         self.streams = layout.new_streams(rng, n_groups)
         if initial is None:
-            self.on = rng.integers(2**GROUP, size=(n_groups, graph.width), dtype=np.uint32)
+            self.on = layout.random_words(rng, n_groups, graph.width)
         else:
             self.on = _words(initial, n_groups)
         if clamp is None:

@@ -31,7 +31,10 @@ def record_draws(
     energies = np.ascontiguousarray(energies[:, :n_chains].T)
     states = np.empty((n_chains, n_draws, graph.n_units), np.int8)
     for part in slices(n_draws, per_task(10 * layout.GROUP * chains.on.size, n_draws)):
-        states[:, part] = layout.unpack(words[part], n_chains, graph.n_units).swapaxes(0, 1)
+        stacked = words[part].reshape(-1, graph.width)
+        bits = layout.unpack(stacked, len(stacked) * layout.GROUP, graph.n_units)
+        shape = part.stop - part.start, len(chains.on) * layout.GROUP, graph.n_units
+        states[:, part] = bits.reshape(shape)[:, :n_chains].swapaxes(0, 1)
 
     groups = clamp_groups(clamp, n_chains)
     rhat, ess = diagnose(states.view(bool), groups)

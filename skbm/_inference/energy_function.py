@@ -97,7 +97,7 @@ class EnergyFunction:
 
     @property
     def labels(self) -> list[Any]:
-        """The variable of each unit in a dimod model. A clamp names units by position, not label."""
+        """The variable of each unit in a dimod model. A clamp names units by position."""
         return list(range(self.n_units) if self._labels is None else self._labels)
 
     def __repr__(self) -> str:
@@ -231,6 +231,6 @@ class EnergyFunction:
             -self._biases,
             (upper.row, upper.col, -upper.data),
             self._offset,
-            "SPIN" if self.spin else "BINARY",
+            dimod.SPIN if self.spin else dimod.BINARY,
             variable_order=self.labels,
         )

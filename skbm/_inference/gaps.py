@@ -29,7 +29,7 @@ def list_fillings(layer: VisibleLayer, rows: np.ndarray) -> np.ndarray:
     numbers = np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
     gaps = layer.gaps(rows)
     while gaps.any():
-        columns, left = gaps.argmax(axis=1), gaps.any(axis=1)
+        columns, left = gaps.argmax(axis=1), gaps.sum(axis=1) > 0
         gaps[np.arange(len(rows)), columns] = False
         lines = np.flatnonzero(left[owners])
         column = columns[owners[lines]]

@@ -38,7 +38,11 @@ class Graph:
         self.padded_base[: self.n_units] = 0 if base is None else base
 
         # A power of two brings any scale of weights into float32 without rounding them further.
-        largest = max(np.abs(self.weights).max(initial=0), np.abs(self.biases).max(initial=0))
+        largest = max(
+            self.weights.max(initial=0),
+            -self.weights.min(initial=0),
+            abs(self.biases).max(initial=0),
+        )
         self.scale = math.ldexp(0.5, math.frexp(largest)[1])
         self.scaled_weights = (self.weights / self.scale).astype(np.float32)
         self.scaled_biases = (self.biases / self.scale).astype(np.float32)

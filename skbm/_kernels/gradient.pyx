@@ -13,10 +13,9 @@ def edge_products(
     float[::1] out,                         # in and out
 ):
     """out[e] += left[first[e]] . right[second[e]]"""
-    cdef Py_ssize_t e
     with nogil:
-        for e in range(first.shape[0]):
-            out[e] += simd.dot32(&left[first[e], 0], &right[second[e], 0], left.shape[1])
+        simd.edge_products(&left[0, 0], &right[0, 0], left.shape[1], &first[0], &second[0],
+                           first.shape[0], &out[0])
 
 
 def ascend(const float[::1] gradient, float[::1] values, float[:, ::1] moments, bint adam,

@@ -54,6 +54,9 @@ cdef extern from "vector/kernels.h" nogil:
         void (*restore)(const float *, int64_t, float *) nogil
         void (*temper)(const float *, const float *, float, int64_t, float *) nogil
 
+        void (*edge_products)(const float *, const float *, int64_t, const int32_t *,
+                              const int32_t *, int64_t, float *) nogil
+
         double (*activate)(const float *, const float *, int64_t, float *) nogil
         void (*add_centred)(const float *, const float *, float, int64_t, float *, float *) nogil
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
+from skbm._kernels import bits as _bits
+
 GROUP = 32
 BLOCK = 64
 PAD = 16
@@ -28,7 +30,7 @@ def row_stride(n: int) -> int:
 def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-    start = -buffer.ctypes.data % _CACHE_LINE
+    start = -_bits.address(buffer) % _CACHE_LINE
     return buffer[start : start + n_bytes].view(dtype).reshape(shape)
 
 
@@ -39,30 +41,31 @@ def padded(values: np.ndarray, *shape: int, dtype: DTypeLike = np.float32) -> np
     return out
 
 
+def random_words(rng: np.random.Generator, count: int, width: int) -> np.ndarray:
+    return rng.bit_generator.random_raw((count, width // 2)).view(np.uint32)
+
+
 def new_streams(rng: np.random.Generator, count: int) -> np.ndarray:
     """The states of ``count`` independent vector generators."""
-    return rng.integers(2**32, size=(count, RNG_WORDS), dtype=np.uint32)
+    return random_words(rng, count, RNG_WORDS)
 
 
 def pack(bits: np.ndarray) -> np.ndarray:
     """(chain, unit) booleans as (group, unit) words: bit c is the group's chain c."""
-    n_chains, n_units = bits.shape
-    octets = np.zeros((n_units, round_up(n_chains, GROUP) // 8), np.uint8)
-    octets[:, : -(-n_chains // 8)] = np.packbits(
-        np.ascontiguousarray(bits.T), axis=1, bitorder="little"
-    )
-    words = np.zeros((octets.shape[1] // 4, word_width(n_units)), np.uint32)
-    words[:, :n_units] = octets.view("<u4").T
+    words = np.zeros((-(-len(bits) // GROUP), word_width(bits.shape[1])), np.uint32)
+    _bits.pack(np.ascontiguousarray(bits, bool).view(np.uint8), words)
     return words
 
 
-def unpack_columns(words: np.ndarray, n_units: int) -> np.ndarray:
-    """(..., group, unit) words as (..., unit, chain) uint8, with the groups' spare lanes."""
-    by_unit = words[..., :n_units].swapaxes(-1, -2).astype("<u4", order="C")
-    return np.unpackbits(by_unit.view(np.uint8), axis=-1, bitorder="little")
-
-
 def unpack(words: np.ndarray, n_chains: int, n_units: int) -> np.ndarray:
-    """(..., group, unit) words as (..., chain, unit) int8."""
-    columns = unpack_columns(words, n_units)[..., :n_chains]
-    return np.ascontiguousarray(columns.swapaxes(-1, -2)).view(np.int8)
+    """(group, unit) words as (chain, unit) int8."""
+    bits = np.empty((n_chains, n_units), np.uint8)
+    _bits.unpack(np.ascontiguousarray(words), bits)
+    return bits.view(np.int8)
+
+
+def unpack_columns(words: np.ndarray, n_units: int) -> np.ndarray:
+    """(group, unit) words as (unit, chain) float32, with the groups' spare lanes."""
+    columns = np.empty((n_units, len(words) * GROUP), np.float32)
+    _bits.unpack_columns(words, columns)
+    return columns

@@ -18,7 +18,7 @@ foreach name, flags : instruction_sets
   )
 endforeach
 
-foreach name : ['isa', 'sweeps', 'sums', 'units', 'layers', 'walks', 'labels', 'ascent', 'trainer', 'gradient']
+foreach name : ['isa', 'bits', 'sweeps', 'sums', 'units', 'layers', 'walks', 'labels', 'ascent', 'trainer', 'gradient']
   py.extension_module(
     name, name + '.pyx',
     cython_args: [

@@ -108,12 +108,13 @@ class EnergyDisplay(Display):
         if isinstance(result, Draws):
             title = (
                 f"T = {result.temperatures[0]:.3g}: {'' if result.converged else 'not '}converged\n"
-                f"R-hat: energy {result.energy_rhat:.2f}, worst unit {result.rhat.max(initial=1):.2f}"
+                f"R-hat: energy {result.energy_rhat:.2f}, "
+                f"worst unit {result.rhat.max(initial=1):.2f}"
             )
             return cls(result.energies, title=title).plot(ax)
         if getattr(result, "trace", None) is None:
             raise ValueError("result must come from run_chains, or from anneal with trace=True.")
         assert result.trace is not None
-        temperatures = np.repeat(*map(list, zip(*result.schedule, strict=True)))
+        temperatures = [heat for heat, sweeps in result.schedule for _ in range(sweeps)]
         title = f"Best final energy {result.best_energy:.6g}"
         return cls(result.trace, temperatures=temperatures, title=title).plot(ax)

@@ -78,6 +78,9 @@ typedef struct {
     void (*restore)(const float *known, int64_t width, float *row);
     void (*temper)(const float *fields, const float *base, float beta, int64_t width, float *out);
 
+    void (*edge_products)(const float *left, const float *right, int64_t width,
+                          const int32_t *first, const int32_t *second, int64_t n, float *out);
+
     double (*activate)(const float *fields, const float *shift, int64_t n, float *means);
     void (*add_centred)(const float *row, const float *means, float share, int64_t width,
                         float *one, float *other);

@@ -2,13 +2,6 @@
 
 enum { PARTS = GROUP / LANES };
 
-static const float REAL_EDGES[] = {0, 0, 0, 1, 1, 1, 1};
-
-INLINE void add_edge(vf *fields, const uint32_t *word, float weight) {
-    UNROLL for (int p = 0; p < PARTS; p++)
-        fields[p] = add_where(fields[p], word, p, SPLAT(vf, weight));
-}
-
 INLINE void lane_fields(const Graph *graph, const uint32_t *on, int64_t unit, vf *fields) {
     const int32_t *index = graph->index;
     const float *weights = graph->scaled_weights;
@@ -18,20 +11,18 @@ INLINE void lane_fields(const Graph *graph, const uint32_t *on, int64_t unit, vf
         fields[p] = SPLAT(vf, graph->scaled_biases[unit]);
         odd[p] = (vf){0};
     }
-    /* Wide vectors take four edges at a time, into two sums that hide the latency of an add. The
-     * last four are padded with zero weights, since a mispredicted branch costs ten edges. */
-    if (PARTS <= 4 && edge < end) {
-        for (; edge + 4 < end; edge += 4) {
-            UNROLL for (int k = 0; k < 4; k++)
-                add_edge(k % 2 ? odd : fields, on + index[edge + k], weights[edge + k]);
+    /* Two sums hide the latency of an add; narrow vectors have enough parts to do so. */
+    for (; PARTS <= 4 && edge + 1 < end; edge += 2) {
+        UNROLL for (int p = 0; p < PARTS; p++) {
+            fields[p] = add_where(fields[p], on + index[edge], p, SPLAT(vf, weights[edge]));
+            odd[p] = add_where(odd[p], on + index[edge + 1], p, SPLAT(vf, weights[edge + 1]));
         }
-        UNROLL for (int k = 0; k < 4; k++) {
-            int64_t last = edge + k < end ? edge + k : end - 1;
-            add_edge(k % 2 ? odd : fields, on + index[last], weights[last] * REAL_EDGES[end - edge - k + 2]);
-        }
-        UNROLL for (int p = 0; p < PARTS; p++) fields[p] += odd[p];
     }
-    for (; PARTS > 4 && edge < end; edge++) add_edge(fields, on + index[edge], weights[edge]);
+    for (; edge < end; edge++) {
+        UNROLL for (int p = 0; p < PARTS; p++)
+            fields[p] = add_where(fields[p], on + index[edge], p, SPLAT(vf, weights[edge]));
+    }
+    UNROLL for (int p = 0; PARTS <= 4 && p < PARTS; p++) fields[p] += odd[p];
 }
 
 INLINE void sweep_lanes_by(Graph graph, Group group, Rule rule, int metropolis) {

@@ -75,7 +75,9 @@ static const vf BITS_AS_FLOATS[256] __attribute__((aligned(64))) = {
 INLINE vf add_where(vf sum, const uint32_t *word, int part, vf x) {
 #if LANES == 16
     typedef uint16_t half __attribute__((may_alias));
-    return _mm512_mask_add_ps(sum, ((const half *)word)[part], sum, x);
+    __mmask16 on; /* compilers would load it through a general register, at twice the cost */
+    __asm__("kmovw %1, %0" : "=k"(on) : "m"(((const half *)word)[part]));
+    return _mm512_mask_add_ps(sum, on, sum, x);
 #else
     return sum + x * BITS_AS_FLOATS[(*word >> part * LANES) & ((1 << LANES) - 1)];
 #endif

@@ -11,6 +11,7 @@
 #include "real.h"
 
 #include "ascent.h"
+#include "dots.h"
 #include "labels.h"
 
 #include "random.h"
@@ -27,7 +28,7 @@ const Kernels TABLE = {
     ENTRY(descend), ENTRY(energies),
     ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),
     ENTRY(draw_bits), ENTRY(restore), ENTRY(temper),
-    ENTRY(activate), ENTRY(add_centred),
+    ENTRY(edge_products), ENTRY(activate), ENTRY(add_centred),
     ENTRY(ascend), ENTRY(centre), ENTRY(transpose_strip),
     BOTH(nonzeros), BOTH(add_rows), BOTH(sigmoid), BOTH(softplus_sum), BOTH(dot), BOTH(relax),
 };

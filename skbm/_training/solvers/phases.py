@@ -23,7 +23,7 @@ def _average_hidden(graph: Graph, edges: Edges, states: np.ndarray) -> np.ndarra
 
 
 def states_of(chains: Chains, edges: Edges) -> np.ndarray:
-    states = layout.unpack_columns(chains.on, edges.n_units).astype(np.float32)
+    states = layout.unpack_columns(chains.on, edges.n_units)
     return _average_hidden(chains.graph, edges, states)
 
 

@@ -31,7 +31,7 @@ class TemperingSolver(PersistentSolver):
         chains = Chains(towards_base, n_chains, rng, initial=self._resume(n_chains, rng))
         ladders = GraphLadders(chains, n_levels)
         ladders.rounds = int(rng.integers(2))
-        if np.shape(self.memory.get("ladders")) == ladders.on.shape:
+        if np.shape(self.memory.get("ladders", ())) == ladders.on.shape:
             ladders.on[:] = self.memory["ladders"]
         betas = self.memory.get("betas", even_ladder(n_levels))
         swap_rates = ladders.run(betas, n_rounds, workers)
