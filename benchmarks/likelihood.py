@@ -77,7 +77,7 @@ def mnist(data: Path) -> Iterator[Row]:
     for choice, model in (
         ("default", RBM(16)),
         ("default", RBM(500)),
-        ("long", RBM(500, alpha=2e-5, batch_size=256, n_chains=64, n_iter=400)),
+        ("long", RBM(500, alpha=2e-5, batch_size=256, n_chains=64, n_iter=300)),
     ):
         seconds, _ = cpu_timed(partial(model.set_params(binarize=None, random_state=0).fit, train))
         yield row("MNIST", choice, model, seconds, test)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import Row, load, main, random_graph, timed
+from common import Row, cpu_timed, load, main, random_graph
 from scipy import sparse
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, RBMClassifier
@@ -20,13 +20,13 @@ from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, RBMClassif
 def measured(work: str, size: int, call: Callable[[], Any]) -> Row:
     """The peak counts what the call allocates, and not the data that it is given."""
     tracemalloc.start()
-    seconds = timed(call)[0]
+    seconds = cpu_timed(call)[0]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return {
         "Work": work,
         "Size": f"{size:,}",
-        "Seconds": f"{seconds:.1f}",
+        "CPU s": f"{seconds:.1f}",
         "Peak (MB)": round(peak / 1e6),
     }
 

@@ -8,9 +8,10 @@ from typing import Any
 from common import Row, cpu_timed, describe, load, main
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 from skbm import RBM, BoltzmannMachine
 
@@ -25,7 +26,7 @@ def row(data: str, features: Any, accuracy: float, seconds: float) -> Row:
         "Data": data,
         "Features": name,
         "Accuracy": f"{accuracy:.3f}",
-        "Fit (s)": f"{seconds:.1f}",
+        "Fit (CPU s)": f"{seconds:.1f}",
     }
 
 
@@ -38,10 +39,10 @@ def pipelines(data: Path) -> Iterator[Row]:
         RBM(random_state=0),
         BoltzmannMachine(64, random_state=0),
     ):
-        found = cross_validate(pipeline(features), X / 16, y, cv=folds)
-        yield row(
-            "digits, 2 x 5 folds", features, found["test_score"].mean(), found["fit_time"].mean()
+        seconds, scores = cpu_timed(
+            partial(cross_val_score, pipeline(features), X / 16, y, cv=folds)
         )
+        yield row("digits, 2 x 5 folds", features, scores.mean(), seconds / len(scores))
 
     mnist = load(data, "mnist")
     for n, features in (
@@ -56,4 +57,5 @@ def pipelines(data: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    main(pipelines=pipelines)
+    with threadpool_limits(1):
+        main(pipelines=pipelines)

@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import model_races
 import numpy as np
 import sweep_races
-from common import RESULTS, Race, Row, load, main, median_times, timed
+from common import RESULTS, Race, Row, cpu_timed, load, main, median_times
 from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
@@ -100,16 +100,16 @@ def catching_up(data: Path) -> Iterator[Row]:
     ):
         train, tried = np.float32(train), []
         for rate in 0.1, 0.03, 0.01:
-            seconds, theirs = timed(
+            seconds, theirs = cpu_timed(
                 partial(BernoulliRBM(learning_rate=rate, n_iter=3, random_state=0).fit, train)
             )
             tried.append((rough_score(RBM.from_sklearn(theirs), valid), seconds))
         goal, peer = max(tried)
         for n_iter in 1, 2, 4, 8, 16, 32:
-            own, ours = timed(partial(RBM(n_iter=n_iter, random_state=0).fit, train))
+            own, ours = cpu_timed(partial(RBM(n_iter=n_iter, random_state=0).fit, train))
             if (score := rough_score(ours, valid)) >= goal:
                 break
-        whole, default = timed(partial(RBM(random_state=0).fit, train))
+        whole, default = cpu_timed(partial(RBM(random_state=0).fit, train))
         yield {
             "Data": name,
             "BernoulliRBM's best": f"{goal:.1f} in {peer:.1f} s",

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from skbm import RBM, BoltzmannMachine
 from skbm._inference import conditional
+from skbm._training import health
 
 EXACT = [
     RBM(3),
@@ -152,3 +154,16 @@ def test_methods_that_need_whole_rows_say_so(grey):
     for method in grey.gibbs, grey.pseudo_log_likelihood:
         with pytest.raises(ValueError, match="needs rows without gaps"):
             method(np.full((1, 64), np.nan))
+
+
+def test_training_notices_a_model_that_fills_badly(bits):
+    holed = hide(bits, 0.3)
+    rbm = RBM(40, n_iter=1, warm_start=True, random_state=0).fit(holed)
+    rbm.components_ = np.full((40, 64), 1.5)
+    rbm.intercept_hidden_ = np.full(40, -10.0)
+    with pytest.warns(ConvergenceWarning, match="Training diverged.*learning_rate"):
+        rbm.set_params(learning_rate=1e-6).fit(holed)
+    machine, base = rbm._machine(), rbm._base[:64]
+    assert health._fills_badly(machine, holed[:50], base, np.random.default_rng(1))
+    healthy = RBM(8, n_iter=10, random_state=0).fit(holed)._machine()
+    assert not health._fills_badly(healthy, holed[:50], base, np.random.default_rng(1))

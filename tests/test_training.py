@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from skbm import RBM, BoltzmannMachine, Network
+from skbm import RBM, BoltzmannMachine, Network, RBMClassifier
 
 MODELS = [
     RBM(10),
@@ -26,6 +26,36 @@ def test_warm_start_equals_one_long_fit(model, bits):
     model.set_params(n_iter=3, warm_start=True).fit(bits).fit(bits)
     assert_array_equal(model.network_.weights, long.network_.weights)
     assert model.history_["epoch"] == [1, 2, 3, 4, 5, 6]
+
+
+def test_warm_start_equals_one_long_fit_for_a_classifier(digits):
+    model = RBMClassifier(10, learning_rate_schedule="constant", dropout=0.2, random_state=0)
+    long = clone(model).set_params(n_iter=4).fit(*digits)
+    model.set_params(n_iter=2, warm_start=True).fit(*digits).fit(*digits)
+    assert_array_equal(model.components_, long.components_)
+
+
+@pytest.mark.parametrize("model", [RBM(10), BoltzmannMachine(4)], ids=repr)
+def test_settings_may_change_between_warm_starts(model, bits):
+    model = clone(model).set_params(n_iter=2, warm_start=True, random_state=0)
+    first = model.fit(bits).score(bits)
+    for change in (
+        {"optimizer": "sgd"},
+        {"optimizer": "adam", "solver": "tempering"},
+        {"n_chains": 7},
+        {"solver": "pcd", "n_chains": 70, "batch_size": 33},
+    ):
+        model.set_params(**change).fit(bits)
+    assert model.score(bits) > first
+
+
+def test_the_small_encoder_finds_a_binary_code():
+    groups = np.repeat([0, 1, 2], [4, 4, 2])
+    mask = (groups[:, None] == groups) ^ ((groups[:, None] == 2) | (groups == 2))
+    patterns = np.tile(np.eye(4), 2)
+    machine = BoltzmannMachine(2, connectivity=mask, random_state=1).fit(patterns)
+    assert len(np.unique(machine.transform(patterns) > 0.5, axis=0)) == 4
+    assert_array_equal(machine.complete(np.where(groups[:8] == 0, patterns, np.nan)), patterns)
 
 
 def test_history_shows_the_rate_and_the_loss_falling(bits):

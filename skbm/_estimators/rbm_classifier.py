@@ -225,11 +225,9 @@ class RBMClassifier(BayesRule, RestrictedWeights):
             return params | {"may_temper": True}
         assert table.labels is not None
         share = np.average(table.labels >= 0, weights=table.weights)
-        if is_auto(self.generative_weight):
-            n_labelled = share * (len(table) + self._training["weight"])
-            weight = min(3 / (n_labelled + 1) ** 0.5, 1.0)
-        else:
-            weight = check_number(self.generative_weight, "generative_weight")
+        weight = self.generative_weight
+        if not is_auto(weight):
+            weight = check_number(weight, "generative_weight")
         if self.objective == "discriminative" and not table.has_gaps:
             weight = 0.0
         # The discriminative term is a mean over the labelled rows alone.

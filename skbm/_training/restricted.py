@@ -71,7 +71,7 @@ class RestrictedLearner:
         same_ladder = len(betas) == settings.n_levels
         self.trainer.betas[:] = betas if same_ladder else even_ladder(settings.n_levels)
         for name in _MOMENTS:
-            if name in state:
+            if name in state and settings.optimizer == "adam":
                 getattr(self.trainer.ascent, name)[...] = state[name]
 
     def update(

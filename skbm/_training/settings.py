@@ -90,6 +90,26 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def _automatic_pace(solver: str, adam: bool, work: Workload) -> tuple[float, float, float]:
+    """The batch size, the number of updates and the learning rate."""
+    if solver == "exact":
+        return min(work.n_rows, 20_000), 1000, 0.1
+    if solver == "pseudolikelihood":  # noise would keep an L1 penalty from leaving exact zeros
+        return min(work.n_rows, 2**24 / work.n_visible), 400, 0.1
+    n_updates = min(max(100 * math.sqrt(work.n_rows), 2000), 20_000)
+    caution = 0.5 if solver == "tempering" else 1
+    if not adam:
+        return 10, 4 * n_updates, 0.05 * caution
+    return 64, n_updates, min(0.18 / math.sqrt(work.n_visible + work.n_hidden), 0.05) * caution
+
+
+def _automatic_alpha(work: Workload, generative: float, discriminative: float) -> float:
+    noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_visible, 1.4) ** 1.5
+    alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
+    alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
+    return generative * alpha + 0.1 / max(work.n_effective, 100) if discriminative else alpha
+
+
 def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     """Checks an estimator's parameters, and fills in each "auto" from the size of the work."""
 
@@ -100,42 +120,33 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         value = params[name]
         return automatic if is_auto(value) else check_number(value, name, closed=closed)
 
-    solver = params["solver"]
-    generative, discriminative = params.get("objective_weights", (1.0, 0.0))
-    optimizer = check_option(params["optimizer"], "optimizer", ("auto", "sgd", "adam"))
-    adam = optimizer != "sgd"
+    solver, sparsity = params["solver"], params.get("sparsity")
+    adam = check_option(params["optimizer"], "optimizer", ("auto", "sgd", "adam")) != "sgd"
     decay = check_option(
         params["learning_rate_schedule"], "learning_rate_schedule", ("linear", "constant")
     )
-    if solver == "exact":
-        batch_size = count("batch_size", min(work.n_rows, 20_000))
-        n_updates, rate = 1000.0, 0.1
-    elif solver == "pseudolikelihood":  # noise would keep an L1 penalty from leaving exact zeros
-        batch_size = count("batch_size", min(work.n_rows, 2**24 / work.n_visible))
-        n_updates, rate = 400.0, 0.1
-    else:
-        batch_size = count("batch_size", 64 if adam else 10)
-        n_updates = np.clip(100 * math.sqrt(work.n_rows), 2000, 20_000) * (1 if adam else 4)
-        rate = min(0.18 / math.sqrt(work.n_visible + work.n_hidden), 0.05) if adam else 0.05
-        rate *= 0.5 if solver == "tempering" else 1
+    generative, discriminative = params.get("objective_weights", (1.0, 0.0))
+    if is_auto(generative):
+        n_labelled = work.n_effective / discriminative
+        generative = min(3 / (n_labelled + 1) ** 0.5, 1.0)
+
+    usual_batch, n_updates, rate = _automatic_pace(solver, adam, work)
+    batch_size = count("batch_size", usual_batch)
     n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size))
     n_chains = count("n_chains", min(batch_size, 256))
-    rows_in_hand = n_chains + min(batch_size, work.n_rows)
+    n_sweeps = 10 if adam and not discriminative else 1
+    rows_in_hand = n_chains * (_TEMPERING_LEVELS if solver == "tempering" else 1)
     check_size(
-        16 * rows_in_hand * (work.n_visible + work.n_hidden),
+        16 * (rows_in_hand + min(batch_size, work.n_rows)) * (work.n_visible + work.n_hidden),
         f"batch_size={batch_size} and n_chains={n_chains}",
         "Lower them.",
     )
-    sparsity = params.get("sparsity")
     l1_ratio = check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both")
-    noisiness = min(2 * work.entropy / work.n_visible, 1.4) ** 1.5 if not work.n_gaussian else 1
-    alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
-    alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
-    if discriminative:
-        alpha = generative * alpha + 0.1 / max(work.n_effective, 100)
+    alpha = _automatic_alpha(work, generative, discriminative)
     if solver == "pseudolikelihood" and l1_ratio:
         # Just above the largest gradient that chance gives an absent edge.
         alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
+    left_to_us = params.get("may_temper", False) and adam and is_auto(params["n_sweeps"])
     return Settings(
         solver=solver,
         optimizer="adam" if adam else "sgd",
@@ -143,14 +154,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         decay="streaming" if work.streaming and decay == "linear" else decay,
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,
-        n_sweeps=count(
-            "n_sweeps",
-            _TEMPERING_ROUNDS
-            if solver == "tempering"
-            else 10
-            if adam and not discriminative
-            else 1,
-        ),
+        n_sweeps=count("n_sweeps", _TEMPERING_ROUNDS if solver == "tempering" else n_sweeps),
         n_chains=n_chains,
         alpha=number("alpha", alpha, "left"),
         l1_ratio=l1_ratio,
@@ -160,8 +164,5 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         dropout=check_number(params.get("dropout", 0), "dropout", 0, 1),
         generative=generative,
         discriminative=discriminative,
-        may_temper=params.get("may_temper", False)
-        and adam
-        and is_auto(params["n_sweeps"])
-        and work.gap_share < _GAPS_THAT_MIX,
+        may_temper=left_to_us and work.gap_share < _GAPS_THAT_MIX,
     )
