@@ -37,6 +37,10 @@ def examples():
         "machine": (BoltzmannMachine(2, solver="tempering", **small), bits),
         "joint": (RBMClassifier(3, **small), bits),
         "per_class": (BoltzmannClassifier(RBM(2, **small)), bits),
+        "blended": (
+            BoltzmannImputer(random_state=0),
+            np.where(np.eye(24, 2), np.nan, rng.normal(size=(24, 2))),
+        ),
         "imputer": (BoltzmannImputer(RBM(2, **small)), words),
     }
     found = {name: (model.fit(X, y), X, y) for name, (model, X) in models.items()}
@@ -48,7 +52,7 @@ def examples():
 
 def answers(model, X):
     if isinstance(model, BoltzmannImputer):
-        return model.transform(X) == "yes"
+        return model.transform(X) == "yes" if X.dtype == object else model.transform(X)
     return model.energy(X) if isinstance(model, Network) else model.score_samples(X)
 
 

@@ -6,10 +6,11 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
-from sklearn.datasets import load_wine
-from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.impute import KNNImputer
 
 from skbm import RBM, BoltzmannImputer, BoltzmannMachine
+from skbm._inference.gaussian_field import GaussianField
 
 
 def quick(**params):
@@ -100,19 +101,30 @@ def test_multiple_imputations_follow_the_posterior():
     assert_frame_equal(imputer.fit(animals()).transform(blank), first)
 
 
-def test_continuous_columns_are_filled_about_as_well_as_by_neighbours():
-    X = load_wine().data
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+def test_continuous_columns_are_filled_better_than_by_neighbours(load):
+    X = load().data
     holed = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
-    ours, neighbours, means = (
-        np.sqrt(((imputer.fit_transform(holed) - X) ** 2).mean())
-        for imputer in (
-            BoltzmannImputer(random_state=0),
-            KNNImputer(n_neighbors=15),
-            SimpleImputer(),
-        )
-    )
-    assert ours < 1.05 * neighbours < 0.85 * means
+    ours = BoltzmannImputer(random_state=0).fit_transform(holed) / X.std(axis=0)
+    neighbours = KNNImputer(n_neighbors=15).fit_transform(holed / X.std(axis=0))
+    errors = [((filled - X / X.std(axis=0)) ** 2).mean() for filled in (ours, neighbours)]
+    assert errors[0] < errors[1]
+
+
+def test_a_nearly_collinear_column_is_filled_closely():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2)) @ [[1, 0, 1], [0, 50, 2]] + rng.normal(0, 0.01, (400, 3)) + 100
+    holed = np.where(np.arange(400)[:, None] % 9 == np.arange(3), np.nan, X)
+    errors = (BoltzmannImputer(random_state=0).fit_transform(holed) - X) / X.std(axis=0)
+    assert errors[np.isnan(holed)].std() < 0.1
+
+
+def test_the_gaussian_field_conditions_exactly():
+    covariance = np.array([[2, 1, 0.5], [1, 2, -1], [0.5, -1, 3]])
+    field = GaussianField(np.array([1.0, 2, 3]), np.linalg.inv(covariance))
+    means, variances = field.complete(np.array([[np.nan, 4, np.nan]]))
+    assert_allclose(means[0], [2, 4, 2])
+    assert_allclose(variances[0], [1.5, 0, 2.5])
 
 
 @pytest.mark.parametrize(

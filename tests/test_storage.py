@@ -10,7 +10,7 @@ from stored import FOLDER, answers, examples
 
 from skbm._utils import storage
 
-NAMES = ["rbm", "mixed", "machine", "joint", "per_class", "imputer", "network"]
+NAMES = ["rbm", "mixed", "machine", "joint", "per_class", "blended", "imputer", "network"]
 
 
 def through_pickle(model, _):
@@ -61,8 +61,9 @@ def test_only_public_classes_and_arrays_are_stored(fitted, name):
 def test_every_released_format_still_opens(number):
     cases = pickle.loads((FOLDER / f"{number}.pickle").read_bytes())
     assert set(cases) >= set(NAMES)
-    for model, X, y, expected in cases.values():
-        assert_allclose(answers(model, X), expected)
+    for name, (model, X, y, expected) in cases.items():
+        # Chains fill Gaussian gaps, and their draws differ between instruction sets.
+        assert_allclose(answers(model, X), expected, atol=0.3 if name == "blended" else 0)
         if hasattr(model, "partial_fit"):
             later = answers(model.partial_fit(X, y), X)
             assert np.isfinite(later).all()

@@ -9,11 +9,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbm._estimators import schema
-from skbm._estimators.columns import name_some
+from skbm._estimators.columns import Columns, name_some
 from skbm._estimators.density import DensityMachine
 from skbm._estimators.frames import ArrayTable, Cells, FrameTable, read_table
 from skbm._estimators.rbm import RBM
 from skbm._estimators.validation import all_or_nothing, column_names
+from skbm._inference.gaussian_field import MAX_UNITS, GaussianField
 from skbm._utils.checks import Seed, check_option
 from skbm._utils.storage import StoredEstimator
 
@@ -26,6 +27,10 @@ class BoltzmannImputer(
     Two-valued columns become binary units. Strings, declared categories and whole numbers with at
     most 10 values become categorical. Other numbers become Gaussian; their fills stay within the
     training range, and are whole if the column is.
+
+    An RBM fits nearly collinear columns badly. So with the default ``estimator`` and from 2 to 64
+    Gaussian columns, each mean is averaged with that of a full-covariance Gaussian, weighted by the
+    inverse of the two models' variances.
 
     A column that is empty, that looks like an identifier, or that holds dates or mixed types is
     left as it is, with a warning.
@@ -124,6 +129,18 @@ class BoltzmannImputer(
             )
         return clone(template).set_params(binarize=(0, 1), **params)
 
+    def _standardised(self, numbers: np.ndarray) -> np.ndarray:
+        coding = Columns(self.estimator_._coding)
+        return (numbers[:, coding.layer.gaussian.columns] - coding.centres) / coding.scales
+
+    def _blend(self, given: np.ndarray, filled: np.ndarray) -> None:
+        """Moves the RBM's Gaussian fills towards the field's, as far as the field is surer."""
+        coding = Columns(self.estimator_._coding)
+        means, variances = GaussianField(**self._normal).complete(self._standardised(given))
+        noise = self.estimator_.variances_ / coding.scales**2
+        step = (means - self._standardised(filled)) * noise / (noise + variances)
+        filled[:, coding.layer.gaussian.columns] += coding.scales * step
+
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn a model of the rows, gaps and all.
 
@@ -146,10 +163,14 @@ class BoltzmannImputer(
     def _fit(self, X: Any) -> None:
         columns = self._read(X, reset=True)[1]
         self._fields = list(map(schema.choose_field, columns, column_names(self)))
+        numbers = self._encode(columns) if self._modelled() else np.zeros(0)
         model, context = self._configure(), self._init_callback_context(max_subtasks=1)
         context.call_on_fit_task_begin(estimator=self, X=X)
         with context.subcontext(task_name="model").propagate_callback_context(model):
-            self.estimator_ = model.fit(self._encode(columns)) if self._modelled() else None
+            self.estimator_: Any = model.fit(numbers) if self._modelled() else None
+        self._normal: Any = None
+        if self.estimator is None and 2 <= self.column_kinds_.count("gaussian") <= MAX_UNITS:
+            self._normal = GaussianField.fit(self._standardised(numbers))._asdict()
         context.call_on_fit_task_end(estimator=self, X=X, reconstruction_attributes={})
 
     def transform(self, X: Any) -> Any:
@@ -169,7 +190,10 @@ class BoltzmannImputer(
         if self.estimator_ is None:
             return table.filled({})
         method = "sample" if self.sample_posterior else "marginal"
-        numbers = self.estimator_.complete(self._encode(columns), method=method)
+        given = self._encode(columns)
+        numbers = self.estimator_.complete(given, method=method)
+        if self._normal and not self.sample_posterior:
+            self._blend(given, numbers)
         fills = {}
         for c, filled in zip(self._modelled(), numbers.T, strict=True):
             if len(rows := np.flatnonzero(columns[c].missing)):
