@@ -11,6 +11,7 @@ from skbm._inference.chains import Chains
 from skbm._inference.graph import Graph
 from skbm._inference.restricted import RestrictedMachine
 from skbm._inference.schedule import Schedule
+from skbm._inference.units.layer import VisibleLayer
 from skbm._utils.threads import SERIAL
 
 METHODS = ["lanes", "sparse", "dense"]
@@ -77,7 +78,8 @@ def test_block_sweeps_match_enumeration(instruction_set, n_visible, n_hidden):
     rng = np.random.default_rng(0)
     weights = rng.normal(0, 2 / n_hidden**0.5, (n_visible, n_hidden))
     a, b = -weights.sum(axis=1) / 2, rng.normal(size=n_hidden)
-    machine = RestrictedMachine(weights, a, b, np.zeros(n_visible), np.zeros(n_hidden))
+    bases = np.zeros(n_visible), np.zeros(n_hidden)
+    machine = RestrictedMachine(weights, a, b, *bases, VisibleLayer.of_bits(n_visible))
     states = np.zeros((20_011, n_visible))
     states = machine.path().walk(states, np.ones(30), rng, SERIAL)[0]
     rows = oracle.every_state(n_visible)

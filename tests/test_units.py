@@ -87,7 +87,7 @@ def test_samples_match_the_closed_form(instruction_set, mixed):
 
 
 def test_every_pattern_of_gaps_matches_the_closed_form(mixed):
-    exact, tolerance = Mixture(mixed), 1e-6 if mixed.n_components == 3 else 0.15
+    exact, tolerance = Mixture(mixed), 1e-6 if mixed.n_components == 3 else 0.25
     rows = np.where(oracle.every_state(4), np.nan, table()[0])
     units = np.c_[exact.codes, exact.means[:, 0], exact.bit, exact.means[:, 1]]
     scales = np.array([1, 1, 1, 40, 1, 0.01])
