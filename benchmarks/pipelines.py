@@ -45,15 +45,13 @@ def pipelines(data: Path) -> Iterator[Row]:
         yield row("digits, 2 x 5 folds", features, scores.mean(), seconds / len(scores))
 
     mnist = load(data, "mnist")
-    for n, features in (
-        (5000, BernoulliRBM(random_state=0)),
-        (5000, RBM(random_state=0)),
-        (60_000, RBM(random_state=0)),
-    ):
-        fit = partial(pipeline(features).fit, mnist["X_train"][:n] / 255, mnist["y_train"][:n])
+    for features in BernoulliRBM(random_state=0), RBM(random_state=0):
+        fit = partial(
+            pipeline(features).fit, mnist["X_train"][:5000] / 255, mnist["y_train"][:5000]
+        )
         seconds, model = cpu_timed(fit)
         accuracy = model.score(mnist["X_test"] / 255, mnist["y_test"])
-        yield row(f"MNIST, {n:,} rows", features, accuracy, seconds)
+        yield row("MNIST, first 5,000 rows", features, accuracy, seconds)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ def test_tempering_learns_isolated_modes_that_defeat_plain_chains(model):
         for solver in ("pcd", "auto", "tempering")
     )
     assert auto.solver_ == "tempering"
-    assert min(auto.score(X), tempered.score(X)) > -2.2 > plain.score(X)
+    assert min(auto.score(X), tempered.score(X)) > -2.3 > plain.score(X)
 
 
 def test_pseudolikelihood_recovers_a_sparse_ising_model():

@@ -11,6 +11,7 @@ from skbm._utils.checks import check_count, check_number, check_option, check_si
 
 _TEMPERING_LEVELS = 16
 _TEMPERING_ROUNDS = 2
+_MOST_WEIGHTS_TO_TEMPER = 2**18  # past this it would add minutes, and 16 levels would be too few
 _GAPS_THAT_MIX = 0.05  # rows with gaps restart the chains, which with so many never stick
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
@@ -146,6 +147,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     if solver == "pseudolikelihood" and l1_ratio:
         # Just above the largest gradient that chance gives an absent edge.
         alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
+    affordable = work.n_visible * work.n_hidden <= _MOST_WEIGHTS_TO_TEMPER
     left_to_us = params.get("may_temper", False) and adam and is_auto(params["n_sweeps"])
     return Settings(
         solver=solver,
@@ -164,5 +166,5 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         dropout=check_number(params.get("dropout", 0), "dropout", 0, 1),
         generative=generative,
         discriminative=discriminative,
-        may_temper=left_to_us and work.gap_share < _GAPS_THAT_MIX,
+        may_temper=left_to_us and affordable and work.gap_share < _GAPS_THAT_MIX,
     )

@@ -9,10 +9,12 @@ from skbm._kernels.layout import GROUP
 from skbm._training.solvers.pcd import PersistentSolver
 from skbm._utils.threads import Workers
 
+_RESTART_CHANCE = 0.1  # more would hide the true weights of the modes from the gradient
+
 
 class TemperingSolver(PersistentSolver):
     def _restart_chain(self, state: np.ndarray, rng: np.random.Generator) -> None:
-        if "ladders" in self.memory:
+        if "ladders" in self.memory and rng.random() < _RESTART_CHANCE:
             ladders = self.memory["ladders"].copy()
             group, lane = divmod(int(rng.integers(len(self.memory["chains"]))), GROUP)
             words = ladders[group, ladders.shape[1] // 5, : len(state)]
