@@ -14,7 +14,7 @@ from scipy import sparse
 
 from skbm import Network
 
-LENGTHS = [round(25 * 2 ** (step / 2)) for step in range(15)]
+LENGTHS = [round(25 * 2 ** (step / 2)) for step in range(18)]
 MARGINS = {"G14": 0.001, "G55": 0.003, "G70": 0.003}
 
 
@@ -70,7 +70,9 @@ def race(name: str, net: Network) -> Row:
             ),
             seconds,
         )
-        row[f"skbm, {rule}: times sooner (sweeps)"] = f"{seconds / own:.1f} ({n_sweeps})"
+        row[f"skbm, {rule}: times sooner (sweeps)"] = (
+            f"{seconds / own:.1f} ({n_sweeps})" if n_sweeps else "not reached"
+        )
     other, samples = timed(lambda: openjij.SASampler().sample(bqm, num_reads=64))
     return row | {
         "OpenJij: mean energy": f"{samples.record.energy.mean():.1f}",

@@ -27,7 +27,7 @@ def temperature_range(graph: Graph, clamp: np.ndarray) -> tuple[float, float]:
     # A cost that is negligible beside the others is a tie.
     costs = costs[costs > 1e-6 * np.quantile(costs[costs > 0], 0.9)]
     loose, stiff = np.quantile(costs, [0.1, 0.9])
-    return stiff / 5, loose / 9
+    return stiff / 5, loose / 18
 
 
 def automatic_schedule(graph: Graph, clamp: np.ndarray, n_sweeps: int) -> Schedule:
