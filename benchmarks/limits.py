@@ -2,6 +2,7 @@
 
 import _thread
 import contextlib
+import signal
 import tempfile
 import threading
 import time
@@ -69,6 +70,7 @@ def scale(data: Path) -> Iterator[Row]:
 
 
 def wait_after_ctrl_c(call: Callable[[], Any]) -> float:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     waits = []
     for delay in 0.3, 0.7, 1.1:
         timer, start = threading.Timer(delay, _thread.interrupt_main), time.perf_counter()

@@ -20,10 +20,11 @@ def mean_energy(weights):
 @pytest.mark.parametrize("rule", ["gibbs", "metropolis"])
 def test_the_automatic_schedule_finds_the_ground_state(rule):
     net = Network(*oracle.random_weights(20, seed=0), spin=True)
-    result = net.anneal(rule=rule, random_state=0)
+    options = {"rule": rule, "n_reads": 512, "random_state": 0}
+    result = net.anneal(**options)
     assert np.isclose(result.energies, net.enumerate().energies.min()).mean() > 0.5
     assert sum(sweeps for _, sweeps in result.schedule) == 1000
-    assert_array_equal(net.anneal(result.schedule, rule=rule, random_state=0).states, result.states)
+    assert_array_equal(net.anneal(result.schedule, **options).states, result.states)
 
 
 def test_quality_ignores_the_scale_and_odd_couplings():

@@ -1,6 +1,7 @@
 """Ctrl-C ends calls that would otherwise run for hours. benchmarks/limits.py times it."""
 
 import _thread
+import signal
 import threading
 
 import oracle
@@ -9,6 +10,14 @@ from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network
+
+
+@pytest.fixture(autouse=True)
+def heed_ctrl_c():
+    """A job that a script starts in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def interrupt(call):

@@ -18,11 +18,19 @@ foreach name, flags : instruction_sets
   )
 endforeach
 
+# Cython's memoryview code is most of each module, so it is compiled once.
+views = custom_target(
+  output: 'views.c',
+  command: meson.get_compiler('cython').cmd_array() + ['--generate-shared=@OUTPUT@'],
+)
+py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 'skbm/_kernels')
+
 foreach name : ['isa', 'bits', 'sweeps', 'sums', 'units', 'layers', 'walks', 'labels', 'ascent', 'trainer', 'gradient']
   py.extension_module(
     name, name + '.pyx',
     cython_args: [
       '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xinitializedcheck=False',
+      '--shared=skbm._kernels.views',
     ],
     dependencies: meson.get_compiler('c').find_library('m', required: false),
     include_directories: '.',
