@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import platform
 import statistics
 import time
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from cpuinfo import get_cpu_info
 from scipy import sparse
 from sklearn.base import clone
 
@@ -101,6 +101,6 @@ def main(**tables: Callable[[Path], Any]) -> None:
             rows.append(row)
         lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
         table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-        machine = f"{platform.machine()}, {os.cpu_count()} cores, {isa.selected}"
+        machine = f"{get_cpu_info()['brand_raw']}, {os.cpu_count()} cores, {isa.selected}"
         command = f"python benchmarks/{parser.prog} {name} --data DIR"
         (RESULTS / f"{name}.md").write_text(f"{table}\n`{command}` ({machine})\n")

@@ -43,7 +43,7 @@ class Search:
         model = clone(model).set_params(random_state=0, **changes)
         seconds, _ = cpu_timed(partial(model.fit, self.splits["train"]))
         # A short AIS run is enough to rank models; the chosen one gets the full estimate.
-        log_z = rough_log_partition(model._machine(), 8000, np.random.default_rng(0), SERIAL)
+        log_z = rough_log_partition(model._machine(), 16_000, np.random.default_rng(0), SERIAL)
         score = model._log_weights(Rows.read(model, self.splits["valid"])).mean() - log_z
         print(f"  {score:.2f} {type(model).__name__} {changes}", flush=True)
         if score > self.score:
@@ -64,8 +64,7 @@ def density(data: Path) -> Iterator[Row]:
         search = Search(splits)
         default = search.offer(RBM())
         yield row(name, "default", search.model, search.seconds, splits["test"])
-        wide = search.offer(RBM(), n_components=512, n_iter=2 * default.n_iter_)
-        search.vary(wide)
+        search.vary(default, n_components=512, n_iter=2 * default.n_iter_)
         yield row(name, "RBM", search.model, search.seconds, splits["test"])
         lateral = search.offer(BoltzmannMachine(32, connectivity="lateral"))
         search.vary(lateral, n_iter=3 * lateral.n_iter_)
