@@ -21,7 +21,9 @@ from skbm._utils.threads import SERIAL
 
 torch.set_num_threads(1)
 logging.disable(logging.INFO)
-RATE, EPOCHS = 0.02, 3
+EPOCHS = 3
+# Chosen on other held-out rows. skbm starts with few hidden units on, and its rate falls.
+OWN_RATE, PEER_RATE = 0.4, 0.1
 
 
 def fit_rbms(X: np.ndarray, batch_size: int) -> None:
@@ -29,7 +31,7 @@ def fit_rbms(X: np.ndarray, batch_size: int) -> None:
     data, ones = torch.from_numpy(X), torch.ones(batch_size)
     model = BBRBM(0.01 * torch.randn(784, 512), torch.zeros(784), torch.zeros(512))
     chains = model.init_chains(batch_size)
-    optimizer = torch.optim.SGD(model.parameters(), lr=RATE, maximize=True)
+    optimizer = torch.optim.SGD(model.parameters(), lr=PEER_RATE, maximize=True)
     for parameter in model.parameters():
         parameter.grad = torch.zeros_like(parameter)
     with torch.no_grad():
@@ -41,15 +43,16 @@ def fit_rbms(X: np.ndarray, batch_size: int) -> None:
 
 
 def pcd(X: np.ndarray, test: np.ndarray, batch_size: int) -> Race:
-    shared = {"learning_rate": RATE, "batch_size": batch_size, "n_iter": EPOCHS, "random_state": 0}
-    ours, theirs = RBM(512, n_sweeps=1, **shared), BernoulliRBM(512, **shared)
+    shared = {"batch_size": batch_size, "n_iter": EPOCHS, "random_state": 0}
+    ours = RBM(512, learning_rate=OWN_RATE, n_sweeps=1, **shared)
+    theirs = BernoulliRBM(512, learning_rate=PEER_RATE, **shared)
     peers = {"BernoulliRBM": partial(theirs.fit, X)}
     if batch_size > 10:
         peers["rbms"] = partial(fit_rbms, X, batch_size)
 
     def quality() -> str:
         scores = (model.pseudo_log_likelihood(test) for model in (ours, RBM.from_sklearn(theirs)))
-        return "test pseudo-likelihood {:.0f}, {:.0f}".format(*scores)
+        return "held-out pseudo-likelihood {:.0f}, {:.0f}".format(*scores)
 
     return Race(f"RBM 784 x 512, PCD-1, batch {batch_size}", partial(ours.fit, X), peers, quality)
 
@@ -75,15 +78,15 @@ def walk(name: str, rbm: RBM, start: np.ndarray, betas: np.ndarray) -> Race:
 
 
 def races(X: np.ndarray, y: np.ndarray, rbm: RBM) -> Iterator[Race]:
-    yield pcd(X[:10_000], X[-1000:], 10)
-    yield pcd(X[:20_000], X[-1000:], 100)
+    yield pcd(X[:4000], X[-500:], 10)
+    yield pcd(X[:10_000], X[-500:], 100)
     yield walk("sampling", rbm, X[:128], np.ones(500))
     yield walk("AIS", rbm, X[:128], np.linspace(0, 1, 500))
     theirs = BernoulliRBM(500, n_iter=1).fit(X[:10])
     yield Race(
         "transform", partial(rbm.transform, X), {"BernoulliRBM": partial(theirs.transform, X)}
     )
-    yield discriminative(X[:20_000], y[:20_000])
+    yield discriminative(X[:10_000], y[:10_000])
     digits, shared = (
         np.float32(load_digits().data > 8),
         {"n_iter": 40, "batch_size": 64, "n_sweeps": 5},
