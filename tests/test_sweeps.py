@@ -85,3 +85,21 @@ def test_block_sweeps_match_enumeration(instruction_set, n_visible, n_hidden):
     rows = oracle.every_state(n_visible)
     chances = oracle.softmax(rows @ a + np.logaddexp(0, rows @ weights + b).sum(axis=1))
     assert fit_p_value(states, rows, chances) > SIGNIFICANCE
+
+
+@pytest.mark.parametrize("share_known", [0, 0.5])
+def test_corrected_sums_lead_where_fresh_sums_do(instruction_set, share_known):
+    rng = np.random.default_rng(0)
+    weights = rng.integers(-8, 9, (70, 45)) / 4  # quarters add up without rounding
+    a, b = -weights.sum(axis=1) / 2, -weights.sum(axis=0) / 2
+    machine = RestrictedMachine(weights, a, b, 0 * a, 0 * b, VisibleLayer.of_bits(70))
+    start = rng.integers(2, size=(37, 70))
+    known = np.where(rng.random(start.shape) < share_known, start, np.nan)
+    path, ends = machine.path(), []
+    for n_calls in 1, 40:  # a call starts with fresh sums
+        particles = path.particles(start, np.random.default_rng(1), known)
+        for _ in range(n_calls):
+            path.move(particles, np.ones(40 // n_calls + 1), SERIAL)
+        ends.append(particles.visible[:, :70])
+    assert np.array_equal(*ends)
+    assert not np.array_equal(ends[0], start)

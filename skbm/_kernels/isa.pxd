@@ -53,6 +53,7 @@ cdef extern from "vector/kernels.h" nogil:
         void (*draw_bits)(const float *, uint32_t *, int64_t, float *) nogil
         void (*restore)(const float *, int64_t, float *) nogil
         void (*temper)(const float *, const float *, float, int64_t, float *) nogil
+        bint (*catch_up)(const float *, int64_t, float *, float *) nogil
 
         void (*edge_products)(const float *, const float *, int64_t, const int32_t *,
                               const int32_t *, int64_t, float *) nogil

@@ -7,6 +7,12 @@ cdef enum:
     CHUNK = 32  # rows that pass through a tile of weights together
 
 
+cdef struct Product:  # of a chunk's states with the weights, as of the last sweep
+    float *states
+    float *fields
+    int64_t age
+
+
 cdef struct Span:  # consecutive rows of a Particles
     int64_t n
     float *visible
@@ -15,6 +21,7 @@ cdef struct Span:  # consecutive rows of a Particles
     uint32_t *rng
     float *known  # or NULL: visible values to hold still, with NaN at the free units
     const float *base  # the hidden units' log-odds at beta = 0
+    Product *products  # or NULL: upward and downward, see Scratch.follow
 
 
 cdef class Particles:
@@ -33,6 +40,9 @@ cdef class Scratch:
     cdef float *row
     cdef float *noise
     cdef float *zeros
+    cdef Product[2] products
+
+    cdef Span follow(self, Span rows) noexcept nogil
 
 
 cdef class Layers:

@@ -13,6 +13,14 @@ import numpy as np
 
 from skbm._kernels.layout import aligned_zeros, padded, round_up, row_stride
 
+cdef int64_t LIFETIME = 16  # sweeps for which a product is corrected, and its rounding builds up
+
+
+cdef struct Side:  # one orientation of the weights
+    const float *matrix
+    const float *bias
+    int64_t n_units, width, n_fields, stride
+
 
 cdef float *floats(array) except? NULL:
     cdef float[::1] flat = array.reshape(-1)
@@ -30,7 +38,7 @@ cdef class Particles:
         self.streams = aligned_zeros(n, RNG_WORDS, dtype=np.uint32)
         cdef uint32_t[:, ::1] rng = self.streams
         self.whole = Span(n, floats(self.visible), floats(self.fields), floats(self.hidden),
-                          &rng[0, 0], NULL, layers.b0)
+                          &rng[0, 0], NULL, layers.b0, NULL)
         if clamped:
             self.known = aligned_zeros(n, self.visible_width)
             self.whole.known = floats(self.known)
@@ -47,6 +55,7 @@ cdef class Particles:
             self.whole.rng + first * RNG_WORDS,
             known,
             self.whole.base,
+            NULL,
         )
 
 
@@ -58,18 +67,45 @@ cdef class Scratch:
         indices = np.empty(CHUNK * width, np.int32)
         values = np.empty(CHUNK * width, np.float32)
         rows = aligned_zeros(3, width)
-        self.arrays = indices, values, rows
+        visible = aligned_zeros(2, CHUNK, layers.visible_width)
+        hidden = aligned_zeros(CHUNK, layers.hidden_width)
+        self.arrays = indices, values, rows, visible, hidden
+        self.products[0] = Product(floats(visible[0]), NULL, 0)
+        self.products[1] = Product(floats(hidden), floats(visible[1]), 0)
         cdef int32_t[::1] index = indices
         self.index, self.value = &index[0], floats(values)
         self.row, self.noise, self.zeros = floats(rows[0]), floats(rows[1]), floats(rows[2])
 
+    cdef Span follow(self, Span rows) noexcept nogil:
+        """The same rows, whose sweeps will reuse each other's sums. The weights must hold still."""
+        self.products[0].age = self.products[1].age = 0
+        self.products[0].fields = rows.fields  # the visible fields need a copy: draws replace them
+        rows.products = self.products
+        return rows
 
-cdef void compress(const float *rows, int64_t n_rows, int64_t n, int64_t width,
+
+cdef void multiply(Side side, const float *states, int64_t n_rows, float *fields, Product *last,
                    Scratch scratch) noexcept nogil:
+    """fields = bias + states @ matrix. A row that has changed little since ``last`` adds its changes."""
     cdef int64_t r, count = 0
+    cdef const float *row
+    cdef float *sums = fields if last == NULL else last.fields
     for r in range(n_rows):
-        count += simd.nonzeros32(rows + r * width, n, scratch.index + count, scratch.value + count)
+        row = states + r * side.width
+        if last != NULL:
+            if (simd.catch_up(row, side.width, last.states + r * side.width, scratch.row)
+                    and last.age % LIFETIME):
+                row = scratch.row
+            else:
+                memcpy(sums + r * side.n_fields, side.bias, side.n_fields * sizeof(float))
+        count += simd.nonzeros32(row, side.n_units, scratch.index + count, scratch.value + count)
         scratch.start[r + 1] = count
+    simd.add_rows32(side.matrix, side.stride, side.n_fields, scratch.start, scratch.index,
+                    scratch.value, n_rows, side.bias if last == NULL else NULL, sums, side.n_fields)
+    if sums != fields:
+        memcpy(fields, sums, n_rows * side.n_fields * sizeof(float))
+    if last != NULL:
+        last.age += 1
 
 
 cdef void swap_with_next(float *row, int64_t width, float *spare) noexcept nogil:
@@ -99,10 +135,9 @@ cdef class Layers:
 
     cdef void up(self, Span rows, Scratch scratch) noexcept nogil:
         """fields = b + visible @ W"""
-        compress(rows.visible, rows.n, self.n_visible, self.visible_width, scratch)
-        simd.add_rows32(self.W, self.hidden_stride, self.hidden_width, scratch.start,
-                        scratch.index, scratch.value, rows.n, self.b, rows.fields,
-                        self.hidden_width)
+        cdef Side side = Side(self.W, self.b, self.n_visible, self.visible_width, self.hidden_width,
+                              self.hidden_stride)
+        multiply(side, rows.visible, rows.n, rows.fields, rows.products, scratch)
 
     cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil:
         cdef int64_t r, width = self.hidden_width
@@ -116,10 +151,10 @@ cdef class Layers:
 
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil:
         """visible = a + hidden @ W', the visible units' fields."""
-        compress(rows.hidden, rows.n, self.n_hidden, self.hidden_width, scratch)
-        simd.add_rows32(self.Wt, self.visible_stride, self.visible_width, scratch.start,
-                        scratch.index, scratch.value, rows.n, self.a, rows.visible,
-                        self.visible_width)
+        cdef Side side = Side(self.Wt, self.a, self.n_hidden, self.hidden_width, self.visible_width,
+                              self.visible_stride)
+        multiply(side, rows.hidden, rows.n, rows.visible,
+                 NULL if rows.products == NULL else rows.products + 1, scratch)
 
     cdef void settle(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
         """Replaces the visible units' fields by a draw."""

@@ -155,6 +155,8 @@ cdef class Trainer:
 
     cdef void advance(self, Span chains, int64_t first, Scratch scratch) noexcept nogil:
         cdef int64_t _
+        if self.n_sweeps > 1:
+            chains = scratch.follow(chains)
         for _ in range(self.n_sweeps):
             self.layers.draw_visible(chains, NULL, scratch)
             self.layers.up(chains, scratch)

@@ -34,6 +34,8 @@ def walk(Layers layers, Particles particles, int64_t first, int64_t last, const 
     with nogil:
         while first < last:
             rows = particles.span(first, min(last - first, <int64_t>CHUNK))
+            if path[0] > 0.9:  # hotter chains change too much for their sums to be worth keeping
+                rows = scratch.follow(rows)
             for t in range(1, path.shape[0]):
                 layers.step(rows, path[t - 1], path[t],
                             NULL if log_weights is None else &log_weights[first], scratch)
@@ -62,6 +64,7 @@ def marginalise(
     cdef Span rows = particles.span(0, n)
     with nogil:
         for r in range(known.shape[0]):
+            rows = scratch.follow(rows)
             rows.base = &hidden_base[r, 0]
             memcpy(rows.rng, &streams[0, 0], n * RNG_WORDS * sizeof(uint32_t))
             memcpy(rows.visible, &start[0, 0], n * width * sizeof(float))

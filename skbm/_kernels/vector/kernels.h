@@ -77,6 +77,7 @@ typedef struct {
     void (*draw_bits)(const float *fields, uint32_t *rng, int64_t width, float *out);
     void (*restore)(const float *known, int64_t width, float *row);
     void (*temper)(const float *fields, const float *base, float beta, int64_t width, float *out);
+    int (*catch_up)(const float *now, int64_t width, float *before, float *change);
 
     void (*edge_products)(const float *left, const float *right, int64_t width,
                           const int32_t *first, const int32_t *second, int64_t n, float *out);

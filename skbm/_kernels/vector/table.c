@@ -11,6 +11,7 @@
 #include "real.h"
 
 #include "ascent.h"
+#include "changes.h"
 #include "dots.h"
 #include "labels.h"
 
@@ -27,7 +28,7 @@ const Kernels TABLE = {
     ENTRY(sweep_lanes), ENTRY(sweep_sparse), ENTRY(sweep_dense), ENTRY(cache_fields),
     ENTRY(descend), ENTRY(energies),
     ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),
-    ENTRY(draw_bits), ENTRY(restore), ENTRY(temper),
+    ENTRY(draw_bits), ENTRY(restore), ENTRY(temper), ENTRY(catch_up),
     ENTRY(edge_products), ENTRY(activate), ENTRY(add_centred),
     ENTRY(ascend), ENTRY(centre), ENTRY(transpose_strip),
     BOTH(nonzeros), BOTH(add_rows), BOTH(sigmoid), BOTH(softplus_sum), BOTH(dot), BOTH(relax),
