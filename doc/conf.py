@@ -16,6 +16,7 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,Sampler,Initialized",
 }
+suppress_warnings = ["ref.ref", "ref.term"]  # inherited docstrings point into scikit-learn's manual
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 sphinx_gallery_conf = {

@@ -10,7 +10,7 @@ from skbm._inference.affine import Affine
 from skbm._inference.machine import Marginals
 from skbm._inference.restricted_chains import RestrictedPath, RestrictedWalkers
 from skbm._inference.restricted_exact import binary_log_partition, mixed_log_partition
-from skbm._inference.sampling import count_walkers, harvest, settle
+from skbm._inference.sampling import count_walkers, harvest, resting, settle
 from skbm._inference.units.layer import VisibleLayer
 from skbm._kernels.layers import Layers
 from skbm._utils.checks import Matrix, as_dense
@@ -125,7 +125,8 @@ class RestrictedMachine:
         walkers = RestrictedWalkers(path, start, known, rng)
         spacing = settle(walkers, None, rng, workers)
         if spacing is None:
-            return path.cooled(n_samples, rng, workers, known)
+            cooled = path.cooled(n_samples, rng, workers, known)
+            return path.walk(cooled, resting(walkers), rng, workers, known)[0]
         return harvest(walkers, n_samples, spacing, workers)
 
     def marginalise(self, rows: np.ndarray) -> Marginals:

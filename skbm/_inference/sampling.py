@@ -22,6 +22,7 @@ from skbm._utils.threads import Workers
 COOLING = np.linspace(0, 1, 301)  # the inverse temperatures that bring a chain to its start
 BUDGET = 1e10  # rough cycles for one window of 32 chains: a few seconds
 _MOST_SWEEPS = 2**15  # in a window
+_MOST_REST = 2000  # sweeps
 _WINDOW = 64  # draws
 _LONGEST_TIME = 3.0  # draws; a window then holds some 20 independent ones
 _CELLS_WATCHED = 2**14
@@ -79,6 +80,14 @@ def settle(
     return None
 
 
+def resting(walkers: Walkers) -> np.ndarray:
+    """Inverse temperatures of 1, for the cooled chains that stand in when ``settle`` gives up.
+
+    Cooling leaves a chain in a broad mode, and it takes many sweeps to find the narrow ones.
+    """
+    return np.ones(int(np.clip(BUDGET / (GROUP * walkers.sweep_cost), 2, _MOST_REST)))
+
+
 def harvest(walkers: Walkers, n_samples: int, spacing: int, workers: Workers) -> np.ndarray:
     """Neighbouring rows come from different chains."""
     first = walkers.states()
@@ -111,5 +120,7 @@ def sample_graph(
     walkers = GraphWalkers(chains, temperature)
     spacing = settle(walkers, clamps, rng, workers)
     if spacing is None:
-        return cooled(n_samples, clamp).states()
+        chains = cooled(n_samples, clamp)
+        chains.run(Schedule.one_sweep_at_each(temperature / resting(walkers)), workers)
+        return chains.states()
     return walkers.states()[::2].copy() if paired else harvest(walkers, n_samples, spacing, workers)

@@ -97,7 +97,8 @@ def _automatic_pace(solver: str, adam: bool, work: Workload) -> tuple[float, flo
         return min(work.n_rows, 20_000), 1000, 0.1
     if solver == "pseudolikelihood":  # noise would keep an L1 penalty from leaving exact zeros
         return min(work.n_rows, 2**24 / work.n_visible), 400, 0.1
-    n_updates = min(max(100 * math.sqrt(work.n_rows), 2000), 20_000)
+    patience = 200 if solver == "cd" else 100  # chains that restart learn tight constraints slowly
+    n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
     caution = 0.5 if solver == "tempering" else 1
     if not adam:
         return 10, 4 * n_updates, 0.05 * caution
