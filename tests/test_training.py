@@ -135,3 +135,9 @@ def test_constant_and_duplicated_columns_leave_the_weights_finite(bits, solver, 
     model = BoltzmannMachine(0, solver=solver, alpha=alpha, random_state=0).fit(X)
     assert abs(model.network_.weights).max() < 50
     assert model.score(X) > -1.5
+
+
+def test_rows_too_wide_for_the_ladder_keep_plain_chains():
+    X = np.repeat([[0], [1]], 32, axis=0).repeat(1025, axis=1)
+    solvers = [RBM(16, n_iter=600, random_state=0).fit(rows).solver_ for rows in (X[:, 1:], X)]
+    assert solvers == ["tempering", "pcd"]

@@ -42,7 +42,7 @@ class RBM(RestrictedWeights, DensityMachine):
         "pcd" keeps its chains from one update to the next. "cd" restarts them from each batch,
         which gives a poorer likelihood. "tempering" gives each chain a ladder of 16 temperatures,
         for data with isolated modes. "auto" is "pcd"; under Adam with ``n_sweeps="auto"`` it
-        moves to "tempering" if the chains stop mixing.
+        moves to "tempering" if the chains stop mixing and the rows are not too wide for it.
     {restricted_parameters}
     {training_parameters}
 

@@ -11,7 +11,8 @@ from skbm._utils.checks import check_count, check_number, check_option, check_si
 
 _TEMPERING_LEVELS = 16
 _TEMPERING_ROUNDS = 2
-_MOST_WEIGHTS_TO_TEMPER = 2**18  # past this it would add minutes, and 16 levels would be too few
+# A limit on n_visible**2 * n_hidden. Wider rows need more than 16 levels, and train better without.
+_LARGEST_TO_TEMPER = 2**24
 _GAPS_THAT_MIX = 0.05  # rows with gaps restart the chains, which with so many never stick
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
@@ -148,7 +149,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     if solver == "pseudolikelihood" and l1_ratio:
         # Just above the largest gradient that chance gives an absent edge.
         alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
-    affordable = work.n_visible * work.n_hidden <= _MOST_WEIGHTS_TO_TEMPER
+    affordable = work.n_visible**2 * work.n_hidden <= _LARGEST_TO_TEMPER
     left_to_us = params.get("may_temper", False) and adam and is_auto(params["n_sweeps"])
     return Settings(
         solver=solver,
