@@ -130,10 +130,9 @@ def test_sample_warns_when_its_budget_runs_out(monkeypatch):
 def test_the_chains_that_stand_in_end_at_the_temperature_asked_for(monkeypatch):
     monkeypatch.setattr(sampling, "settle", lambda *args: None)
     weights, biases = oracle.random_weights(5, seed=0)
-    rows = oracle.every_state(5)
-    odds = np.exp((np.sum(rows @ weights * rows, axis=1) / 2 + rows @ biases) / 2)
+    rows, chances = oracle.distribution(weights, biases, temperature=2)
     samples = Network(weights, biases).sample(3000, temperature=2, random_state=0)
-    assert oracle.fit_p_value(samples, rows, odds / odds.sum()) > oracle.SIGNIFICANCE
+    assert oracle.fit_p_value(samples, rows, chances) > oracle.SIGNIFICANCE
 
 
 @pytest.mark.parametrize(
