@@ -1,9 +1,11 @@
 import numpy as np
 import oracle
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
+from sklearn.utils.fixes import parse_version
 
 from skbm import (
     RBM,
@@ -17,7 +19,7 @@ from skbm import (
 MACHINES = [RBM(8, n_iter=6), BoltzmannMachine(2, n_iter=6), RBMClassifier(8, n_iter=6)]
 
 
-class StopAfter:
+class StopAfter(FitCallback):
     def __init__(self, n_epochs):
         self.n_epochs = n_epochs
 
@@ -52,10 +54,12 @@ def test_a_callback_sees_each_epoch_and_can_stop_the_fit(model, data):
 
 @pytest.mark.parametrize("model", MACHINES, ids=repr)
 def test_scoring_monitor(model, data):
-    monitor = ScoringMonitor(scoring={"own": lambda model, X, y: model.score(X, y)})
+    renamed = parse_version(sklearn.__version__).release >= (1, 10)
+    keyword, log = ("scoring_train", "train_scores") if renamed else ("scoring", "data")
+    monitor = ScoringMonitor(**{keyword: {"own": lambda model, X, y: model.score(X, y)}})
     model = clone(model).set_callbacks(monitor)
     model.fit(*data) if isinstance(model, RBMClassifier) else model.fit(data[0])
-    scores = [row["own"] for row in monitor.get_logs().data if row["task_name"] == "epoch"]
+    scores = [row["own"] for row in getattr(monitor.get_logs(), log) if row["task_name"] == "epoch"]
     assert len(scores) == 6
     assert_allclose(scores[-1], model.score(*data))
 
