@@ -7,7 +7,7 @@ project(
 py = import('python').find_installation(pure: false)
 
 py.install_sources('skbm/__init__.py', 'skbm/dimod.py', 'skbm/py.typed', subdir: 'skbm')
-foreach package : ['_estimators', '_inference', '_training', '_utils', 'plot']
+foreach package : ['_algorithms', '_columns', '_estimators', '_inference', '_models', '_training', '_utils', 'plot']
   install_subdir(
     'skbm' / package,
     install_dir: py.get_install_dir() / 'skbm',

@@ -71,7 +71,7 @@ def shares(X: np.ndarray, rbm: RBM) -> Iterator[Row]:
             working = f"{flips:.2f} flips x {4 * n} bytes an update, from level 2"
             yield row(f"cached fields, {name}", working, flips * 4 * n, seconds, level2, "B")
 
-    up, rows = rbm._machine().up32, X[:256]
+    up, rows = rbm._fitted().model.up32, X[:256]
     out, entries = layout.aligned_zeros(256, up.width), sums.nonzeros(rows)
     seconds = best_time(partial(sums.add_rows, up.matrix, up.bias, *entries, out), 20)
     working = f"{rows.sum() / 256:.0f} active rows x {4 * up.width} bytes, from level 2"

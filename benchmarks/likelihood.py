@@ -10,8 +10,7 @@ from common import Row, cpu_timed, describe, load, main, stochastic_mnist
 from sklearn.base import clone
 
 from skbm import RBM, BoltzmannMachine
-from skbm._estimators.rows import Rows
-from skbm._inference.partition import rough_log_partition
+from skbm._algorithms.partition import rough_log_partition
 from skbm._utils.threads import SERIAL
 
 NAMES = "nltcs plants jester adult connect4 dna mushrooms nips ocr_letters".split()  # noqa: SIM905
@@ -43,8 +42,9 @@ class Search:
         model = clone(model).set_params(random_state=0, **changes)
         seconds, _ = cpu_timed(partial(model.fit, self.splits["train"]))
         # A short AIS run is enough to rank models; the chosen one gets the full estimate.
-        log_z = rough_log_partition(model._machine(), 16_000, np.random.default_rng(0), SERIAL)
-        score = model._log_weights(Rows.read(model, self.splits["valid"])).mean() - log_z
+        log_z = rough_log_partition(model._fitted().model, 16_000, np.random.default_rng(0), SERIAL)
+        fitted, rows = model._read(self.splits["valid"])
+        score = fitted.log_weights(rows).mean() - log_z
         print(f"  {score:.2f} {type(model).__name__} {changes}", flush=True)
         if score > self.score:
             self.score, self.seconds, self.model = score, seconds, model

@@ -72,7 +72,12 @@ def discriminative(X: np.ndarray, y: np.ndarray) -> Race:
 
 def walk(name: str, rbm: RBM, start: np.ndarray, betas: np.ndarray) -> Race:
     def ours() -> None:
-        rbm._machine().path().walk(start, betas, np.random.default_rng(0), SERIAL)
+        states = np.pad(start, ((0, 0), (0, rbm.n_components)))
+        chains = rbm._fitted().model.population(len(start), np.random.default_rng(0), states)
+        if betas[0] == betas[-1]:
+            chains.sweep(betas[1:, None], SERIAL)
+        else:
+            chains.anneal(betas, SERIAL)
 
     return Race(f"RBM 784 x 500, {name}", ours, {"NumPy": partial(rbm_walk, rbm, start, betas)})
 

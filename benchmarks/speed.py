@@ -11,12 +11,11 @@ import model_races
 import numpy as np
 import sweep_races
 from common import RESULTS, Race, Row, cpu_timed, load, main, median_times
-from sklearn.neural_network import BernoulliRBM
+from sklearn.neural_network import BernoulliRBM, MLPClassifier
 from threadpoolctl import threadpool_limits
 
-from skbm import RBM, Network
-from skbm._estimators.rows import Rows
-from skbm._inference.partition import rough_log_partition
+from skbm import RBM, Network, RBMClassifier
+from skbm._algorithms.partition import rough_log_partition
 from skbm._kernels import isa
 from skbm._utils.threads import SERIAL, Workers
 
@@ -66,7 +65,7 @@ def threads(data: Path) -> Iterator[Row]:
 
     def ais(n_jobs: int) -> float:
         with Workers(n_jobs) as workers:
-            return rough_log_partition(rbm._machine(), 2000, np.random.default_rng(0), workers)
+            return rough_log_partition(rbm._fitted().model, 2000, np.random.default_rng(0), workers)
 
     for name, call in {
         "64 chains on the lattice": lambda n: (
@@ -86,9 +85,30 @@ def threads(data: Path) -> Iterator[Row]:
         }
 
 
+def one_row(data: Path) -> Iterator[Row]:
+    """Float64, which is each library's default. A network of the same size predicts."""
+    X, y, rbm = mnist(data)
+    X, y, row = np.float64(X[:1000]), y[:1000], np.float64(X[-1:])
+    theirs = BernoulliRBM(500, n_iter=1).fit(X)
+    classifiers = RBMClassifier(500, n_iter=1), MLPClassifier(500, max_iter=1)
+    for name, models in {
+        "transform": (rbm, theirs),
+        "predict": [model.fit(X, y) for model in classifiers],
+        "gibbs": (rbm, theirs),
+        "score_samples": (rbm, theirs),
+    }.items():
+        own, peer = median_times(*(partial(getattr(m, name), row) for m in models), rounds=2001)
+        yield {
+            "Call on one row": f"`{name}`",
+            "scikit-learn (µs)": f"{1e6 * peer:.0f}",
+            "skbm (µs)": f"{1e6 * own:.0f}",
+            "Time, against scikit-learn's": f"{own / peer:.2f}",
+        }
+
+
 def rough_score(rbm: RBM, X: np.ndarray) -> float:
-    log_z = rough_log_partition(rbm._machine(), 4000, np.random.default_rng(0), SERIAL)
-    return float(rbm._log_weights(Rows.read(rbm, X)).mean() - log_z)
+    log_z = rough_log_partition(rbm._fitted().model, 4000, np.random.default_rng(0), SERIAL)
+    return float(-rbm.free_energy(X).mean() - log_z)
 
 
 def catching_up(data: Path) -> Iterator[Row]:
@@ -125,4 +145,6 @@ def kernels(data: Path) -> Iterator[Row]:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(speed=speed, threads=threads, catching_up=catching_up, kernels=kernels)
+        main(
+            speed=speed, threads=threads, one_row=one_row, catching_up=catching_up, kernels=kernels
+        )

@@ -7,11 +7,11 @@ from typing import Any
 import dimod
 import numpy as np
 
-from skbm._inference import annealing
-from skbm._inference.chains import Chains
+from skbm._algorithms import annealing
+from skbm._algorithms.schedule import Schedule
 from skbm._inference.network import Network
-from skbm._inference.schedule import Schedule
 from skbm._kernels.layout import GROUP
+from skbm._models.graph.population import GraphPopulation
 from skbm._utils.checks import as_floats, check_count, check_option, check_seed, check_size
 from skbm._utils.threads import Workers, slices
 
@@ -184,10 +184,8 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         states, energies = [], []
         with Workers(n_jobs) as workers:
             for reads in slices(len(initial), GROUP if interrupt_function else len(initial)):
-                options = {"metropolis": rule == "Metropolis", "shuffled": bool(randomize_order)}
-                chains = Chains(
-                    graph, len(initial[reads]), rng, clamp=clamp, initial=initial[reads], **options
-                )
+                chains = GraphPopulation(graph, len(initial[reads]), rng, initial[reads], clamp)
+                chains.metropolis, chains.shuffled = rule == "Metropolis", bool(randomize_order)
                 found = annealing.anneal(chains, schedule, False, rng, workers)[0]
                 asked = range(len(found) if interrupt_function else 0)
                 last = next(

@@ -10,7 +10,7 @@ from scipy.special import ellipk
 from sklearn.exceptions import ConvergenceWarning
 
 from skbm import RBM, Network
-from skbm._inference import sampling
+from skbm._algorithms import sampling
 
 FERROMAGNET = Network((1 - np.eye(40)) / 40, spin=True)  # it orders below T = 1
 
@@ -128,7 +128,7 @@ def test_sample_warns_when_its_budget_runs_out(monkeypatch):
 
 
 def test_the_chains_that_stand_in_end_at_the_temperature_asked_for(monkeypatch):
-    monkeypatch.setattr(sampling, "settle", lambda *args: None)
+    monkeypatch.setattr(sampling, "burn_in", lambda *args: None)
     weights, biases = oracle.random_weights(5, seed=0)
     rows, chances = oracle.distribution(weights, biases, temperature=2)
     samples = Network(weights, biases).sample(3000, temperature=2, random_state=0)

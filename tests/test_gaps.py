@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skbm import RBM, BoltzmannMachine
-from skbm._inference import conditional
+from skbm._models.graph import exact as graph_sums
 from skbm._training import health
 
 EXACT = [
@@ -59,7 +59,7 @@ def test_many_gaps_are_summed_over_closely(instruction_set, model, bits, monkeyp
     rows = bits[:4, COLUMNS].copy()
     rows[:, 2:] = np.nan
     exact = [posterior(model, row) for row in rows]
-    monkeypatch.setattr(conditional, "MAX_LISTED_WITH_GAPS", 3)
+    monkeypatch.setattr(graph_sums, "MAX_LISTED_WITH_GAPS", 3)
     assert_allclose(
         model.complete_proba(rows), [p @ fills / p.sum() for fills, p in exact], atol=0.08
     )
@@ -163,7 +163,7 @@ def test_training_notices_a_model_that_fills_badly(bits):
     rbm.intercept_hidden_ = np.full(40, -10.0)
     with pytest.warns(ConvergenceWarning, match="Training diverged.*learning_rate"):
         rbm.set_params(learning_rate=1e-6).fit(holed)
-    machine, base = rbm._machine(), rbm._base[:64]
+    machine, base = rbm._fitted().model, rbm._base[:64]
     assert health._fills_badly(machine, holed[:50], base, np.random.default_rng(1))
-    healthy = RBM(8, n_iter=10, random_state=0).fit(holed)._machine()
+    healthy = RBM(8, n_iter=10, random_state=0).fit(holed)._fitted().model
     assert not health._fills_badly(healthy, holed[:50], base, np.random.default_rng(1))

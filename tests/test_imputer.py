@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.impute import KNNImputer
 
 from skbm import RBM, BoltzmannImputer, BoltzmannMachine
-from skbm._inference.gaussian_field import GaussianField
+from skbm._models.gaussian_field import GaussianField
 
 
 def quick(**params):

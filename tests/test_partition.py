@@ -9,8 +9,8 @@ from scipy.special import comb
 from sklearn.exceptions import ConvergenceWarning
 
 from skbm import RBM, BoltzmannMachine, Network
-from skbm._inference import ais
-from skbm._inference.partition import log_partition
+from skbm._algorithms import partition
+from skbm._algorithms.partition import log_partition
 from skbm._utils.threads import SERIAL
 
 
@@ -58,7 +58,7 @@ def test_ais_on_300_units(instruction_set):
 @pytest.mark.parametrize("model", [RBM(20), BoltzmannMachine(20, connectivity="lateral")], ids=repr)
 def test_ais_on_trained_models(model, bits):
     model.set_params(random_state=0).fit(bits if isinstance(model, RBM) else bits[:, 26:30])
-    found = log_partition(model._machine(), "ais", np.random.default_rng(0), SERIAL)
+    found = log_partition(model._fitted().model, "ais", np.random.default_rng(0), SERIAL)
     assert model.log_partition().method == "exact"
     assert_allclose(found.value, model.log_partition().value, atol=0.1)
 
@@ -72,7 +72,7 @@ def test_error_bars_cover_the_truth_as_often_as_they_claim():
 
 
 def test_an_estimate_that_stays_uncertain_warns(monkeypatch):
-    monkeypatch.setattr(ais, "MAX_STEPS", 500)
+    monkeypatch.setattr(partition, "MAX_STEPS", 500)
     with pytest.warns(ConvergenceWarning, match="cannot be trusted"):
         blocks(30, scale=20)[0].log_partition(random_state=0)
 

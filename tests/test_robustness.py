@@ -5,6 +5,7 @@ import copy
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +16,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from threadpoolctl import threadpool_info
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, RBMClassifier
 from skbm._utils.threads import count_threads
@@ -44,7 +44,9 @@ def test_tiny_networks_at_any_scale(n, scale, spin):
 
 
 @given(
-    st.lists(st.integers(-1, 4), min_size=6, max_size=6),
+    st.sampled_from([(0, 2), (-1, 4)]).flatmap(
+        lambda ends: st.lists(st.integers(*ends), min_size=6, max_size=6)
+    ),
     st.sampled_from(
         [[0, 2, 4, 6], [0, 0, 1, 6], [0, 5, 2, 6], [0, 2, 4, 9], [1, 2, 4, 6], [0, -1, 4, 6]]
     ),
@@ -61,6 +63,11 @@ def test_sparse_indices_are_checked_sorted_and_summed(indices, indptr, kind):
         for call in RBM(2).fit, Network, Network.from_qubo, Network(np.zeros((3, 3))).energy:
             with pytest.raises(ValueError, match="malformed sparse"):
                 call(X)
+    else:
+        dense = np.zeros((3, 3))
+        np.add.at(dense, (np.repeat(range(3), np.diff(indptr)), indices), 1)
+        states = oracle.every_state(3)
+        assert_allclose(Network.from_qubo(X).energy(states), (states @ dense * states).sum(axis=1))
 
 
 @given(st.lists(st.integers(0, 2), min_size=6, max_size=6))
@@ -99,9 +106,36 @@ def test_reassigned_attributes_give_an_error_or_an_answer(models, data, shape, v
     if wrong:
         with pytest.raises(ValueError, match=name):
             model.transform(X)
-    for call in model.transform, lambda X: model.partial_fit(X, y):
-        with np.errstate(all="ignore"), contextlib.suppress(ValueError, TypeError):
-            call(X)
+    with np.errstate(all="ignore"):
+        if not wrong and value == 1 and np.ndim(getattr(fitted[0], name, 0)):
+            assert (abs(model.transform(X) - 0.5) <= 0.5).all()
+        with contextlib.suppress(ValueError, TypeError):
+            model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["components_", "intercept_hidden_", "variances_"])
+def test_an_edit_in_place_takes_effect(models, name):
+    fitted, X, _ = models
+    edited, assigned = copy.deepcopy(fitted[0]), copy.deepcopy(fitted[0])
+    before = edited.score_samples(X), edited.transform(np.float32(X))
+    getattr(edited, name).flat[-1] *= 3
+    setattr(assigned, name, getattr(edited, name).copy())
+    assert_array_equal(edited.score_samples(X), assigned.score_samples(X))
+    assert (edited.score_samples(X) != before[0]).all()
+    assert (edited.transform(np.float32(X)) != before[1]).any()
+
+
+def test_a_call_during_partial_fit_sees_one_version(bits):
+    X = bits[:64, 20:32]
+    serial, model = (RBM(6, random_state=0).partial_fit(X) for _ in range(2))
+    versions = [serial.score(X)] + [serial.partial_fit(X).score(X) for _ in range(200)]
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(lambda: [model.partial_fit(X) for _ in range(200)])
+        while not training.done():
+            seen.add(model.score(X))
+    assert len(seen) > 1
+    assert seen <= set(versions)
 
 
 def test_a_wrong_column_count_cannot_reach_the_kernels(models):
@@ -123,7 +157,8 @@ def test_a_failed_refit_leaves_the_earlier_model_whole(models):
 
 
 def test_threads_share_a_model(bits):
-    rbm, pools = RBM(40, n_iter=2, n_jobs=2, random_state=0).fit(bits), threadpool_info()
+    before = set(threading.enumerate())
+    rbm = RBM(40, n_iter=2, n_jobs=2, random_state=0).fit(bits)
     holed = np.where(np.arange(64) % 3, bits[:20], np.nan)
 
     def use(model):
@@ -139,7 +174,7 @@ def test_threads_share_a_model(bits):
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(use, [rbm] * 4):
             assert_array_equal(found, serial)
-    assert threadpool_info() == pools
+    assert set(threading.enumerate()) <= before  # no call leaves a thread behind
 
 
 def test_all_cores_means_a_workers_share(monkeypatch):

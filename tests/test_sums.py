@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from skbm import Network
-from skbm._inference.affine import Affine
+from skbm._models.affine import Affine
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float64, 1e-12)])

@@ -1,5 +1,7 @@
 """Every sampling kernel, on every instruction set, against exact enumeration."""
 
+from unittest import mock
+
 import numpy as np
 import oracle
 import pytest
@@ -7,21 +9,24 @@ from oracle import SIGNIFICANCE, fit_p_value
 from scipy import sparse
 from scipy.special import expit
 
-from skbm._inference.chains import Chains
-from skbm._inference.graph import Graph
-from skbm._inference.restricted import RestrictedMachine
-from skbm._inference.schedule import Schedule
-from skbm._inference.units.layer import VisibleLayer
+from skbm._models.graph import population
+from skbm._models.graph.graph import Graph
+from skbm._models.graph.population import GraphPopulation
+from skbm._models.layered.model import LayeredModel
+from skbm._models.units.units import Units
 from skbm._utils.threads import SERIAL
 
-METHODS = ["lanes", "sparse", "dense"]
+METHODS = ["lanes", "lanes64", "sparse", "dense"]
 
 
-def sweep(weights, biases, method, temperature=1.0, n_chains=20_011, n_sweeps=40, **options):
+def sweep(
+    weights, biases, method, temperature=1.0, n_chains=20_011, n_sweeps=40, clamp=None, **rule
+):
     graph = Graph(sparse.csr_array(weights), biases)
-    chains = Chains(graph, n_chains, np.random.default_rng(0), **options)
-    chains.method = method
-    chains.run(Schedule.constant(temperature, n_sweeps), SERIAL)
+    chains = GraphPopulation(graph, n_chains, np.random.default_rng(0), clamp=clamp)
+    vars(chains).update(rule)
+    with mock.patch.object(population, "accurate_kernel", lambda *_: method):
+        chains.sweep(np.full((n_sweeps, 1), 1 / temperature), SERIAL)
     return chains.states()
 
 
@@ -78,10 +83,10 @@ def test_block_sweeps_match_enumeration(instruction_set, n_visible, n_hidden):
     rng = np.random.default_rng(0)
     weights = rng.normal(0, 2 / n_hidden**0.5, (n_visible, n_hidden))
     a, b = -weights.sum(axis=1) / 2, rng.normal(size=n_hidden)
-    bases = np.zeros(n_visible), np.zeros(n_hidden)
-    machine = RestrictedMachine(weights, a, b, *bases, VisibleLayer.of_bits(n_visible))
-    states = np.zeros((20_011, n_visible))
-    states = machine.path().walk(states, np.ones(30), rng, SERIAL)[0]
+    model = LayeredModel(weights, a, b, np.zeros(n_visible + n_hidden), Units.of_bits(n_visible))
+    chains = model.population(20_011, rng)
+    chains.sweep(np.ones((30, 1)), SERIAL)
+    states = chains.states()[:, :n_visible]
     rows = oracle.every_state(n_visible)
     chances = oracle.softmax(rows @ a + np.logaddexp(0, rows @ weights + b).sum(axis=1))
     assert fit_p_value(states, rows, chances) > SIGNIFICANCE
@@ -92,14 +97,14 @@ def test_corrected_sums_lead_where_fresh_sums_do(instruction_set, share_known):
     rng = np.random.default_rng(0)
     weights = rng.integers(-8, 9, (70, 45)) / 4  # quarters add up without rounding
     a, b = -weights.sum(axis=1) / 2, -weights.sum(axis=0) / 2
-    machine = RestrictedMachine(weights, a, b, 0 * a, 0 * b, VisibleLayer.of_bits(70))
-    start = rng.integers(2, size=(37, 70))
-    known = np.where(rng.random(start.shape) < share_known, start, np.nan)
-    path, ends = machine.path(), []
+    model = LayeredModel(weights, a, b, np.zeros(115), Units.of_bits(70))
+    start = rng.integers(2, size=(37, 115))
+    known = np.where(rng.random((37, 70)) < share_known, start[:, :70], np.nan)
+    ends = []
     for n_calls in 1, 40:  # a call starts with fresh sums
-        particles = path.particles(start, np.random.default_rng(1), known)
+        chains = model.population(37, np.random.default_rng(1), start, known)
         for _ in range(n_calls):
-            path.move(particles, np.ones(40 // n_calls + 1), SERIAL)
-        ends.append(particles.visible[:, :70])
+            chains.sweep(np.ones((40 // n_calls, 1)), SERIAL)
+        ends.append(chains.states())
     assert np.array_equal(*ends)
     assert not np.array_equal(ends[0], start)

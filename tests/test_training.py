@@ -1,5 +1,7 @@
 """Optimisers, penalties, stopping, and the solvers for special cases."""
 
+import copy
+
 import numpy as np
 import oracle
 import pytest
@@ -141,3 +143,41 @@ def test_rows_too_wide_for_the_ladder_keep_plain_chains():
     X = np.repeat([[0], [1]], 32, axis=0).repeat(1025, axis=1)
     solvers = [RBM(16, n_iter=600, random_state=0).fit(rows).solver_ for rows in (X[:, 1:], X)]
     assert solvers == ["tempering", "pcd"]
+
+
+@pytest.mark.parametrize("model", [RBM(10), BoltzmannMachine(4), RBMClassifier(10)], ids=repr)
+def test_warm_start_keeps_the_chains_of_the_gaps(model, bits, digits):
+    X = np.where(np.random.default_rng(0).random((300, 64)) < 0.3, np.nan, bits[:300])
+    model = clone(model).set_params(learning_rate_schedule="constant", random_state=0)
+    long = clone(model).set_params(n_iter=4).fit(X, digits[1][:300])
+    model.set_params(n_iter=2, warm_start=True).fit(X, digits[1][:300])
+    assert_array_equal(model.fit(X, digits[1][:300]).components_, long.components_)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e40, 1e200])
+@pytest.mark.parametrize("visible", ["binary", "gaussian"])
+def test_the_scale_of_sample_weights_only_sets_the_penalty(bits, scale, visible):
+    X, weights = bits[:200, 26:31], np.random.default_rng(0).random(200)
+    rbm = RBM(4, visible=visible, alpha=0.01, n_iter=50, random_state=0)
+    usual = rbm.fit(X, sample_weight=weights).score(X, sample_weight=weights)
+    scaled = rbm.fit(X, sample_weight=scale * weights).score(X, sample_weight=scale * weights)
+    assert_allclose(scaled, usual, atol=0.2)
+
+
+def test_warm_start_follows_a_changed_binarize(digits):
+    X = digits[0][:300]
+    rbm = RBM(8, binarize=12.0, n_iter=20, warm_start=True, random_state=0).fit(X)
+    rbm.set_params(binarize=2.0, n_iter=100).fit(X)
+    assert_allclose((rbm.sample(500) > 2).mean(), (X > 2).mean(), atol=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:Training diverged")
+def test_the_reported_rate_is_the_one_in_use_after_a_move_to_tempering():
+    X = two_far_modes()
+    rbm = RBM(4, n_iter=60, warm_start=True, random_state=0).fit(X)
+    assert rbm.solver_ == "tempering"
+    rbm.set_params(solver="pcd", learning_rate=0.01, optimizer="sgd", n_iter=1, batch_size=1000)
+    moved = copy.deepcopy(rbm)
+    del rbm._training["learner"]["watch"]  # as if it had never moved
+    assert_array_equal(moved.fit(X).components_, rbm.fit(X).components_)
+    assert moved.learning_rate_ == moved.history_["learning_rate"][-1] == 0.01

@@ -13,7 +13,8 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.mixture import GaussianMixture
 
 from skbm import RBM, RBMClassifier
-from skbm._inference.partition import log_partition
+from skbm._algorithms.partition import log_partition
+from skbm._models.layered import exact as layered_sums
 from skbm._utils.threads import SERIAL
 
 KINDS = ["categorical", "gaussian", "binary", "gaussian"]
@@ -67,9 +68,9 @@ def test_log_z_and_densities_match_the_closed_form(mixed):
 
 
 def test_ais_matches_the_closed_form(instruction_set, mixed):
-    estimate = log_partition(mixed._machine(), "ais", np.random.default_rng(0), SERIAL)
+    estimate = log_partition(mixed._fitted().model, "ais", np.random.default_rng(0), SERIAL)
     assert_allclose(
-        [estimate.value, estimate.reverse], mixed._machine_log_partition().value, atol=0.1
+        [estimate.value, estimate.reverse], mixed._fitted().log_partition(1, 0).value, atol=0.1
     )
 
 
@@ -86,11 +87,14 @@ def test_samples_match_the_closed_form(instruction_set, mixed):
         assert stats.kstest(np.interp(cells, grid, below), "uniform").pvalue > oracle.SIGNIFICANCE
 
 
-def test_every_pattern_of_gaps_matches_the_closed_form(mixed):
-    exact, tolerance = Mixture(mixed), 1e-6 if mixed.n_components == 3 else 0.25
+@pytest.mark.parametrize(("table_size", "tolerance"), [(2**22, 1e-6), (0, 0.05)])
+def test_every_pattern_of_gaps_matches_the_closed_form(mixed, table_size, tolerance, monkeypatch):
+    """By listing the hidden states, and by chains."""
+    monkeypatch.setattr(layered_sums, "MAX_TABLE", table_size)
+    exact = Mixture(mixed)
     rows = np.where(oracle.every_state(4), np.nan, table()[0])
     units = np.c_[exact.codes, exact.means[:, 0], exact.bit, exact.means[:, 1]]
-    scales = np.array([1, 1, 1, 40, 1, 0.01])
+    scales = np.array([1, 1, 1, 80, 1, 0.02])  # two standard deviations
     for row, found, score in zip(
         rows, mixed.complete_proba(rows), mixed.score_samples(rows), strict=True
     ):

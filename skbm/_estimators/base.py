@@ -1,6 +1,5 @@
-"""Fitting, shared by every estimator that trains one machine."""
+"""The base of every estimator that trains one model: fitting it, and holding it."""
 
-import copy
 import warnings
 from abc import ABC, abstractmethod
 from functools import partial
@@ -14,15 +13,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators.columns import Columns, read_kinds
-from skbm._estimators.survey import column_ranges
-from skbm._estimators.validation import (
+from skbm._algorithms import gaps
+from skbm._algorithms.partition import rough_log_partition
+from skbm._columns.columns import Columns, read_kinds
+from skbm._columns.survey import column_ranges
+from skbm._columns.validation import (
     all_or_nothing,
     check_rows,
     check_sample_weight,
     column_names,
 )
-from skbm._training.loop import Learner, State
+from skbm._estimators.fitted import Attributes, Fitted
+from skbm._estimators.rows import Rows
+from skbm._models.interface import Model
+from skbm._training.learner import State, Trainer
 from skbm._training.run import CURVES, Outcome, Run, first_memory
 from skbm._training.settings import Settings
 from skbm._training.table import Table
@@ -34,11 +38,13 @@ _RECORDED = "solver optimizer learning_rate batch_size n_sweeps n_chains alpha".
 _MOST_CALLBACK_TASKS = 1000  # scikit-learn keeps each one; longer fits group their epochs
 
 
-class BaseMachine(
+class Estimator(
     CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator, ABC
 ):
-    """The public weight attributes are the model: each call builds its machine from them."""
+    """The attributes named in ``_WEIGHTS`` are the model, and ``_fitted`` follows any change."""
 
+    _WEIGHTS: tuple[str, ...]
+    binarize: Any
     n_components: int
     warm_start: bool
     n_jobs: int | None
@@ -49,26 +55,69 @@ class BaseMachine(
     _base: np.ndarray  # the biases of independent units that fit the data, visible units first
     _n_features_out: int
     _training: State
+    _log_z: dict[str, list[Any]]
+    _held: list[Fitted | None]
+    _seeds: dict[str, int]
+    _binarize: list[Any]  # the parameter, as of the coding
 
     @abstractmethod
     def _check_params(self, table: Table) -> dict[str, Any]:
         """The parameters, with the solver chosen and the subclass's own ones checked."""
 
     @abstractmethod
-    def _learner(
-        self, table: Table, visible_base: np.ndarray, settings: Settings, rng: np.random.Generator
-    ) -> Learner:
-        """Carries on from ``_training["learner"]``, or starts afresh if that is absent."""
+    def _trainer(
+        self,
+        earlier: tuple[Any, State] | None,
+        table: Table,
+        visible_base: np.ndarray,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> tuple[Trainer, Model]:
+        """A trainer and the model that it starts from, which continues any ``earlier`` one."""
+
+    @staticmethod
+    @abstractmethod
+    def _read_weights(
+        attributes: Attributes, columns: Columns
+    ) -> tuple[Any, list[np.ndarray], float]:
+        """See ``Fitted``."""
 
     @abstractmethod
-    def _machine(self) -> Any: ...
+    def _write_weights(self, model: Any, columns: Columns) -> Attributes: ...
 
-    @abstractmethod
-    def _store(self, machine: Any) -> None: ...
+    def _fitted(self) -> Fitted:
+        """One whole version: a fit publishes all of its attributes in a single step."""
+        attributes = vars(self).copy()
+        if "_base" not in attributes:
+            check_is_fitted(self)
+        box = attributes["_held"]
+        fitted = box[0]
+        if fitted is None or not fitted.is_current(attributes):
+            fitted = box[0] = Fitted(attributes, self._WEIGHTS, self._read_weights)
+        return fitted
 
-    @abstractmethod
-    def _held_out_scores(self, machine: Any, tables: list[Table], workers: Workers) -> list[float]:
+    def _read(self, X: Any) -> tuple[Fitted, Rows]:
+        fitted = self._fitted()
+        return fitted, Rows.read(self, X, fitted.columns)
+
+    def _held_out_scores(
+        self, model: Any, tables: list[Table], seed: int, workers: Workers
+    ) -> list[float]:
         """What early stopping watches, for each table."""
+        # One seed for every checkpoint, so that their differences are less noisy than they are.
+        rng = np.random.default_rng(seed)
+        log_z = rough_log_partition(model, 500, rng, workers)
+
+        def score(table: Table) -> float:
+            def log_weights(part: slice, rng: np.random.Generator) -> np.ndarray:
+                values = table.draw_with_labels(part, rng)
+                whole = not np.isnan(values).any()
+                return model.log_weights(values) if whole else gaps.log_weights(model, values)
+
+            cost = gaps.row_cost(model) if table.has_gaps else model.row_cost
+            return table.average(log_weights, cost, rng, workers) - log_z
+
+        return [score(table) for table in tables]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -83,40 +132,47 @@ class BaseMachine(
     def feature_slices_(self) -> list[slice]:
         """The visible units of each input column."""
         check_is_fitted(self)
-        layer = Columns(self._coding).layer
-        return list(map(slice, layer.starts.tolist(), (layer.starts + layer.sizes).tolist()))
+        visible = Columns(self._coding).visible
+        return list(map(slice, visible.starts.tolist(), (visible.starts + visible.sizes).tolist()))
 
-    def _begin(self, columns: Columns) -> None:
-        """Forgets any earlier model."""
+    def _newborn(self, columns: Columns) -> Attributes:
+        """What a model holds before its first update."""
         clock_seed, score_seed, sample_seed = check_seed(self.random_state).integers(2**62, size=3)
-        self._coding = columns.state
-        self._training = first_memory(int(clock_seed))
-        self._seeds = {"score": int(score_seed), "sample": int(sample_seed), "samples_drawn": 0}
-        self._log_z: dict[str, Any] = {}
-        self.history_ = {name: [] for name in CURVES}
+        return {
+            "_coding": columns.state,
+            "_binarize": np.ravel(self.binarize).tolist(),
+            "_training": first_memory(int(clock_seed)),
+            "_seeds": {"score": int(score_seed), "sample": int(sample_seed), "samples_drawn": 0},
+            "history_": {name: [] for name in CURVES},
+        }
 
     def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
         return table
 
     def _read_table(
         self, X: Matrix, weights: np.ndarray, resume: bool, streaming: bool, shared: Columns | None
-    ) -> Table:
+    ) -> tuple[Table, Attributes]:
+        """The rows, and the attributes that training starts from."""
         rows, params, names = np.flatnonzero(weights), self.get_params(), column_names(self)
         ranges = column_ranges(X, rows)
         if not resume:
-            self._begin(shared or Columns.fit(params, X, weights, ranges, names, streaming))
-            return Table(X, rows, weights[rows], Columns(self._coding), ranges.has_gaps)
+            columns = shared or Columns.fit(params, X, weights, ranges, names, streaming)
+            return Table(X, rows, weights[rows], columns, ranges.has_gaps), self._newborn(columns)
         columns = Columns(self._coding)
         kinds = read_kinds(params.get("visible", "binary"), X.shape[1])
         if (
             self.n_components != self._n_features_out
-            or (kinds != np.sign(columns.layer.kinds)).any()
+            or (kinds != np.sign(columns.visible.kinds)).any()
         ):
             raise ValueError(
                 "n_components or visible differs from that of the model being continued. Set it "
                 "back, or call fit with warm_start=False."
             )
-        return Table(X, rows, weights[rows], columns, columns.check(X, ranges, names))
+        if (rule := np.ravel(self.binarize).tolist()) != self._binarize:
+            columns = columns.with_rule(self.binarize, X, ranges, streaming)
+        start = {name: getattr(self, name) for name in ("_training", "_seeds", "history_")}
+        start |= {"_coding": columns.state, "_binarize": rule}
+        return Table(X, rows, weights[rows], columns, columns.check(X, ranges, names)), start
 
     def _fit(
         self,
@@ -136,27 +192,29 @@ class BaseMachine(
         ):
             rows = check_rows(self, X, reset=not resume)
             weights = check_sample_weight(sample_weight, rows.shape[0])
-            table = self._read_table(rows, weights, resume, streaming, shared)
+            table, start = self._read_table(rows, weights, resume, streaming, shared)
             table = self._label_table(table, y, classes, resume)
-            scorer = partial(self._held_out_scores, workers=workers)
-            run = Run(
-                table, self._check_params(table), self._training, self._learner, scorer, streaming
-            )
+            memory, params = start["_training"], self._check_params(table)
+            earlier = (self._fitted().model, memory["learner"]) if resume else None
+            scorer = partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers)
+            trainer = partial(self._trainer, earlier)
+            run = Run(table, params, memory, trainer, scorer, streaming, workers)
             # ScoringMonitor scores nothing without a target, which a density model ignores.
-            self._train(run, workers, X, np.zeros(len(weights)) if y is None else y)
-            if not streaming and (trouble := run.trouble(self._machine())):
+            self._train(run, start, workers, X, np.zeros(len(weights)) if y is None else y)
+            if not streaming and (trouble := run.trouble(self._fitted().model)):
                 warnings.warn(trouble, ConvergenceWarning, stacklevel=3)
         return self
 
     @with_callbacks
-    def _train(self, run: Run, workers: Workers, X: Any, y: Any) -> None:
+    def _train(self, run: Run, start: Attributes, workers: Workers, X: Any, y: Any) -> None:
         n_iter, epochs = run.settings.n_iter, run.epochs(workers)
         per_task = -(-n_iter // _MOST_CALLBACK_TASKS)
         context = self._init_callback_context(max_subtasks=-(-n_iter // per_task))
         context.call_on_fit_task_begin(estimator=self, X=X, y=y)
 
-        def snapshot() -> dict[str, Any]:
-            return dict(vars(copy.copy(self)._adopt(run.outcome(best=False))))
+        def snapshot() -> Attributes:
+            seeds = {"_seeds": dict(start["_seeds"])}
+            return vars(self) | self._grown(start, run.outcome(best=False)) | seeds
 
         with workers.progress(type(self).__name__, run.n_updates, "update"):
             while not run.finished:
@@ -168,14 +226,20 @@ class BaseMachine(
                     estimator=self, X=X, y=y, reconstruction_attributes=snapshot
                 ):
                     break
-        self._adopt(run.outcome(best=True))
+        self.__dict__.update(self._grown(start, run.outcome(best=True)))
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
 
-    def _adopt(self, outcome: Outcome) -> Self:
-        self._store(outcome.machine)
-        self._training, self.n_iter_ = outcome.memory, outcome.n_iter
-        self._log_z, self._n_features_out = {}, outcome.machine.n_hidden
-        self.history_ = {name: self.history_[name] + outcome.curves[name] for name in CURVES}
-        for name in _RECORDED:
-            setattr(self, name + "_", getattr(outcome.settings, name))
-        return self
+    def _grown(self, start: Attributes, outcome: Outcome) -> Attributes:
+        model = outcome.model
+        return {
+            **start,
+            **self._write_weights(model, Columns(start["_coding"])),
+            **{name + "_": getattr(outcome.settings, name) for name in _RECORDED},
+            "history_": {name: start["history_"][name] + outcome.curves[name] for name in CURVES},
+            "n_iter_": outcome.n_iter,
+            "_base": model.base,
+            "_training": outcome.memory,
+            "_n_features_out": model.n_hidden,
+            "_log_z": {},
+            "_held": [None],
+        }

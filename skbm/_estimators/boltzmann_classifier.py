@@ -12,20 +12,20 @@ from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators import labels
-from skbm._estimators.bayes import BayesRule
-from skbm._estimators.columns import Columns
-from skbm._estimators.density import DensityMachine
-from skbm._estimators.normalised import check_n_samples, next_rng
-from skbm._estimators.rbm import RBM
-from skbm._estimators.rows import Rows
-from skbm._estimators.survey import column_ranges
-from skbm._estimators.validation import (
+from skbm._columns.columns import Columns
+from skbm._columns.survey import column_ranges
+from skbm._columns.validation import (
     all_or_nothing,
     check_rows,
     check_sample_weight,
     column_names,
 )
+from skbm._estimators import labels
+from skbm._estimators.bayes import BayesRule
+from skbm._estimators.density import DensityEstimator
+from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.rbm import RBM
+from skbm._estimators.rows import Rows
 from skbm._utils.checks import Matrix, Seed, check_seed
 from skbm._utils.storage import StoredEstimator
 from skbm._utils.threads import Cancellation
@@ -34,13 +34,13 @@ _ROWS_FOR_OFFSETS = 10_000
 
 
 def _fit_member(
-    member: DensityMachine,
+    member: DensityEstimator,
     X: Matrix,
     weights: np.ndarray,
     shared: Columns,
     task: CallbackContext,
     stop: Cancellation,
-) -> DensityMachine:
+) -> DensityEstimator:
     with stop.watching(), task.propagate_callback_context(member):
         member._fit(X, None, weights, streaming=False, shared=shared).log_partition()
     return member
@@ -50,6 +50,7 @@ def fit_offsets(
     scores: np.ndarray, indices: np.ndarray, weights: np.ndarray, spreads: np.ndarray
 ) -> np.ndarray:
     """The likeliest errors of the classes' log Z, given the labels and a normal prior on each."""
+    weights = weights / max(1, weights.sum() / 1e9)  # more would overflow the search
     truth = indices[:, None] == np.arange(len(spreads))
 
     def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
@@ -103,7 +104,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
 
     def __init__(
         self,
-        estimator: DensityMachine | None = None,
+        estimator: DensityEstimator | None = None,
         *,
         class_weight: dict[Any, float] | str | None = None,
         n_jobs: int | None = None,
@@ -136,14 +137,14 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         self
         """
         template: Any = RBM(20) if self.estimator is None else self.estimator
-        if not isinstance(template, DensityMachine):
+        if not isinstance(template, DensityEstimator):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
         with all_or_nothing(self):
             self._fit(template, X, y, sample_weight)
         return self
 
     @with_callbacks
-    def _fit(self, template: DensityMachine, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, template: DensityEstimator, X: Any, y: Any, sample_weight: Any) -> None:
         given, X = X, check_rows(self, X, reset=True)
         known = labels.read_labels(y, X.shape[0])[1]
         self.classes_ = labels.read_classes(known)
@@ -199,11 +200,17 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         joint = np.tile(self.class_log_prior_, (rows.X.shape[0], 1))
         for column, member in zip(joint.T, self.estimators_, strict=True):
             if member is not None:
-                column += member._log_weights(rows, graded) - member._machine_log_partition().value
+                fitted = member._fitted()
+                log_z = fitted.log_partition(member.n_jobs, member.verbose).value
+                column += fitted.log_weights(rows, graded) - log_z
         return joint
 
+    def _read(self, X: ArrayLike) -> Rows:
+        check_is_fitted(self)
+        return Rows.read(self, X, Columns(self._coding))
+
     def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
-        return self._joint(Rows.read(self, X), graded=True) + self.offsets_
+        return self._joint(self._read(X), graded=True) + self.offsets_
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """log p(x) of each row in nats, under the mixture of the classes' machines.
@@ -216,7 +223,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        return logsumexp(self._joint(Rows.read(self, X), graded=False), axis=1)
+        return logsumexp(self._joint(self._read(X), graded=False), axis=1)
 
     def sample(
         self, n_samples: int = 1, y: Any = None, *, random_state: Seed = None

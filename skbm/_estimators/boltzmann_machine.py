@@ -5,27 +5,29 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
+from skbm._algorithms.schedule import Schedule
+from skbm._columns.columns import Columns
 from skbm._estimators.connectivity import check_dense_size, edges_for
-from skbm._estimators.density import DensityMachine
+from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
-from skbm._inference.general import GeneralMachine
-from skbm._inference.graph import Graph
-from skbm._inference.network import Network
-from skbm._inference.schedule import Schedule
-from skbm._training.general import GeneralLearner, initial_machine
+from skbm._estimators.fitted import Attributes
+from skbm._inference.network import MAX_DENSE_UNITS, Network
+from skbm._models.graph.exact_statistics import MAX_UNITS
+from skbm._models.graph.graph import Graph
+from skbm._models.graph.model import GraphModel
+from skbm._training.graph import GraphTrainer, initial_model
+from skbm._training.learner import State
 from skbm._training.settings import Settings
-from skbm._training.solvers import SOLVERS, exact
 from skbm._training.table import Table
 from skbm._utils.checks import Seed, check_count, check_option
 
-_MAX_UNITS_FOR_AUTO_EXACT = 14
-_MAX_UNITS_FOR_DENSE_NETWORK = 4096
+_SOLVERS = ("auto", "exact", "anneal", "pcd", "tempering", "pseudolikelihood")
+_MAX_UNITS_FOR_AUTO_EXACT = 14  # a fit then takes about as long as with chains
 
 
 @with_shared_docs
-class BoltzmannMachine(DensityMachine):
+class BoltzmannMachine(DensityEstimator):
     """Boltzmann machine whose visible and hidden units may connect in any symmetric way.
 
     Training follows the gradient of the log-likelihood: ``<s_i s_j>`` with the visible units
@@ -77,6 +79,8 @@ class BoltzmannMachine(DensityMachine):
     True
     """
 
+    _WEIGHTS = ("network_",)
+
     def __init__(
         self,
         n_components: int = 8,
@@ -123,14 +127,14 @@ class BoltzmannMachine(DensityMachine):
         self.random_state = random_state
 
     def _check_params(self, table: Table) -> dict[str, Any]:
-        n_units = table.layer.n_units + check_count(self.n_components, "n_components", 0)
-        check_dense_size(self.connectivity, table.layer.n_units, n_units)
+        n_units = table.visible.n_units + check_count(self.n_components, "n_components", 0)
+        check_dense_size(self.connectivity, table.visible.n_units, n_units)
         params = self.get_params(deep=False)
-        if check_option(self.solver, "solver", ("auto", *SOLVERS)) == "auto":
+        if check_option(self.solver, "solver", _SOLVERS) == "auto":
             params["solver"] = "exact" if n_units <= _MAX_UNITS_FOR_AUTO_EXACT else "pcd"
-        if self.solver == "exact" and n_units > exact.MAX_UNITS:
+        if self.solver == "exact" and n_units > MAX_UNITS:
             raise ValueError(
-                f"solver='exact' has a limit of {exact.MAX_UNITS} units, and this machine has "
+                f"solver='exact' has a limit of {MAX_UNITS} units, and this machine has "
                 f"{n_units}. Use solver='pcd'."
             )
         if self.solver == "pseudolikelihood" and self.n_components:
@@ -149,48 +153,57 @@ class BoltzmannMachine(DensityMachine):
         params["may_temper"] = self.solver == "auto" and params["solver"] == "pcd"
         return params
 
-    def _learner(
-        self, table: Table, visible_base: np.ndarray, settings: Settings, rng: np.random.Generator
-    ) -> GeneralLearner:
+    def _trainer(
+        self,
+        earlier: tuple[GraphModel, State] | None,
+        table: Table,
+        visible_base: np.ndarray,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> tuple[GraphTrainer, GraphModel]:
         n_visible = len(visible_base)
         edges = edges_for(self.connectivity, n_visible, self.n_components)
         checksum = zlib.crc32(np.concatenate([edges.first, edges.second]).tobytes())
-        state = self._training.get("learner")
-        if state is None:
-            machine, self._edges_checksum = initial_machine(visible_base, edges, rng), checksum
+        if earlier is None:
+            start, self._edges_checksum = initial_model(visible_base, edges, rng), checksum
         elif checksum != self._edges_checksum:
             raise ValueError(
                 "connectivity differs from that of the model being continued. Set it back, or "
                 "call fit with warm_start=False."
             )
         else:
-            base = np.concatenate([visible_base, self._base[n_visible:]])
-            machine = GeneralMachine(self._graph(), n_visible, base)
-        return GeneralLearner(machine, edges, settings, state or {})
+            base = np.concatenate([visible_base, earlier[0].base[n_visible:]])
+            start = GraphModel(earlier[0].graph, n_visible, base)
+        return GraphTrainer(start, edges, settings, earlier[1] if earlier else {}), start
 
-    def _graph(self) -> Graph:
-        check_is_fitted(self)
-        network, n_units = self.network_, len(self._base)
-        if not isinstance(network, Network) or network.n_units != n_units or network.spin:
+    @staticmethod
+    def _read_weights(
+        attributes: Attributes, columns: Columns
+    ) -> tuple[GraphModel, list[np.ndarray], float]:
+        network, base = attributes["network_"], attributes["_base"]
+        if not isinstance(network, Network) or network.n_units != len(base) or network.spin:
             raise ValueError(
-                f"network_ must be a Network of {n_units} 0/1 units, as fit left it; got "
+                f"network_ must be a Network of {len(base)} 0/1 units, as fit left it; got "
                 f"{network!r}. Restore it, or fit again."
             )
-        return network._graph
+        graph = network._graph
+        arrays: list[Any] = [
+            graph.start,
+            graph.index,
+            graph.weights,
+            graph.biases,
+            np.array(graph.offset),
+        ]
+        return GraphModel(graph, columns.visible.n_units, base), arrays, 0.0
 
-    def _weight_arrays(self) -> list[np.ndarray]:
-        graph = self._graph()
-        return [graph.start, graph.index, graph.weights, graph.biases, np.array(graph.offset)]
-
-    def _machine(self) -> GeneralMachine:
-        return GeneralMachine(self._graph(), len(self._coding["kinds"]), self._base)
-
-    def _store(self, machine: GeneralMachine) -> None:
-        weights = machine.graph.matrix
-        if isinstance(self.connectivity, str) or len(machine.base) <= _MAX_UNITS_FOR_DENSE_NETWORK:
+    def _write_weights(self, model: GraphModel, columns: Columns) -> Attributes:
+        weights = model.graph.matrix
+        if isinstance(self.connectivity, str) or len(model.base) <= MAX_DENSE_UNITS:
             weights = weights.toarray()
-        self.network_ = Network(weights, machine.graph.biases)
-        self._base = machine.base
+        return {"network_": Network(weights, model.graph.biases)}
+
+    def _graph(self) -> Graph:
+        return self._fitted().model.graph
 
     @property
     def components_(self) -> np.ndarray:
@@ -208,8 +221,7 @@ class BoltzmannMachine(DensityMachine):
     @property
     def inference_(self) -> str:
         """How features and scores sum over the hidden units: "exact" or "mean_field"."""
-        check_is_fitted(self)
-        return "exact" if self._machine().given_visible.states else "mean_field"
+        return "exact" if self._fitted().model.given_visible.states else "mean_field"
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skbm._training.edges import Edges
+from skbm._models.graph.edges import Edges
 from skbm._utils.checks import as_square_csr, check_option, check_size
 
 _BYTES_PER_EDGE = 160

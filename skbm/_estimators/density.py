@@ -1,25 +1,24 @@
-"""The methods of a model of p(x): features, scores, samples and reconstructions."""
+"""The methods of a model of p(x): features, scores, samples and fills."""
 
-from types import SimpleNamespace
+from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators.columns import Columns
-from skbm._estimators.completion import CompletingMachine
-from skbm._estimators.normalised import check_n_samples, next_rng
-from skbm._estimators.rows import Rows
-from skbm._estimators.validation import check_sample_weight
-from skbm._inference import gaps
+from skbm._algorithms import gaps, sampling
+from skbm._algorithms.ais import blank_row
+from skbm._columns.validation import check_sample_weight
+from skbm._estimators.base import Estimator
+from skbm._estimators.completion import METHODS, fill_gaps
+from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._inference.results import LogPartition
-from skbm._utils.checks import Seed
+from skbm._utils.checks import Matrix, Seed, as_dense, check_option
 from skbm._utils.threads import Workers, slices
 
 
-class DensityMachine(CompletingMachine):
+class DensityEstimator(Estimator):
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the distribution of the rows of X.
 
@@ -71,12 +70,13 @@ class DensityMachine(CompletingMachine):
         ndarray of shape (n_samples, n_components)
             Float32 for float32 input, else float64.
         """
-        rows, machine = Rows.read(self, X), self._machine()
+        fitted, rows = self._read(X)
+        model = fitted.model
         return rows.map(
-            machine.hidden_means,
-            lambda values: gaps.marginals(machine, values).hidden,
-            machine,
-            (machine.n_hidden,),
+            model.hidden_means,
+            partial(gaps.hidden_means, model),
+            fitted.costs,
+            (model.n_hidden,),
             np.float32 if rows.X.dtype == np.float32 else np.float64,
             graded=True,
         )
@@ -94,18 +94,18 @@ class DensityMachine(CompletingMachine):
         ndarray of shape (n_samples, n_features)
             On the scale of the training data. A categorical column gets its likeliest code.
         """
-        check_is_fitted(self)
-        machine, columns = self._machine(), Columns(self._coding)
+        fitted = self._fitted()
+        model, columns = fitted.model, fitted.columns
         hidden = check_array(X, dtype=np.float64, ensure_min_features=0, input_name="X")
-        if hidden.shape[1] != machine.n_hidden or not (abs(hidden - 0.5) <= 0.5).all():
+        if hidden.shape[1] != model.n_hidden or not (abs(hidden - 0.5) <= 0.5).all():
             raise ValueError(
-                f"X must have {machine.n_hidden} columns of probabilities, one per hidden unit; "
+                f"X must have {model.n_hidden} columns of probabilities, one per hidden unit; "
                 f"got shape {hidden.shape}."
             )
         out = np.empty((len(hidden), self.n_features_in_))
 
         def fill(rows: slice) -> None:
-            out[rows] = columns.decode_means(machine.visible_means(hidden[rows]))
+            out[rows] = columns.decode_means(model.visible_means(hidden[rows]))
 
         with Workers(self.n_jobs) as workers:
             workers.map(fill, slices(len(out), 64))
@@ -121,17 +121,7 @@ class DensityMachine(CompletingMachine):
         -------
         LogPartition
         """
-        return self._public_log_partition()
-
-    def _log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
-        """``score_samples`` plus the machine's log Z."""
-        machine, jacobians = self._machine(), rows.columns.log_jacobians
-        return rows.map(
-            lambda values: machine.log_weights(values) + jacobians(values),
-            lambda values: gaps.marginals(machine, values).log_weights + jacobians(values),
-            machine,
-            graded=graded,
-        )
+        return self._fitted().public_log_partition(self.n_jobs, self.verbose)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The log-likelihood of each row, in nats.
@@ -146,7 +136,8 @@ class DensityMachine(CompletingMachine):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._log_weights(Rows.read(self, X)) - self._machine_log_partition().value
+        fitted, rows = self._read(X)
+        return fitted.log_weights(rows) - fitted.log_partition(self.n_jobs, self.verbose).value
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -164,7 +155,8 @@ class DensityMachine(CompletingMachine):
         float
         """
         scores = self.score_samples(X)
-        return float(np.average(scores, weights=check_sample_weight(sample_weight, len(scores))))
+        weights = check_sample_weight(sample_weight, len(scores))
+        return float(np.average(scores, weights=weights / weights.max()))
 
     def pseudo_log_likelihood(self, X: ArrayLike, y: object = None) -> float:
         """The mean over rows of the sum of log p(cell | the row's other cells), in nats.
@@ -182,10 +174,10 @@ class DensityMachine(CompletingMachine):
         -------
         float
         """
-        rows, machine = Rows.read(self, X), self._machine()
+        fitted, rows = self._read(X)
         rows.refuse_gaps("pseudo_log_likelihood")
-        costs = SimpleNamespace(row_cost=20 * machine.row_cost, gap_cost=machine.gap_cost)
-        return float(rows.map(machine.pseudo_log_likelihoods, None, costs).mean())
+        costs = 20 * fitted.costs[0], 0
+        return float(rows.map(fitted.model.pseudo_log_likelihoods, None, costs).mean())
 
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the model.
@@ -203,11 +195,58 @@ class DensityMachine(CompletingMachine):
         ndarray of shape (n_samples, n_features)
             In the values and dtype that ``fit`` saw.
         """
-        check_is_fitted(self)
-        n_samples, rng = (
-            check_n_samples(n_samples, len(self._base)),
-            next_rng(self._seeds, random_state),
-        )
+        fitted = self._fitted()
+        model, n_samples = fitted.model, check_n_samples(n_samples, len(self._base))
+        rng = next_rng(self._seeds, random_state)
         with Workers(self.n_jobs) as workers:
-            states = self._machine().sample(n_samples, rng, workers)
-        return Columns(self._coding).decode_states(states)
+            states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
+        return fitted.columns.decode_states(states)
+
+    def complete(
+        self, X: ArrayLike, *, method: str = "marginal", random_state: Seed = None
+    ) -> Matrix:
+        """Fill the gaps, and leave every other cell as it is.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        method : {"marginal", "map", "sample"}, default="marginal"
+            "marginal" gives each gap its own likeliest value, or its mean if it is Gaussian. "map"
+            gives a row's gaps their likeliest joint values, and "sample" draws them. Both are
+            exact for up to 256 possible fillings, and anneal beyond that.
+        random_state : int, RandomState or Generator, optional
+            By default each call advances a stream of the model's own.
+
+        Returns
+        -------
+        ndarray or CSR array of shape (n_samples, n_features)
+            A copy of X.
+        """
+        check_option(method, "method", METHODS)
+        fitted, rows = self._read(X)
+        rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
+        return fill_gaps(fitted, rows, method, rng)
+
+    def complete_proba(self, X: ArrayLike) -> np.ndarray:
+        """The probability that each visible unit is on, given each row's known cells.
+
+        It is exact for up to 256 possible fillings of a row, for an RBM of up to 10 hidden units,
+        and for a ``BoltzmannMachine`` if 14 of its free units touch every edge among them.
+        Otherwise short chains estimate it, from the same random numbers for every row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_visible)
+            ``feature_slices_`` gives each column's units. Known cells come back as 0 or 1. A
+            Gaussian column holds its mean, in the units of X.
+        """
+        fitted, rows = self._read(X)
+        visible, with_gaps = fitted.model.visible, partial(gaps.visible_means, fitted.model)
+        means = rows.map(as_dense, with_gaps, fitted.costs, (visible.n_units,))
+        units = visible.gaussian.units
+        means[:, units] = rows.columns.centres + rows.columns.scales * means[:, units]
+        return means

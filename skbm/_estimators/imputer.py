@@ -8,13 +8,13 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._estimators import schema
-from skbm._estimators.columns import Columns, name_some
-from skbm._estimators.density import DensityMachine
-from skbm._estimators.frames import ArrayTable, Cells, FrameTable, read_table
+from skbm._columns import schema
+from skbm._columns.columns import Columns, name_some
+from skbm._columns.frames import ArraySource, Cells, FrameSource, read_source
+from skbm._columns.validation import all_or_nothing, column_names
+from skbm._estimators.density import DensityEstimator
 from skbm._estimators.rbm import RBM
-from skbm._estimators.validation import all_or_nothing, column_names
-from skbm._inference.gaussian_field import MAX_UNITS, GaussianField
+from skbm._models.gaussian_field import MAX_UNITS, GaussianField
 from skbm._utils.checks import Seed, check_option
 from skbm._utils.storage import StoredEstimator
 
@@ -74,7 +74,7 @@ class BoltzmannImputer(
 
     def __init__(
         self,
-        estimator: DensityMachine | None = None,
+        estimator: DensityEstimator | None = None,
         *,
         sample_posterior: bool = False,
         n_jobs: int | None = None,
@@ -97,9 +97,9 @@ class BoltzmannImputer(
         check_is_fitted(self)
         return [field["kind"] for field in self._fields]
 
-    def _read(self, X: Any, reset: bool) -> tuple[ArrayTable | FrameTable, list[Cells]]:
-        table = read_table(X)
-        shaped = table.array if isinstance(table, ArrayTable) else X
+    def _read(self, X: Any, reset: bool) -> tuple[ArraySource | FrameSource, list[Cells]]:
+        table = read_source(X)
+        shaped = table.array if isinstance(table, ArraySource) else X
         validate_data(self, shaped, skip_check_array=True, reset=reset)
         return table, table.columns()
 
@@ -112,10 +112,10 @@ class BoltzmannImputer(
             [schema.encode(columns[c], self._fields[c], names[c]) for c in self._modelled()]
         )
 
-    def _configure(self) -> DensityMachine:
+    def _configure(self) -> DensityEstimator:
         default = RBM() if self.sample_posterior else RBM(solver="cd", n_sweeps=2)
         template: Any = default if self.estimator is None else self.estimator
-        if not isinstance(template, DensityMachine):
+        if not isinstance(template, DensityEstimator):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
         own = {"n_jobs": self.n_jobs, "random_state": self.random_state}
         params: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
@@ -131,7 +131,7 @@ class BoltzmannImputer(
 
     def _standardised(self, numbers: np.ndarray) -> np.ndarray:
         coding = Columns(self.estimator_._coding)
-        return (numbers[:, coding.layer.gaussian.columns] - coding.centres) / coding.scales
+        return (numbers[:, coding.visible.gaussian.columns] - coding.centres) / coding.scales
 
     def _blend(self, given: np.ndarray, filled: np.ndarray) -> None:
         """Moves the RBM's Gaussian fills towards the field's, as far as the field is surer."""
@@ -139,7 +139,7 @@ class BoltzmannImputer(
         means, variances = GaussianField(**self._normal).complete(self._standardised(given))
         noise = self.estimator_.variances_ / coding.scales**2
         step = (means - self._standardised(filled)) * noise / (noise + variances)
-        filled[:, coding.layer.gaussian.columns] += coding.scales * step
+        filled[:, coding.visible.gaussian.columns] += coding.scales * step
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn a model of the rows, gaps and all.

@@ -8,8 +8,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
-from skbm._estimators.columns import name_some
-from skbm._estimators.validation import is_absent
+from skbm._columns.columns import name_some
+from skbm._columns.validation import is_absent
 
 
 def _is_marker(y: np.ndarray, unlabeled: Any) -> np.ndarray:

@@ -9,22 +9,22 @@ from scipy import sparse
 from sklearn.neural_network import BernoulliRBM
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators.coding import BinaryCoding
-from skbm._estimators.columns import Columns
-from skbm._estimators.density import DensityMachine
+from skbm._columns.binary import BinaryCoding
+from skbm._columns.columns import Columns
+from skbm._estimators import rbm_weights
+from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
-from skbm._estimators.normalised import next_rng
-from skbm._estimators.restricted import RestrictedWeights
-from skbm._estimators.rows import Rows
-from skbm._inference.network import Network
+from skbm._estimators.fitted import next_rng
+from skbm._inference.network import MAX_DENSE_UNITS, Network
+from skbm._models.layered.model import reconstruct
 from skbm._training.settings import is_auto
 from skbm._training.table import Table
-from skbm._utils.checks import Seed, check_option
+from skbm._utils.checks import Seed, as_dense, check_option
 from skbm._utils.threads import Workers
 
 
 @with_shared_docs
-class RBM(RestrictedWeights, DensityMachine):
+class RBM(DensityEstimator):
     """Restricted Boltzmann machine: hidden units that connect only to the visible ones.
 
     A row v has the probability ``exp(-F(v)) / Z``, with the free energy
@@ -68,6 +68,11 @@ class RBM(RestrictedWeights, DensityMachine):
     >>> rbm.log_partition().method
     'exact'
     """
+
+    _WEIGHTS = rbm_weights.NAMES
+    _read_weights = staticmethod(rbm_weights.read)
+    _write_weights = staticmethod(rbm_weights.write)
+    _trainer = rbm_weights.make_trainer
 
     def __init__(
         self,
@@ -115,7 +120,7 @@ class RBM(RestrictedWeights, DensityMachine):
         self.random_state = random_state
 
     def _check_params(self, table: Table) -> dict[str, Any]:
-        self._check_size(table)
+        rbm_weights.check_model_size(table, self.n_components)
         params = self.get_params(deep=False)
         if check_option(self.solver, "solver", ("auto", "pcd", "cd", "tempering")) == "auto":
             params |= {"solver": "pcd", "may_temper": True}
@@ -142,11 +147,9 @@ class RBM(RestrictedWeights, DensityMachine):
         check_is_fitted(fitted)
         rbm = cls(**fitted.get_params(), binarize=(0, 1))
         rbm.n_components, rbm.n_features_in_ = fitted.components_.shape
-        rbm._begin(
-            Columns.of_bits(
-                BinaryCoding.spanning("range", 0.0, 1.0, np.float64), rbm.n_features_in_
-            )
-        )
+        bits = BinaryCoding.spanning("range", 0.0, 1.0, np.float64)
+        rbm.__dict__.update(rbm._newborn(Columns.of_bits(bits, rbm.n_features_in_)))
+        rbm._log_z, rbm._held = {}, [None]
         rbm._training["learner"], rbm._n_features_out = {}, rbm.n_components
         rbm.variances_ = np.zeros(0)
         for name in ("components_", "intercept_visible_", "intercept_hidden_"):
@@ -162,22 +165,21 @@ class RBM(RestrictedWeights, DensityMachine):
     @property
     def network_(self) -> Network:
         """The model as a :class:`Network`, visible units first."""
-        check_is_fitted(self)
-        if self._coding["kinds"].any():
+        model = self._fitted().model
+        if not model.visible.all_binary:
             raise AttributeError("network_ exists only for an RBM whose columns are all binary.")
-        components, *biases = self._weight_arrays()[:3]
-        block = sparse.csr_array(components)
+        block, biases = sparse.csr_array(model.weights.T), (model.visible_bias, model.hidden_bias)
         weights = sparse.block_array([[None, block.T], [block, None]], format="csr")
-        dense = weights.shape[0] <= 4096
+        dense = weights.shape[0] <= MAX_DENSE_UNITS
         return Network(weights.toarray() if dense else weights, np.concatenate(biases))
 
     @property
     def h_samples_(self) -> np.ndarray:
         """The hidden states of the training chains, as in ``BernoulliRBM``."""
         check_is_fitted(self)
-        none = np.zeros((0, self._n_features_out))
         state = self._training["learner"]
-        return state.get("chains", none)[:: len(state.get("betas", [1]))].astype(np.float64)
+        chains = state.get("chains", np.zeros((0, len(self._base))))
+        return chains[:: len(state.get("betas", [1])), -self._n_features_out :].astype(np.float64)
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:
         """The free energy of each row: ``-score_samples(X) - log Z``, without the cost of log Z.
@@ -190,11 +192,8 @@ class RBM(RestrictedWeights, DensityMachine):
         -------
         ndarray of shape (n_samples,)
         """
-        return (
-            -self._log_weights(Rows.read(self, X))
-            + self._energy_shift()
-            - np.log(self._coding["scales"]).sum()
-        )
+        fitted, rows = self._read(X)
+        return -fitted.log_weights(rows) - fitted.log_z_shift
 
     def gibbs(self, v: ArrayLike, *, random_state: Seed = None) -> np.ndarray:
         """One Gibbs step: draw the hidden units from ``v``, and new visible units from them.
@@ -213,9 +212,10 @@ class RBM(RestrictedWeights, DensityMachine):
         """
         if np.ndim(v) == 1:
             return self.gibbs(np.reshape(v, (1, -1)), random_state=random_state)[0]
-        rows = Rows.read(self, v)
+        fitted, rows = self._read(v)
         rows.refuse_gaps("gibbs")
-        values = rows.columns.encode(rows.X, np.float32, graded=True)
+        values = as_dense(rows.columns.encode(rows.X, np.float32, graded=True))
+        rng = next_rng(self._seeds, random_state)
         with Workers(self.n_jobs) as workers:
-            states = self._machine().gibbs(values, next_rng(self._seeds, random_state), workers)
+            states = reconstruct(fitted.model.kernel_weights, values, True, rng, workers)
         return rows.columns.decode_states(states)

@@ -8,17 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, logsumexp
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators import labels
+from skbm._algorithms import sampling
+from skbm._algorithms.ais import blank_row
+from skbm._algorithms.labelled import Labelled
+from skbm._estimators import labels, rbm_weights
+from skbm._estimators.base import Estimator
 from skbm._estimators.bayes import BayesRule
-from skbm._estimators.columns import Columns
 from skbm._estimators.docs import with_shared_docs
-from skbm._estimators.normalised import check_n_samples, next_rng
-from skbm._estimators.restricted import RestrictedWeights
-from skbm._estimators.rows import Rows
-from skbm._inference.labelled import Labelled
-from skbm._inference.restricted import RestrictedMachine
+from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._training.settings import is_auto
 from skbm._training.table import Table
 from skbm._utils.checks import Seed, as_dense, check_number, check_option
@@ -32,7 +30,7 @@ def _models_inputs(estimator: "RBMClassifier") -> bool:
 
 
 @with_shared_docs
-class RBMClassifier(BayesRule, RestrictedWeights):
+class RBMClassifier(BayesRule, Estimator):
     """Restricted Boltzmann machine with a softmax group for the label.
 
     ``p(y | x)`` is exact, and proportional to
@@ -86,6 +84,11 @@ class RBMClassifier(BayesRule, RestrictedWeights):
     >>> model.score(X[1::2], y[1::2]) > 0.95
     True
     """
+
+    _WEIGHTS = (*rbm_weights.NAMES, *rbm_weights.LABEL_NAMES, "classes_")
+    _read_weights = staticmethod(rbm_weights.read)
+    _write_weights = staticmethod(rbm_weights.write)
+    _trainer = rbm_weights.make_trainer
 
     def __init__(
         self,
@@ -218,7 +221,7 @@ class RBMClassifier(BayesRule, RestrictedWeights):
         return table.subset(np.flatnonzero(weights))
 
     def _check_params(self, table: Table) -> dict[str, Any]:
-        self._check_size(table)
+        rbm_weights.check_model_size(table, self.n_components)
         check_option(self.objective, "objective", ("hybrid", "discriminative", "generative"))
         params = self.get_params(deep=False) | {"solver": "pcd"}
         if self.objective == "generative":
@@ -233,25 +236,12 @@ class RBMClassifier(BayesRule, RestrictedWeights):
         # The discriminative term is a mean over the labelled rows alone.
         return params | {"objective_weights": (weight, 1 / (share or 1))}
 
-    def _shapes(self) -> dict[str, tuple[int, ...]]:
-        n_classes = len(self._base) - self._n_features_out - self.feature_slices_[-1].stop
-        if np.shape(self.classes_) != (n_classes,):
-            raise ValueError(f"classes_ must hold {n_classes} labels. Restore it, or fit again.")
-        return super()._shapes() | {
-            "label_components_": (self._n_features_out, n_classes),
-            "intercept_label_": (n_classes,),
-        }
-
-    def _store(self, machine: RestrictedMachine) -> None:
-        super()._store(machine)
-        label = Labelled(machine).label
-        self.label_components_ = machine.weights[label].T.copy()
-        self.intercept_label_ = machine.visible_bias[label].copy()
-
-    def _held_out_scores(self, machine: Any, tables: list[Table], workers: Workers) -> list[float]:
+    def _held_out_scores(
+        self, joint: Any, tables: list[Table], seed: int, workers: Workers
+    ) -> list[float]:
         if self.objective == "generative":
-            return super()._held_out_scores(machine, tables, workers)
-        model = Labelled(machine)
+            return super()._held_out_scores(joint, tables, seed, workers)
+        model = Labelled(joint)
 
         def score(table: Table) -> float:
             def log_chances(part: slice, _: np.random.Generator) -> np.ndarray:
@@ -263,15 +253,16 @@ class RBMClassifier(BayesRule, RestrictedWeights):
                 found = log_softmax(infer(values), axis=1)[np.arange(len(values)), indices]
                 return np.where(indices < 0, 0, found)
 
-            cost = model.gap_cost if table.has_gaps else model.row_cost
+            cost = model.costs[table.has_gaps]
             return table.average(log_chances, cost, np.random.default_rng(0), workers)
 
         return [score(table) for table in tables]
 
     def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
-        rows, model = Rows.read(self, X), Labelled(self._machine())
+        fitted, rows = self._read(X)
+        model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_with_gaps
-        return rows.map(*functions, model, (model.n_classes,), graded=True)
+        return rows.map(*functions, model.costs, (model.n_classes,), graded=True)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The probability that each hidden unit is on, with the label summed over.
@@ -285,10 +276,11 @@ class RBMClassifier(BayesRule, RestrictedWeights):
         ndarray of shape (n_samples, n_components)
             Float32 for float32 input, else float64.
         """
-        rows, model = Rows.read(self, X), Labelled(self._machine())
+        fitted, rows = self._read(X)
+        model = Labelled(fitted.model)
         functions = model.hidden_means, model.hidden_means_with_gaps
         dtype = np.float32 if rows.X.dtype == np.float32 else np.float64
-        return rows.map(*functions, model, (self._n_features_out,), dtype, graded=True)
+        return rows.map(*functions, model.costs, (self._n_features_out,), dtype, graded=True)
 
     @available_if(_models_inputs)
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -302,16 +294,17 @@ class RBMClassifier(BayesRule, RestrictedWeights):
         -------
         ndarray of shape (n_samples,)
         """
-        rows, model = Rows.read(self, X), Labelled(self._machine())
+        fitted, rows = self._read(X)
+        model = Labelled(fitted.model)
         jacobians = rows.columns.log_jacobians
         log_weights = rows.map(
             lambda values: logsumexp(model.class_log_weights(values), axis=1) + jacobians(values),
             lambda values: (
                 logsumexp(model.class_log_weights_with_gaps(values), axis=1) + jacobians(values)
             ),
-            model,
+            model.costs,
         )
-        return log_weights - self._machine_log_partition().value
+        return log_weights - fitted.log_partition(self.n_jobs, self.verbose).value
 
     @available_if(_models_inputs)
     def sample(
@@ -332,21 +325,21 @@ class RBMClassifier(BayesRule, RestrictedWeights):
         X : ndarray of shape (n_samples, n_features)
         y : ndarray of shape (n_samples,)
         """
-        check_is_fitted(self)
-        n_samples, machine = check_n_samples(n_samples, len(self._base)), self._machine()
-        label, rng = Labelled(machine).label, next_rng(self._seeds, random_state)
+        fitted = self._fitted()
+        n_samples, model = check_n_samples(n_samples, len(self._base)), fitted.model
+        label, rng = Labelled(model).label, next_rng(self._seeds, random_state)
         with Workers(self.n_jobs) as workers:
 
             def draw_class(index: int, count: int) -> np.ndarray:
-                known = np.full((1, machine.n_visible), np.nan)
+                known = blank_row(model)
                 known[0, label] = np.arange(len(self.classes_)) == index
-                return machine.sample(count, rng, workers, known)
+                return sampling.sample(model, count, known, rng, workers)
 
             if y is None:
-                states = machine.sample(n_samples, rng, workers)
+                states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
             else:
                 states = labels.draw_by_class(
                     labels.classes_to_sample(y, n_samples, self.classes_), draw_class
                 )
-        X = Columns(self._coding).decode_states(states[:, : label.start])
+        X = fitted.columns.decode_states(states[:, : label.start])
         return X, self.classes_[states[:, label].argmax(axis=1)]

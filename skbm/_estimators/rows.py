@@ -1,29 +1,20 @@
 """Applies a model to the user's rows, in chunks small enough for the cache and for Ctrl-C."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators.columns import Columns
-from skbm._estimators.survey import column_ranges, whole_range
-from skbm._estimators.validation import check_rows, column_names
+from skbm._columns.columns import Columns
+from skbm._columns.survey import column_ranges, whole_range
+from skbm._columns.validation import check_rows, column_names
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
 RowFunction = Callable[[Matrix], np.ndarray]
-
-
-class Costs(Protocol):
-    @property
-    def row_cost(self) -> float: ...
-
-    @property
-    def gap_cost(self) -> float: ...
 
 
 def rows_with_gaps(values: Matrix) -> np.ndarray:
@@ -37,10 +28,9 @@ class Rows(NamedTuple):
     n_jobs: int | None
 
     @classmethod
-    def read(cls, estimator: BaseEstimator, X: Any) -> "Rows":
-        check_is_fitted(estimator)
-        X, columns = check_rows(estimator, X, reset=False), Columns(estimator._coding)
-        alike = columns.layer.all_binary
+    def read(cls, estimator: BaseEstimator, X: Any, columns: Columns) -> "Rows":
+        X = check_rows(estimator, X, reset=False)
+        alike = columns.visible.all_binary
         ranges = whole_range(X) if alike else column_ranges(X, np.arange(X.shape[0]))
         return cls(X, columns, columns.check(X, ranges, column_names(estimator)), estimator.n_jobs)
 
@@ -49,20 +39,20 @@ class Rows(NamedTuple):
             raise ValueError(f"{method} needs rows without gaps. Fill them first with complete.")
 
     def chunks(self, row_cost: float, out_width: int) -> list[slice]:
-        width = self.columns.layer.n_units + out_width
-        most = np.clip(2**18 // width, 128 if sparse.issparse(self.X) else 32, 2048)
+        width = self.columns.visible.n_units + out_width
+        most = min(max(2**18 // width, 128 if sparse.issparse(self.X) else 32), 2048)
         return slices(self.X.shape[0], max(32, per_task(row_cost, most) // 32 * 32))
 
     def map(
         self,
         whole: RowFunction,
         gapped: RowFunction | None,
-        costs: Costs,
+        costs: tuple[float, float],
         shape: tuple[int, ...] = (),
         dtype: DTypeLike = np.float64,
         graded: bool = False,
     ) -> np.ndarray:
-        """Gives coded rows to ``whole``, or to ``gapped`` if they have gaps."""
+        """Gives coded rows to ``whole``, or to ``gapped`` if they have gaps, at those costs."""
         out = np.empty((self.X.shape[0], *shape), dtype)
         deferred = np.zeros(len(out), bool)
 
@@ -81,7 +71,7 @@ class Rows(NamedTuple):
             out[rows] = gapped(as_dense(self.columns.encode(self.X[rows], np.float64, graded)))
 
         with Workers(self.n_jobs) as workers:
-            workers.map(fill, self.chunks(costs.row_cost, out[0].size))
+            workers.map(fill, self.chunks(costs[0], out[0].size))
             positions = np.flatnonzero(deferred)
-            workers.map(fill_gapped, slices(len(positions), per_task(costs.gap_cost / 4, 256)))
+            workers.map(fill_gapped, slices(len(positions), per_task(costs[1] / 8, 256)))
         return out

@@ -1,1 +1,1 @@
-"""Sampling and summing under given weights. Knows nothing of estimators."""
+"""``Network``: inference on given weights, and the results that it returns."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from skbm._inference.graph import Graph
 from skbm._inference.states import StateCoding
+from skbm._models.graph.graph import Graph
 from skbm._utils.checks import (
     Matrix,
     as_floats,

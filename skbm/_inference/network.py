@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
-from skbm._inference import annealing
-from skbm._inference.chains import Chains
-from skbm._inference.draws import record_draws
+from skbm._algorithms import annealing, sampling
+from skbm._algorithms.partition import log_partition
+from skbm._algorithms.schedule import Schedule
+from skbm._inference import draws
 from skbm._inference.energy_function import EnergyFunction
-from skbm._inference.exact import all_log_weights, all_states
-from skbm._inference.general import GeneralMachine
-from skbm._inference.partition import log_partition
 from skbm._inference.results import Annealed, Draws, Enumeration, LogPartition
-from skbm._inference.sampling import sample_graph
-from skbm._inference.schedule import Schedule
 from skbm._inference.states import count_chains
+from skbm._models.graph.model import GraphModel
+from skbm._models.graph.population import GraphPopulation
+from skbm._models.listing import all_log_weights, all_states
 from skbm._utils.checks import (
     Seed,
     as_floats,
@@ -30,6 +29,7 @@ from skbm._utils.checks import (
 from skbm._utils.threads import Workers
 
 MAX_ENUMERATED = 22
+MAX_DENSE_UNITS = 4096  # a fitted model's weights come back dense up to 128 MiB
 
 
 def _check_temperature(temperature: float) -> float:
@@ -149,9 +149,9 @@ class Network(EnergyFunction):
                     f"base_rates must be at most {self.n_units} probabilities, one per unit."
                 )
             base[: len(rates)] = logit(rates.clip(1e-3, 1 - 1e-3))
-        machine = GeneralMachine(self._graph, self.n_units, base)
+        model = GraphModel(self._graph, self.n_units, base)
         with Workers(n_jobs, verbose) as workers:
-            return log_partition(machine, method, check_seed(random_state), workers)
+            return log_partition(model, method, check_seed(random_state), workers)
 
     def sample(
         self,
@@ -191,8 +191,12 @@ class Network(EnergyFunction):
             return self.anneal(
                 n_reads=n_samples, clamp=clamp, random_state=rng, n_jobs=n_jobs
             ).states
+        model = self._model(temperature)
         with Workers(n_jobs) as workers:
-            bits = sample_graph(self._graph, n_samples, clamps, temperature, rng, workers)
+            if len(clamps) > 1:
+                bits = sampling.sample_each(model, clamps, rng, workers)
+            else:
+                bits = sampling.sample(model, n_samples, clamps, rng, workers)
         return self._coding.write(bits)
 
     def run_chains(
@@ -247,17 +251,23 @@ class Network(EnergyFunction):
             f"n_chains={n_chains} and n_draws={n_draws}",
             "Keep fewer draws, with a larger thin.",
         )
-        chains = Chains(
-            self._graph, n_chains, check_seed(random_state), clamp=clamps, initial=start
-        )
-        if start is None and n_chains > 1:
-            chains.start_at_extremes()
+        rng, lengths = check_seed(random_state), (burn_in, n_draws, thin)
+        if start is None and n_chains > 1:  # modes that random starts can miss
+            start = rng.integers(2, size=(n_chains, self.n_units), dtype=bool)
+            start[:2] = [[False], [True]]
+        model = self._model(temperature if tempered else 1)
+        chains = model.population(n_chains, rng, start, clamps)
         with Workers(n_jobs) as workers:
-            draws = record_draws(
-                chains, clamps, temperature, tempered, (burn_in, n_draws, thin), workers
-            )
-        self._coding.write(draws.states)
-        return draws
+            if tempered:
+                run = draws.tempered_draws(model, chains, temperature, lengths, rng, workers)
+            else:
+                run = draws.plain_draws(chains, temperature, lengths, workers)
+        judged = draws.judge(chains, *run)
+        self._coding.write(judged.states)
+        return judged
+
+    def _model(self, temperature: float) -> GraphModel:
+        return GraphModel(self._graph, self.n_units, np.zeros(self.n_units), temperature)
 
     def _read_initial(self, initial: ArrayLike | None) -> np.ndarray | None:
         return None if initial is None else self._coding.read_states(initial, "initial")
@@ -322,9 +332,8 @@ class Network(EnergyFunction):
         if check_option(trace, "trace", (False, True)):
             check_size(8 * (n_reads + 31) * stages.n_sweeps, "trace=True", "Use fewer reads.")
         rng = check_seed(random_state)
-        chains = Chains(
-            self._graph, n_reads, rng, clamp=clamps, initial=start, metropolis=metropolis
-        )
+        chains = GraphPopulation(self._graph, n_reads, rng, start, clamps)
+        chains.metropolis = metropolis
         with Workers(n_jobs, verbose) as workers:
             energies, path = annealing.anneal(chains, stages, trace, rng, workers)
         return Annealed(self._coding.write(chains.states()), energies, stages.pairs(), path)

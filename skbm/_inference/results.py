@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skbm._algorithms.partition import LogPartition as LogPartition
+
 
 @dataclass(frozen=True, eq=False)
 class Enumeration:
@@ -48,30 +50,6 @@ class Enumeration:
         for unit in chosen:
             codes = 2 * codes + (self.states[:, unit] > 0)
         return np.bincount(codes, self.probabilities, 2 ** len(chosen)).reshape((2,) * len(chosen))
-
-
-@dataclass(frozen=True)
-class LogPartition:
-    """The logarithm of the partition function Z. ``float()`` of it is ``value``.
-
-    Attributes
-    ----------
-    value : float
-    stderr : float
-        Standard error of ``value``; 0 when it is exact.
-    method : {"exact", "ais"}
-    reverse : float
-        The estimate from reverse AIS, which tends to err high where ``value`` errs low.
-        Equal to ``value`` when that is exact.
-    """
-
-    value: float
-    stderr: float
-    method: str
-    reverse: float
-
-    def __float__(self) -> float:
-        return self.value
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,19 +1,19 @@
 from libc.stdint cimport int32_t, int64_t
 
 from skbm._kernels.isa cimport Step
-from skbm._kernels.layers cimport Layers, Scratch
+from skbm._kernels.blocks cimport Scratch, Weights
 
 
 cdef class Ascent:
-    cdef Layers layers
-    cdef readonly object weight_moments, visible_moments, hidden_moments, precision_moments
+    cdef Weights weights
+    cdef readonly object weight_moments, visible_moments, hidden_moments, own_moments
     cdef readonly object hidden_means
     cdef float[:, :, ::1] weight_moment
-    cdef float[:, ::1] visible_moment, hidden_moment, precision_moment
+    cdef float[:, ::1] visible_moment, hidden_moment, own_moment
     cdef float[::1] mu, lam
     cdef Step step
     cdef float sparsity, sparsity_cost
-    cdef bint learns_precisions
+    cdef bint learns_own
     cdef int64_t n_strips
 
     # The batch's gradient. Column i lists the signal rows that visible unit i multiplies, and
@@ -30,5 +30,5 @@ cdef class Ascent:
                        Scratch scratch) noexcept nogil
     cdef void step_strip(self, int64_t strip, float rate, Scratch scratch) noexcept nogil
     cdef float step_row(self, int64_t unit, Step step, float *shift, Scratch scratch) noexcept nogil
-    cdef void step_precisions(self, int64_t first, Step step, const float *slopes) noexcept nogil
+    cdef void step_own(self, int64_t first, Step step, const float *slopes) noexcept nogil
     cdef void step_hidden_biases(self, float rate) noexcept nogil

@@ -1,12 +1,17 @@
 """Small conversions that training needs on every update, where NumPy's overhead would show."""
 
-from libc.stdint cimport uint8_t, uint32_t, uintptr_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uintptr_t
+from libc.string cimport memcmp
 
 from skbm._kernels.isa cimport GROUP
 
 
 def address(const uint8_t[::1] buffer):
     return <uintptr_t>&buffer[0]
+
+
+def same_bytes(const uint8_t[::1] one, const uint8_t[::1] other):
+    return one.shape[0] == other.shape[0] and not memcmp(&one[0], &other[0], one.shape[0])
 
 
 def pack(const uint8_t[:, ::1] bits, uint32_t[:, ::1] words):
@@ -21,15 +26,16 @@ def pack(const uint8_t[:, ::1] bits, uint32_t[:, ::1] words):
                 out[unit] |= <uint32_t>(row[unit] != 0) << chain % GROUP
 
 
-def unpack(const uint32_t[:, ::1] words, uint8_t[:, ::1] bits):
-    cdef Py_ssize_t chain, unit, n_units = bits.shape[1]
+def unpack(const uint32_t[:, ::1] words, const int64_t[::1] chains, uint8_t[:, ::1] bits):
+    cdef Py_ssize_t r, unit, n_units = bits.shape[1]
     cdef const uint32_t *row
     cdef uint8_t *out
+    cdef int lane
     with nogil:
-        for chain in range(bits.shape[0]):
-            row, out = &words[chain // GROUP, 0], &bits[chain, 0]
+        for r in range(bits.shape[0]):
+            row, lane, out = &words[chains[r] // GROUP, 0], chains[r] % GROUP, &bits[r, 0]
             for unit in range(n_units):
-                out[unit] = row[unit] >> chain % GROUP & 1
+                out[unit] = row[unit] >> lane & 1
 
 
 def unpack_columns(const uint32_t[:, ::1] words, float[:, ::1] columns):

@@ -1,4 +1,5 @@
 /* The tables that this processor can run; NULL for the others. */
+#include <stddef.h>
 #include "vector/kernels.h"
 
 extern const Kernels skbm_baseline;

@@ -7,6 +7,7 @@ cdef extern from "vector/kernels.h" nogil:
         BLOCK
         PAD
         RNG_WORDS
+    const float MOMENTUM_DECAY, POWER_DECAY
 
     ctypedef struct Graph:
         int64_t n_units, stride
@@ -17,7 +18,7 @@ cdef extern from "vector/kernels.h" nogil:
         const float *scaled_weights
         const float *scaled_biases
         const float *dense
-        const float *base
+        double scale
 
     ctypedef struct Group:
         int n_chains
@@ -25,9 +26,11 @@ cdef extern from "vector/kernels.h" nogil:
         const uint32_t *movable
         uint32_t *rng
         float *fields
+        const float *base
 
     ctypedef struct Rule:
-        float temperature
+        float temperatures[GROUP]
+        float base_shares[GROUP]
         bint metropolis, shuffled
 
     ctypedef struct Step:
@@ -41,18 +44,20 @@ cdef extern from "vector/kernels.h" nogil:
 
     ctypedef struct Kernels:
         void (*sweep_lanes)(const Graph *, Group *, const Rule *) nogil
+        void (*sweep_lanes64)(const Graph *, Group *, const Rule *) nogil
         void (*sweep_sparse)(const Graph *, Group *, const Rule *) nogil
         void (*sweep_dense)(const Graph *, Group *, const Rule *) nogil
         void (*cache_fields)(const Graph *, Group *) nogil
         bint (*descend)(const Graph *, Group *, const Rule *) nogil
         void (*energies)(const Graph *, const uint32_t *, double *) nogil
+        void (*base_terms)(const Graph *, const Group *, float *) nogil
 
         void (*gumbel_noise)(uint32_t *, int64_t, float *) nogil
         void (*normal_noise)(uint32_t *, int64_t, float *) nogil
         void (*exponential_noise)(uint32_t *, int64_t, float *) nogil
         void (*draw_bits)(const float *, uint32_t *, int64_t, float *) nogil
         void (*restore)(const float *, int64_t, float *) nogil
-        void (*temper)(const float *, const float *, float, int64_t, float *) nogil
+        void (*blend)(const float *, const float *, float, int64_t, float *) nogil
         bint (*catch_up)(const float *, int64_t, float *, float *) nogil
 
         void (*edge_products)(const float *, const float *, int64_t, const int32_t *,

@@ -30,5 +30,8 @@ def select(name):
     selected = name
 
 
+SIZES = GROUP, BLOCK, PAD, RNG_WORDS
+ADAM_DECAYS = MOMENTUM_DECAY, POWER_DECAY
+
 selected = None
 select(os.environ.get("SKBM_ISA", "").lower() or available().pop())

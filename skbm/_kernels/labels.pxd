@@ -1,10 +1,10 @@
 from libc.stdint cimport int64_t
 
-from skbm._kernels.layers cimport Layers, Scratch, Span
+from skbm._kernels.blocks cimport Scratch, Span, Weights
 
 
 cdef class Posterior:
-    cdef Layers layers
+    cdef Weights weights
     cdef int64_t n_classes, first_unit
     cdef float[:, ::1] means
     cdef double[::1] chances

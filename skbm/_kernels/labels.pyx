@@ -13,10 +13,10 @@ from skbm._kernels.layout import aligned_zeros
 cdef class Posterior:
     """One thread's p(y | x) in ``chances``, and p(h | x, y) in ``means``, for one row."""
 
-    def __init__(self, Layers layers, n_classes):
-        self.layers = layers
-        self.n_classes, self.first_unit = n_classes, layers.n_visible - n_classes
-        self.means = aligned_zeros(n_classes, layers.hidden_width)
+    def __init__(self, Weights weights, int64_t n_classes):
+        self.weights = weights
+        self.n_classes, self.first_unit = n_classes, weights.n_visible - n_classes
+        self.means = aligned_zeros(n_classes, weights.hidden_width)
         self.chances = np.zeros(n_classes)
 
     cdef void infer(self, const float *fields) noexcept nogil:
@@ -25,8 +25,8 @@ cdef class Posterior:
         cdef double peak = -INFINITY, total = 0
         for c in range(self.n_classes):
             unit = self.first_unit + c
-            self.chances[c] = self.layers.a[unit] + simd.activate(
-                fields, self.layers.W + unit * self.layers.hidden_stride, self.layers.n_hidden,
+            self.chances[c] = self.weights.a[unit] + simd.activate(
+                fields, self.weights.W + unit * self.weights.hidden_stride, self.weights.n_hidden,
                 &self.means[c, 0],
             )
             peak = max(peak, self.chances[c])
@@ -45,7 +45,7 @@ cdef class Posterior:
     cdef void draw_label(self, Span row, Scratch scratch) noexcept nogil:
         cdef int64_t label = 0
         self.set_label(row.visible, -1)
-        self.layers.up(row, scratch)
+        self.weights.up(row, scratch)
         self.infer(row.fields)
         simd.exponential_noise(row.rng, PAD, scratch.noise)
         cdef double left = exp(-scratch.noise[0]) - self.chances[0]

@@ -1,4 +1,4 @@
-"""The array layouts that the vector code expects. The constants mirror ``vector/kernels.h``."""
+"""The array layouts that the vector code expects. ``vector/kernels.h`` explains the sizes."""
 
 import math
 
@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from skbm._kernels import bits as _bits
+from skbm._kernels import isa
 
-GROUP = 32
-BLOCK = 64
-PAD = 16
-RNG_WORDS = 64
+GROUP, BLOCK, PAD, RNG_WORDS = isa.SIZES
 _CACHE_LINE = 64
 
 
@@ -57,10 +55,10 @@ def pack(bits: np.ndarray) -> np.ndarray:
     return words
 
 
-def unpack(words: np.ndarray, n_chains: int, n_units: int) -> np.ndarray:
-    """(group, unit) words as (chain, unit) int8."""
-    bits = np.empty((n_chains, n_units), np.uint8)
-    _bits.unpack(np.ascontiguousarray(words), bits)
+def unpack(words: np.ndarray, chains: np.ndarray, n_units: int) -> np.ndarray:
+    """Some chains of (group, unit) words, as (chain, unit) int8."""
+    bits = np.empty((len(chains), n_units), np.uint8)
+    _bits.unpack(words, np.ascontiguousarray(chains, np.int64), bits)
     return bits.view(np.int8)
 
 

@@ -25,7 +25,11 @@ views = custom_target(
 )
 py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 'skbm/_kernels')
 
-foreach name : ['isa', 'bits', 'sweeps', 'sums', 'units', 'layers', 'walks', 'labels', 'ascent', 'trainer', 'gradient']
+modules = [
+  'isa', 'bits', 'sums', 'sweeps', 'gradient',
+  'units', 'blocks', 'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
+]
+foreach name : modules
   py.extension_module(
     name, name + '.pyx',
     cython_args: [

@@ -1,13 +1,17 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from skbm._kernels.isa cimport Step
 
-cdef class Units:
+
+cdef class UnitKernels:
     cdef int64_t width, n_binary, n_gaussian, n_groups, grouped_width
     cdef const int32_t[::1] gaussian, starts, sizes
     cdef readonly object precisions
     cdef float[::1] precision
 
-    cdef void draw(self, float *row, float beta, uint32_t *rng, float *fields,
-                   float *noise) noexcept nogil
+    cdef void draw(self, float *row, uint32_t *rng, float *fields, float *noise) noexcept nogil
     cdef void means(self, const float *fields, float *out) noexcept nogil
-    cdef double quadratic(self, const float *row) noexcept nogil
+    cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil
+    cdef float own_gradient(self, int64_t unit, float linear, float square,
+                            float penalty) noexcept nogil
+    cdef float move_own(self, int64_t unit, float change) noexcept nogil

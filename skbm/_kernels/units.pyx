@@ -1,4 +1,4 @@
-"""Draws for a visible layer that mixes binary, Gaussian and categorical units."""
+"""Each kind of visible unit: its draw, its mean, and the gradient of its own parameter."""
 
 from libc.math cimport expf, sqrtf
 from libc.string cimport memcpy
@@ -7,25 +7,28 @@ from skbm._kernels.isa cimport simd
 
 import numpy as np
 
-from skbm._kernels.layout import padded, round_up
+from skbm._kernels.layout import aligned_zeros, round_up
+
+# In units of the column's own variance. The cap keeps a column of few values from a spike.
+cdef float LEAST_PRECISION = 0.25
+cdef float MOST_PRECISION = 1000
+cdef float LONGEST_STEP = 0.1  # of a log precision, whose gradient one outlier can make huge
 
 
-cdef class Units:
-    """At inverse temperature beta, a Gaussian unit's precision lies that far from 1 to its own."""
+cdef class UnitKernels:
+    """Units are binary, but for the ``gaussian`` ones and the one-hot groups at ``starts``."""
 
-    def __init__(self, layer):
-        self.width = round_up(layer.n_units)
-        self.gaussian = layer.gaussian.units.astype(np.int32)
-        self.starts = layer.starts[layer.categorical.columns].astype(np.int32)
-        self.sizes = layer.categorical.sizes.astype(np.int32)
-        self.n_binary = len(layer.binary.units)
-        self.n_gaussian, self.n_groups = len(self.gaussian), len(self.sizes)
-        self.grouped_width = round_up(len(layer.categorical.units))
-        self.precision = self.precisions = padded(np.zeros(0), self.width)
-        self.precisions[layer.gaussian.units] = layer.gaussian.precisions
+    def __init__(self, int64_t n_units, const int32_t[::1] gaussian, precisions,
+                 const int32_t[::1] starts, const int32_t[::1] sizes):
+        self.gaussian, self.starts, self.sizes = gaussian, starts, sizes
+        self.n_gaussian, self.n_groups = len(gaussian), len(sizes)
+        n_grouped = np.sum(sizes)
+        self.n_binary = n_units - self.n_gaussian - n_grouped
+        self.width, self.grouped_width = round_up(n_units), round_up(n_grouped)
+        self.precision = self.precisions = aligned_zeros(self.width)
+        self.precisions[np.asarray(gaussian)] = precisions
 
-    cdef void draw(self, float *row, float beta, uint32_t *rng, float *fields,
-                   float *noise) noexcept nogil:
+    cdef void draw(self, float *row, uint32_t *rng, float *fields, float *noise) noexcept nogil:
         """Replaces a row of fields by a draw. The last two arguments are working memory."""
         cdef int64_t k, unit, best
         cdef float precision
@@ -37,7 +40,7 @@ cdef class Units:
             simd.normal_noise(rng, self.n_gaussian, noise)
         for k in range(self.n_gaussian):
             unit = self.gaussian[k]
-            precision = 1 + beta * (self.precision[unit] - 1)
+            precision = self.precision[unit]
             row[unit] = (fields[unit] + noise[k] * sqrtf(precision)) / precision
         if self.n_groups:
             simd.gumbel_noise(rng, self.grouped_width, noise)
@@ -67,11 +70,21 @@ cdef class Units:
             for unit in range(first, last):
                 out[unit] /= total
 
-    cdef double quadratic(self, const float *row) noexcept nogil:
-        """The part of the Gaussian units' energy that grows with beta."""
-        cdef int64_t k, unit
-        cdef double total = 0
-        for k in range(self.n_gaussian):
-            unit = self.gaussian[k]
-            total += (self.precision[unit] - 1) * <double>row[unit] * row[unit]
-        return total / 2
+    cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil:
+        """Steps and penalties act on a Gaussian unit's weights in units of its noise."""
+        cdef float spread = sqrtf(self.precision[unit])
+        return Step(adam=step.adam, rate=step.rate * (spread if step.adam else 1),
+                    l1=step.l1 / spread, l2=step.l2 / self.precision[unit])
+
+    cdef float own_gradient(self, int64_t unit, float linear, float square,
+                            float penalty) noexcept nogil:
+        """Of log precision, from the data's excess of v * field and of v**2 over the chains'."""
+        return linear - self.precision[unit] * square / 2 - penalty
+
+    cdef float move_own(self, int64_t unit, float change) noexcept nogil:
+        """Returns the factor for the unit's weights and bias that leaves its mean alone."""
+        cdef float old = self.precision[unit]
+        cdef float factor = expf(min(max(change, -LONGEST_STEP), LONGEST_STEP))
+        factor = min(max(factor, LEAST_PRECISION / old), MOST_PRECISION / old)
+        self.precision[unit] *= factor
+        return factor

@@ -1,21 +1,44 @@
 """The gaps of each training row, kept as a chain that persists from one epoch to the next."""
 
+import zlib
+
 import numpy as np
 
+from skbm._models.interface import Model
+from skbm._training.learner import State
 from skbm._training.table import Block, Table
 from skbm._utils.checks import as_dense
+from skbm._utils.threads import Workers
+
+_BURN_IN = 10  # sweeps, for gaps that a trained model meets for the first time
 
 
 class Fills:
-    def __init__(self, table: Table, base: np.ndarray, rng: np.random.Generator) -> None:
-        layer, counts, values = table.coder.layer, [], []
+    """``stored`` is the state of an earlier fit, which serves again if the rows are the same."""
+
+    def __init__(
+        self, table: Table, model: Model, stored: State, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        counts, self.checksum = [], 0
         for part in table.parts():
-            gaps = np.isnan(as_dense(table.read(part)))
-            counts.append(gaps.sum(axis=1))
-            fields = np.broadcast_to(base[: layer.n_units], gaps.shape)
-            values.append(layer.draw(fields, rng)[gaps].astype(np.float32))
-        self.counts, self.values = np.concatenate(counts), np.concatenate(values)
+            rows = np.ascontiguousarray(as_dense(table.read(part)))
+            counts.append(np.isnan(rows).sum(axis=1))
+            self.checksum = zlib.crc32(np.nan_to_num(rows, nan=np.inf).data, self.checksum)
+        self.counts = np.concatenate(counts)
         self.starts = self.counts.cumsum() - self.counts
+        if stored.get("checksum") == self.checksum:
+            self.values = stored["values"].copy()
+            return
+        values = []
+        for part in table.parts():
+            rows = as_dense(table.read(part))
+            chains = model.population(len(rows), rng, clamp=table.without_labels(rows))
+            chains.sweep(np.append(0.0, np.ones(_BURN_IN))[:, None], workers)
+            values.append(chains.states()[:, : rows.shape[1]][np.isnan(rows)])
+        self.values = np.concatenate(values, dtype=np.float32)
+
+    def state(self) -> State:
+        return {"checksum": self.checksum, "values": self.values.copy()}
 
     def _cells(self, positions: np.ndarray) -> np.ndarray:
         counts = self.counts[positions]

@@ -2,34 +2,29 @@
 
 import numpy as np
 
-from skbm._inference import gaps
-from skbm._inference.machine import Machine, Marginals
-from skbm._inference.partition import rough_log_partition
-from skbm._inference.units.layer import VisibleLayer
+from skbm._algorithms import gaps
+from skbm._algorithms.partition import rough_log_partition
+from skbm._models.interface import Model
+from skbm._models.units.units import Units
 from skbm._training.settings import Settings
-from skbm._utils.threads import SERIAL, per_task, slices
-
-
-def _marginals(machine: Machine, values: np.ndarray) -> Marginals:
-    cost = machine.gap_cost if np.isnan(values).any() else machine.row_cost
-    parts = slices(len(values), per_task(cost, len(values)))
-    found = [gaps.marginals(machine, values[part]) for part in parts]
-    return Marginals(*map(np.concatenate, zip(*found, strict=True)))
+from skbm._utils.threads import SERIAL
 
 
 def _fills_badly(
-    machine: Machine, values: np.ndarray, visible_base: np.ndarray, rng: np.random.Generator
+    model: Model, values: np.ndarray, visible_base: np.ndarray, rng: np.random.Generator
 ) -> bool:
     """Whether the columns' means guess some known cells better than the model does."""
-    layer = VisibleLayer(machine.layer.kinds)
-    asked = (rng.random((len(values), len(layer.kinds))) < 0.2).repeat(layer.sizes, axis=1)
-    found = _marginals(machine, np.where(asked, np.nan, values)).visible
-    ours, plain = (np.nansum(asked * (values - m) ** 2) for m in (found, layer.mean(visible_base)))
+    visible = Units(model.visible.kinds)
+    asked = (rng.random((len(values), len(visible.kinds))) < 0.2).repeat(visible.sizes, axis=1)
+    found = gaps.visible_means(model, np.where(asked, np.nan, values))
+    ours, plain = (
+        np.nansum(asked * (values - m) ** 2) for m in (found, visible.mean(visible_base))
+    )
     return not ours <= 1.25 * plain + 5
 
 
-def diagnose(
-    machine: Machine,
+def find_trouble(
+    model: Model,
     values: np.ndarray,
     weights: np.ndarray,
     visible_base: np.ndarray,
@@ -37,13 +32,13 @@ def diagnose(
     rng: np.random.Generator,
 ) -> str | None:
     """What is wrong and its remedy, if some training rows show the model to be useless."""
-    log_weights, _, features = _marginals(machine, values)
+    log_weights, features = gaps.log_weights(model, values), gaps.hidden_means(model, values)
     rate = f"learning_rate (now {settings.learning_rate:g})"
     if not settings.discriminative:
         # So short a walk underestimates Z, which gives the model the benefit of the doubt.
-        log_z = rough_log_partition(machine, 25, rng, SERIAL)
+        log_z = rough_log_partition(model, 25, rng, SERIAL)
         score = np.average(log_weights, weights=weights) - log_z
-        columns = VisibleLayer(machine.layer.kinds).log_densities(values, visible_base)
+        columns = Units(model.visible.kinds).log_densities(values, visible_base)
         independent = np.average(columns, weights=weights)
         if not score >= 1.1 * independent - 1:
             return (
@@ -51,13 +46,13 @@ def diagnose(
                 f"{score:.1f}, below the {independent:.1f} of independent columns. Lower {rate}, "
                 "or raise n_sweeps or alpha."
             )
-        if np.isnan(values).any() and _fills_badly(machine, values, visible_base, rng):
+        if np.isnan(values).any() and _fills_badly(model, values, visible_base, rng):
             return (
                 "Training diverged: the model fills gaps worse than the columns' means do. Lower "
                 f"{rate}, or raise n_sweeps or alpha."
             )
     varied = (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
-    if machine.n_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
+    if model.n_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
         return (
             "Training collapsed: every row gets the same features. Lower alpha (now "
             f"{settings.alpha:g}) or {rate}, and check that the columns of X depend on each other."

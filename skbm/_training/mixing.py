@@ -10,7 +10,6 @@ import numpy as np
 
 _UPDATES_BETWEEN_LOOKS = 50
 _STUCK = 0.015
-RATE_ONCE_STUCK = 0.4  # weights that outrun slow chains dig modes that no chain finds
 
 
 class MixingWatch(NamedTuple):

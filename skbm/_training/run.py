@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbm._inference.machine import Machine
-from skbm._training.health import diagnose
-from skbm._training.loop import Clock, Epoch, Learner, State, run_epochs
+from skbm._models.interface import Model
+from skbm._training.fills import Fills
+from skbm._training.health import find_trouble
+from skbm._training.learner import Learner, State, Trainer
+from skbm._training.loop import Clock, Epoch, run_epochs
 from skbm._training.settings import Settings, Workload, choose_settings
 from skbm._training.stopping import EarlyStopping, Scorer, hold_out
 from skbm._training.table import Table
@@ -17,12 +19,13 @@ from skbm._utils.threads import Workers
 CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
 _CHECKPOINTS = 50
 _PROBE_ROWS = 128
+_MOST_WEIGHT = 1e12  # more rows than any table holds; float32 could not take their rarest rates
 
-LearnerMaker = Callable[[Table, np.ndarray, Settings, np.random.Generator], Learner]
+TrainerMaker = Callable[[Table, np.ndarray, Settings, np.random.Generator], tuple[Trainer, Model]]
 
 
 class Outcome(NamedTuple):
-    machine: Machine
+    model: Model
     memory: State  # what a later run needs to carry on
     curves: dict[str, list[float]]  # of this run alone
     n_iter: int
@@ -39,11 +42,12 @@ class Run:
         table: Table,
         params: dict[str, Any],
         memory: State,
-        make_learner: LearnerMaker,
+        make_trainer: TrainerMaker,
         scorer: Scorer,
         streaming: bool,
+        workers: Workers,
     ) -> None:
-        self.clock, validation, layer = Clock(*memory["clock"]), None, table.layer
+        self.clock, validation, visible = Clock(*memory["clock"]), None, table.visible
         fraction = check_number(
             params["validation_fraction"], "validation_fraction", 0, 1, "neither"
         )
@@ -54,22 +58,22 @@ class Run:
             table, validation = hold_out(table, fraction, self.clock.seed)
         self.table = table
         # Weights count as repeats, unless they are so small that they must be shares.
-        self.weight = float(max(table.weights.sum(), len(table)))
-        self.totals = table.totals() * (self.weight / table.weights.sum())
+        self.weight = float(np.clip(table.weights.sum(), len(table), _MOST_WEIGHT))
+        self.totals = table.totals() * self.weight
         if streaming:
             self.weight, self.totals = (
                 self.weight + memory["weight"],
                 self.totals + memory["totals"],
             )
-        visible_base = layer.fields_for(*self.totals)
+        visible_base = visible.fields_for(*self.totals)
         work = Workload(
             n_rows=len(table),
             n_effective=self.weight,
-            n_visible=layer.n_units,
+            n_visible=visible.n_units,
             n_hidden=params["n_components"],
-            entropy=layer.entropy(visible_base),
+            entropy=visible.entropy(visible_base),
             gap_share=1 - self.totals[1].mean() / self.weight,
-            n_gaussian=len(layer.gaussian.units),
+            n_gaussian=len(visible.gaussian.units),
             n_classes=table.n_classes,
             streaming=streaming,
         )
@@ -78,7 +82,11 @@ class Run:
             self.clock = self.clock._replace(updates=0)
 
         self.rng = np.random.default_rng([self.clock.seed, self.clock.epochs, 1])
-        self.learner = make_learner(table, visible_base, self.settings, self.rng)
+        trainer, start = make_trainer(table, visible_base, self.settings, self.rng)
+        self.learner = Learner(trainer, start, self.settings, memory.get("learner", {}), self.rng)
+        self.fills, self.keeps_fills = None, params["warm_start"] and not streaming
+        if table.has_gaps:
+            self.fills = Fills(table, start, memory.get("fills", {}), self.rng, workers)
         self.probe = table.sample(_PROBE_ROWS, self.rng)
         self.probe_values = self.probe.draw_with_labels(slice(None), self.rng)
         self.stopping = validation and EarlyStopping(table, validation, scorer, self.rng)
@@ -98,7 +106,7 @@ class Run:
     def epochs(self, workers: Workers) -> Iterator[Epoch]:
         """Yields after each epoch, until the last or until the model overfits."""
         every = -(-self.settings.n_iter // _CHECKPOINTS)
-        for epoch in run_epochs(self.learner, self.table, self.settings, self.clock, workers):
+        for epoch in run_epochs(self.learner, self.table, self.fills, self.clock, workers):
             self.clock, self.n_iter = epoch.clock, epoch.number
             if epoch.number % every == 0 or epoch.number == self.settings.n_iter:
                 self._checkpoint(epoch)
@@ -108,7 +116,7 @@ class Run:
 
     def _checkpoint(self, epoch: Epoch) -> None:
         loss = np.average(
-            self.learner.loss(self.probe_values, self.rng), weights=self.probe.weights
+            self.learner.trainer.loss(self.probe_values, self.rng), weights=self.probe.weights
         )
         score = float(self.stopping.check(self.learner)) if self.stopping else np.nan
         point = epoch.clock.epochs, epoch.learning_rate, float(loss), score
@@ -118,16 +126,19 @@ class Run:
     def outcome(self, best: bool) -> Outcome:
         """The model as it stands, or if ``best``, the one that early stopping kept."""
         kept = self.stopping.best if best and self.stopping else None
-        machine, state = kept or (self.learner.machine(), self.learner.state())
+        model, state = kept or (self.learner.trainer.model(), self.learner.state())
         memory = {
             "clock": list(self.clock),
             "weight": self.weight,
             "totals": self.totals,
             "optimizer": self.settings.optimizer,
             "learner": state,
+            "fills": self.fills.state() if self.fills and self.keeps_fills else {},
         }
-        return Outcome(machine, memory, self.curves, self.n_iter, self.learner.settings)
+        return Outcome(model, memory, self.curves, self.n_iter, self.learner.settings)
 
-    def trouble(self, machine: Machine) -> str | None:
-        rows = self.probe_values, self.probe.weights
-        return diagnose(machine, *rows, self.learner.visible_base, self.settings, self.rng)
+    def trouble(self, model: Model) -> str | None:
+        rows = self.probe_values, self.probe.weights / self.probe.weights.max()
+        return find_trouble(
+            model, *rows, self.learner.visible_base, self.learner.settings, self.rng
+        )

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbm._inference.schedule import Schedule
+from skbm._algorithms.schedule import Schedule
+from skbm._kernels.isa import ADAM_DECAYS
 from skbm._utils.checks import check_count, check_number, check_option, check_size
 
+MEAN_UPDATE = 0.05  # the hidden units' running means cover some 20 batches
 _TEMPERING_LEVELS = 16
-_TEMPERING_ROUNDS = 2
+_TEMPERING_ROUNDS = 2  # one for the even pairs and one for the odd
+_RATE_ONCE_STUCK = 0.4  # weights that outrun slow chains dig modes that no chain finds
 # A limit on n_visible**2 * n_hidden. Wider rows need more than 16 levels, and train better without.
 _LARGEST_TO_TEMPER = 2**24
 _GAPS_THAT_MIX = 0.05  # rows with gaps restart the chains, which with so many never stick
@@ -48,9 +51,11 @@ class Settings:
     discriminative: float = 0.0  # the weight of log p(y | x)
     dropout: float = 0.0
     may_temper: bool = False  # whether to move to tempering if the chains stop mixing
+    tempered_rate: float = 0.0  # the learning rate from then on
 
     def tempered(self) -> "Settings":
-        return replace(self, solver="tempering", n_sweeps=_TEMPERING_ROUNDS, may_temper=False)
+        changes: Any = {"n_sweeps": _TEMPERING_ROUNDS, "learning_rate": self.tempered_rate}
+        return replace(self, solver="tempering", may_temper=False, **changes)
 
     @property
     def n_levels(self) -> int:
@@ -68,13 +73,13 @@ class Settings:
     def sparsity_cost(self) -> float:
         return 0.0 if self.sparsity is None else 0.1 if self.discriminative else 1.0
 
-    def rates(self, progress: np.ndarray, updates: np.ndarray, fill: float) -> np.ndarray:
-        """The rate at each fraction of this run, after so many updates in the model's life.
+    def pace(self, progress: np.ndarray, updates: np.ndarray, fill: float) -> np.ndarray:
+        """The share of the rate at each fraction of this run, after so many updates in all.
 
         ``fill`` is the share of a full batch that the updates see. A streamed chunk of one row
         must not move the weights as far as a whole batch would.
         """
-        rates = np.full(len(updates), self.learning_rate)
+        rates = np.ones(len(updates))
         if self.decay == "linear":
             rates *= 1 - progress
         elif self.decay == "streaming":
@@ -82,10 +87,11 @@ class Settings:
         return rates * (math.sqrt(fill) if self.optimizer == "adam" else fill)
 
     def corrections(self, updates: np.ndarray) -> np.ndarray | float:
-        """Adam's bias correction, for the decay rates in ``vector/ascent.h``."""
+        """Adam's bias correction."""
         if self.optimizer != "adam":
             return 1.0
-        return np.sqrt(1 - 0.99 ** (updates + 1)) / (1 - 0.9 ** (updates + 1))
+        momentum, power = ADAM_DECAYS
+        return np.sqrt(1 - power ** (updates + 1)) / (1 - momentum ** (updates + 1))
 
 
 def is_auto(value: Any) -> bool:
@@ -137,6 +143,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     batch_size = count("batch_size", usual_batch)
     n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size))
     n_chains = count("n_chains", min(batch_size, 256))
+    n_chains = min(batch_size, work.n_rows) if solver == "cd" else n_chains  # one for each row
     n_sweeps = 10 if adam and not discriminative else 1
     rows_in_hand = n_chains * (_TEMPERING_LEVELS if solver == "tempering" else 1)
     check_size(
@@ -155,6 +162,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         solver=solver,
         optimizer="adam" if adam else "sgd",
         learning_rate=number("learning_rate", rate, "neither"),
+        tempered_rate=number("learning_rate", _RATE_ONCE_STUCK * rate, "neither"),
         decay="streaming" if work.streaming and decay == "linear" else decay,
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skbm._inference.machine import Machine
-from skbm._training.loop import Learner, State
+from skbm._models.interface import Model
+from skbm._training.learner import Learner, State
 from skbm._training.table import Table
 
-_PATIENCE = 8  # checkpoints
-_MOST_ROWS = 5000
+_PATIENCE = 8  # checkpoints, of at most 50
+_MOST_ROWS = 5000  # their mean's error is then below that of the short AIS run
 
-Scorer = Callable[[Machine, list[Table]], list[float]]
+Scorer = Callable[[Model, list[Table]], list[float]]
 
 
 def hold_out(table: Table, fraction: float, seed: int) -> tuple[Table, Table]:
@@ -39,18 +39,18 @@ class EarlyStopping:
     ) -> None:
         self.tables = [training.sample(_MOST_ROWS // 5, rng), validation.sample(_MOST_ROWS, rng)]
         self.scorer = scorer
-        self.best: tuple[Machine, State] | None = None
+        self.best: tuple[Model, State] | None = None
         self.best_scores = (-math.inf, -math.inf)
         self.waited = 0
         self.overfitting = False
 
     def check(self, learner: Learner) -> float:
         """Returns the held-out score."""
-        machine = learner.machine()
-        training, validation = self.scorer(machine, self.tables)
+        model = learner.trainer.model()
+        training, validation = self.scorer(model, self.tables)
         self.waited += 1
         if validation > self.best_scores[1]:
-            self.best, self.waited = (machine, learner.state()), 0
+            self.best, self.waited = (model, learner.state()), 0
             self.best_scores = training, validation
         self.overfitting = self.waited >= _PATIENCE and training > self.best_scores[0]
         return validation

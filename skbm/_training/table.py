@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from skbm._inference.units.layer import VisibleLayer
+from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
@@ -23,7 +23,7 @@ def take_rows(X: Matrix, rows: np.ndarray) -> Matrix:
 
 
 class Coder(Protocol):
-    layer: VisibleLayer
+    visible: Units
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix: ...
@@ -37,8 +37,13 @@ class Block(NamedTuple):
     shares: np.ndarray
     bounds: np.ndarray
     labels: np.ndarray | None
-    levels: np.ndarray | None  # the values with their grey levels, for p(y | x)
+    greys: np.ndarray | None  # the values with their grey levels, for p(y | x)
     filled: np.ndarray | None = None  # in and out: the values with each gap's current state
+
+    def batch(self, number: int) -> "Block":
+        rows = slice(*self.bounds[number : number + 2])
+        cut: Any = (None if array is None else array[rows] for array in self)
+        return Block(*cut)._replace(bounds=np.array([0, rows.stop - rows.start]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +60,14 @@ class Table:
         return len(self.rows)
 
     @property
-    def layer(self) -> VisibleLayer:
+    def visible(self) -> Units:
         """The inputs, and then any label."""
-        inputs = self.coder.layer
-        return VisibleLayer(np.append(inputs.kinds, self.n_classes)) if self.n_classes else inputs
+        inputs = self.coder.visible
+        return Units(np.append(inputs.kinds, self.n_classes)) if self.n_classes else inputs
 
     @property
     def _block_rows(self) -> int:
-        return max(1, min(BLOCK_CELLS // self.coder.layer.n_units, _BLOCK_ROWS))
+        return max(1, min(BLOCK_CELLS // self.coder.visible.n_units, _BLOCK_ROWS))
 
     def parts(self) -> list[slice]:
         return slices(len(self), self._block_rows)
@@ -74,8 +79,8 @@ class Table:
     def draw(self, positions: np.ndarray | slice, rng: np.random.Generator) -> np.ndarray:
         values = np.ascontiguousarray(as_dense(self.read(positions)))
         if self.coder.holds_chances:
-            layer = self.coder.layer
-            units = slice(None) if layer.all_binary else layer.binary.units
+            visible = self.coder.visible
+            units = slice(None) if visible.all_binary else visible.binary.units
             chances = values[:, units]
             values[:, units] = np.ceil(chances - rng.random(chances.shape, np.float32)) + 0
         return values
@@ -89,12 +94,16 @@ class Table:
         one_hot = np.where(labels < 0, np.nan, labels == np.arange(self.n_classes))
         return np.hstack([self.draw(positions, rng), one_hot], dtype=np.float32)
 
+    def without_labels(self, values: np.ndarray) -> np.ndarray:
+        return np.pad(values, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
+
     def totals(self) -> np.ndarray:
-        """For each unit, the weighted sum of its known values, and the weight of those rows."""
-        totals = np.zeros((2, self.coder.layer.n_units))
-        totals[1] = self.weights.sum()
+        """For each unit, the weighted sum of its known values, and the share of those rows."""
+        scaled = self.weights / self.weights.max()  # so that float32 holds them
+        totals = np.zeros((2, self.coder.visible.n_units))
+        totals[1] = total = scaled.sum()
         for part in self.parts():
-            values, weights = self.read(part), self.weights[part]
+            values, weights = self.read(part), scaled[part]
             if self.has_gaps:
                 values = as_dense(values)
                 totals[1] -= np.einsum("r,ru->u", weights, np.isnan(values))
@@ -104,9 +113,9 @@ class Table:
             else:  # not a matrix product, which would wake BLAS's threads
                 totals[0] += np.einsum("r,ru->u", weights.astype(np.float32), values)
         if self.labels is None:
-            return totals
-        classes = np.bincount(self.labels + 1, self.weights, self.n_classes + 1)[1:]
-        return np.hstack([totals, [classes, np.full(self.n_classes, classes.sum())]])
+            return totals / total
+        classes = np.bincount(self.labels + 1, scaled, self.n_classes + 1)[1:]
+        return np.hstack([totals, [classes, np.full(self.n_classes, classes.sum())]]) / total
 
     def average(
         self,
@@ -119,7 +128,7 @@ class Table:
         parts = slices(len(self), per_task(row_cost, self._block_rows))
         tasks = list(zip(parts, rng.spawn(len(parts)), strict=True))
         found = workers.map(lambda task: function(*task), tasks)
-        return float(np.average(np.concatenate(found), weights=self.weights))
+        return float(np.average(np.concatenate(found), weights=self.weights / self.weights.max()))
 
     def subset(self, positions: np.ndarray) -> "Table":
         labels = None if self.labels is None else self.labels[positions]
@@ -142,7 +151,7 @@ class Table:
         marks = (np.arange(len(self)) + rng.random()) * (edges[-1] / len(self))
         return rng.permutation(np.searchsorted(edges[:-1], marks, side="right"))
 
-    def epoch(self, n_batches: int, with_levels: bool, rng: np.random.Generator) -> Iterator[Block]:
+    def epoch(self, n_batches: int, with_greys: bool, rng: np.random.Generator) -> Iterator[Block]:
         """Batches whose sizes differ by at most one, so that no short one ends the epoch."""
         order = self._shuffled(rng) if n_batches > 1 else np.arange(len(self))
         bounds = np.arange(n_batches + 1) * len(self) // n_batches
@@ -158,5 +167,5 @@ class Table:
                 shares.astype(np.float32),
                 edges - edges[0],
                 None if self.labels is None else self.labels[positions],
-                np.ascontiguousarray(as_dense(self.read(positions, True))) if with_levels else None,
+                np.ascontiguousarray(as_dense(self.read(positions, True))) if with_greys else None,
             )

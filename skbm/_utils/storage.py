@@ -1,14 +1,36 @@
-"""The format number of stored models. Their state is plain values under public class paths."""
+"""The format of stored models. Their state is plain values under public class paths."""
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
-FORMAT = 1
+FORMAT = 2
 
 
 def stamped(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"_skbm_format": FORMAT}
+
+
+def _learner_from_format_1(old: dict[str, Any], base: np.ndarray) -> dict[str, Any]:
+    """Format 1 kept an RBM's chains as hidden units, and a graph's ladders as packed words."""
+    new = dict(old)
+    if "precision_moments" in new:
+        new["own_moments"] = new.pop("precision_moments")
+    if "chains" in new:
+        visible = base[: -new["chains"].shape[1]]
+        new["chains"] = np.hstack([np.tile(visible > 0, (len(new["chains"]), 1)), new["chains"]])
+        new["ladder_base"] = np.concatenate([visible, new["ladder_base"]])
+        new["betas"] = new["betas"].astype(np.float64)
+    solver = new.pop("solver", {})
+    if "ladders" in solver:
+        group, lane = np.divmod(np.arange(len(solver["chains"])), 32)
+        bits = solver["ladders"][group, :, : len(base)] >> lane[:, None, None] & 1
+        new["chains"] = bits.reshape(-1, len(base)).astype(bool)
+        new["betas"], new["ladder_base"] = solver["betas"], solver["base"]
+    elif "chains" in solver:
+        new["chains"] = solver["chains"].astype(bool)
+    return new
 
 
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
@@ -20,14 +42,22 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
             f"This model was stored in format {found}, but this skbm reads formats up to {FORMAT}. "
             "Upgrade skbm."
         )
+    if found == 1 and "_training" in state:
+        learner = _learner_from_format_1(state["_training"]["learner"], state["_base"])
+        state["_training"] = state["_training"] | {"learner": learner}
+        state["_binarize"] = np.ravel(state["binarize"]).tolist()
     return state
 
 
 class StoredEstimator(BaseEstimator):
+    """``_held`` is a box for whatever is derived from the stored state, and is never stored."""
+
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        # The one thing that changes in place; a shallow copy must not share it.
-        return stamped(state | {"_seeds": dict(state["_seeds"])} if "_seeds" in state else state)
+        state = dict(super().__getstate__())
+        if "_seeds" in state:  # it changes in place, so a shallow copy must not share it
+            state["_seeds"] = dict(state["_seeds"])
+        state.pop("_held", None)
+        return stamped(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(migrated(state))
+        super().__setstate__(migrated(state) | ({"_held": [None]} if "_base" in state else {}))

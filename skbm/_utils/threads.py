@@ -70,16 +70,16 @@ class Cancellation:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Inside, ``Workers.map`` raises once the work is cancelled."""
-        token = _cancellation.set(self)
+        token = _stops.set((self,))
         self._threads.add(current_thread())
         try:
             yield
         finally:
             self._threads.discard(current_thread())
-            _cancellation.reset(token)
+            _stops.reset(token)
 
 
-_cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+_stops: ContextVar[tuple[Cancellation, ...]] = ContextVar("stops", default=())
 
 
 class _Bar(tqdm):
@@ -94,6 +94,7 @@ class Workers:
             int(verbose) if isinstance(verbose, np.bool_) else verbose, "verbose", 0
         )
         self._bar: _Bar | None = None
+        self._stop = Cancellation()
         self.count = count_threads(n_jobs)
         self._pool = ThreadPoolExecutor(self.count, "skbm") if self.count > 1 else None
 
@@ -102,15 +103,20 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         if self._pool:
+            self._stop.cancelled = True
             self._pool.shutdown(cancel_futures=True)
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        stop = _cancellation.get()
+        stops = (*_stops.get(), self._stop) if self._pool else _stops.get()
 
         def run(item: Item) -> Result:
-            if stop is not None and stop.cancelled:
+            if any(stop.cancelled for stop in stops):
                 raise KeyboardInterrupt
-            return task(item)
+            token = _stops.set(stops)  # for the maps inside the task
+            try:
+                return task(item)
+            finally:
+                _stops.reset(token)
 
         if self._pool is None or len(items) == 1:
             return [run(item) for item in items]

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._estimators.validation import with_nan_gaps
+from skbm._columns.validation import with_nan_gaps
 from skbm._utils.checks import as_dense, as_floats, check_count
 from skbm.plot._display import Display
 

@@ -1,11 +1,6 @@
 /* The optimisers: SGD and Adam, with an L2 gradient and a proximal L1 step. */
-
-/* The classic guess from the bit pattern, and two Newton steps: good to 5e-6. */
-INLINE vf inverse_sqrt(vf x) {
-    vf y = (vf)(0x5f375a86 - ((vi)x >> 1));
-    y *= 1.5f - 0.5f * x * y * y;
-    return y * (1.5f - 0.5f * x * y * y);
-}
+#pragma once
+#include "reals.h"
 
 INLINE void ascend_by(Step step, const float *gradient, int64_t width, float *values,
                       float *momentum, float *power, Centring *centring, int adam) {
@@ -17,8 +12,10 @@ INLINE void ascend_by(Step step, const float *gradient, int64_t width, float *va
         if (adam) {
             /* The small constants are Adam's epsilon, and keep idle weights out of the slow
              * denormal range. The caller folds the bias correction into the rate. */
-            vf square = 0.99f * AT(vf, power + i) + 0.01f * (direction * direction + 1e-14f);
-            direction = (0.9f * AT(vf, momentum + i) + 0.1f * direction + 1e-20f) - 1e-20f;
+            vf square = POWER_DECAY * AT(vf, power + i) +
+                        (1 - POWER_DECAY) * (direction * direction + 1e-14f);
+            direction = MOMENTUM_DECAY * AT(vf, momentum + i) + (1 - MOMENTUM_DECAY) * direction;
+            direction = (direction + 1e-20f) - 1e-20f;
             AT(vf, power + i) = square;
             AT(vf, momentum + i) = direction;
             rate *= inverse_sqrt(square);

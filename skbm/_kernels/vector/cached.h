@@ -1,4 +1,7 @@
 /* Sequential sweeps that keep every unit's field and pay for a row of W only on a flip. */
+#pragma once
+#include "lanes.h"
+#include "reals.h"
 
 static void cache_fields(const Graph *graph, Group *group) {
     for (int64_t unit = 0; unit < graph->n_units; unit++) {
@@ -25,8 +28,11 @@ INLINE Block read_block(const Graph *graph, const Group *group, const Rule *rule
         vf movable = __builtin_convertvector(AT(vi, group->movable + unit) >> chain & 1, vf);
         block.on |= (uint64_t)greater_bits(on, (vf){0}) << p * LANES;
         block.movable |= (uint64_t)greater_bits(movable, (vf){0}) << p * LANES;
-        block.limits[p] = threshold(rng, rule->metropolis, rule->temperature,
-                                    AT(vf, graph->base + unit), 2.0f * on - 1.0f);
+        vf base = {0};
+        for (int k = 0; group->base && k < LANES; k++)
+            base[k] = rule->base_shares[chain] * group->base[(unit + k) * GROUP + chain];
+        block.limits[p] = threshold(rng, rule->metropolis, SPLAT(vf, rule->temperatures[chain]),
+                                    base, 2.0f * on - 1.0f);
     }
     return block;
 }

@@ -1,5 +1,7 @@
 /* From one sweep to the next, a product with a state can often be corrected for less than it costs
  * to compute again. */
+#pragma once
+#include "reals.h"
 
 /* change = now - before, and before = now. Returns whether the change has the fewer nonzeros. */
 static int catch_up(const float *now, int64_t width, float *before, float *change) {

@@ -1,5 +1,7 @@
 /* Many dot products at once. Adding up the lanes of one sum costs as much as a short product, so
  * LANES sums share that work. */
+#pragma once
+#include "reals.h"
 
 /* Lane k of the result is the total of sums[k]. It overwrites them. */
 INLINE vf lane_totals(vf *sums) {

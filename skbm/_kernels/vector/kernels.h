@@ -1,15 +1,21 @@
 /* What the vector code offers to Cython: one table of functions per instruction set. */
-#ifndef SKBM_KERNELS_H
-#define SKBM_KERNELS_H
-
+#pragma once
 #include <stdint.h>
 
 enum {
     GROUP = 32,     /* chains that share a word: bit c of word i is unit i in chain c */
     BLOCK = 64,     /* units that a dense sweep settles before it updates every field */
     PAD = 16,       /* every `width` is a multiple of the widest vector */
-    RNG_WORDS = 64, /* four words of generator state for each of PAD lanes */
+    RNG_WORDS = 4 * PAD, /* a generator's state, for each lane */
 };
+
+_Static_assert(GROUP == 8 * sizeof(uint32_t), "a word holds one unit of a group");
+_Static_assert(BLOCK == 8 * sizeof(uint64_t), "a block's states fill one mask");
+_Static_assert(GROUP % PAD == 0 && BLOCK % PAD == 0, "both are read in whole vectors");
+
+/* How much of its two running means Adam keeps at each step. */
+#define MOMENTUM_DECAY 0.9f
+#define POWER_DECAY 0.99f
 
 /* A network of 0/1 units in CSR form, with sorted indices. */
 typedef struct {
@@ -17,10 +23,10 @@ typedef struct {
     const int64_t *start;
     const int32_t *index;
     const double *weights, *biases;
-    const float *scaled_weights, *scaled_biases; /* divided by one power of two, to fit float32 */
+    double scale;                                /* a power of two */
+    const float *scaled_weights, *scaled_biases; /* divided by it, to fit float32 */
     const float *dense;                          /* scaled_weights as padded rows, or NULL */
     int64_t stride;                              /* of dense and of Group.fields */
-    const float *base; /* log-odds that no temperature flattens; zero outside AIS and training */
 } Graph;
 
 typedef struct {
@@ -28,11 +34,14 @@ typedef struct {
     uint32_t *on;
     const uint32_t *movable;
     uint32_t *rng;
-    float *fields; /* [chain][unit], kept by the sweeps that cache them */
+    float *fields;     /* [chain][unit], kept by the sweeps that cache them */
+    const float *base; /* [unit][chain], the log-odds at beta = 0; or NULL for even odds */
 } Group;
 
+/* A unit's log-odds are field / temperature + base_share * base, with a value for each chain. */
 typedef struct {
-    float temperature; /* in the units of scaled_weights */
+    float temperatures[GROUP]; /* in the units of scaled_weights */
+    float base_shares[GROUP];
     int metropolis;
     int shuffled;
 } Rule;
@@ -65,18 +74,20 @@ typedef struct {
 
 typedef struct {
     void (*sweep_lanes)(const Graph *, Group *, const Rule *);
+    void (*sweep_lanes64)(const Graph *, Group *, const Rule *);
     void (*sweep_sparse)(const Graph *, Group *, const Rule *);
     void (*sweep_dense)(const Graph *, Group *, const Rule *);
     void (*cache_fields)(const Graph *, Group *);
     int (*descend)(const Graph *, Group *, const Rule *);
     void (*energies)(const Graph *, const uint32_t *on, double *out);
+    void (*base_terms)(const Graph *, const Group *, float *out);
 
     void (*gumbel_noise)(uint32_t *rng, int64_t width, float *out);
     void (*normal_noise)(uint32_t *rng, int64_t width, float *out);
     void (*exponential_noise)(uint32_t *rng, int64_t width, float *out);
     void (*draw_bits)(const float *fields, uint32_t *rng, int64_t width, float *out);
     void (*restore)(const float *known, int64_t width, float *row);
-    void (*temper)(const float *fields, const float *base, float beta, int64_t width, float *out);
+    void (*blend)(const float *fields, const float *base, float beta, int64_t width, float *out);
     int (*catch_up)(const float *now, int64_t width, float *before, float *change);
 
     void (*edge_products)(const float *left, const float *right, int64_t width,
@@ -95,5 +106,3 @@ typedef struct {
     REAL_KERNELS(float, 32)
     REAL_KERNELS(double, 64)
 } Kernels;
-
-#endif

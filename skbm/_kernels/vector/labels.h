@@ -1,12 +1,13 @@
 /* The classes x hidden loops of a classifier's exact gradient. */
+#pragma once
+#include "reals.h"
 
 /* means = sigmoid(fields + shift). Returns the sum of the first n softpluses, from the same exps. */
 static double activate(const float *fields, const float *shift, int64_t n, float *means) {
-    enum { RUN = LANES >= 8 ? 960 : 120 * LANES }; /* as in softplus_sum */
     double total = 0;
-    for (int64_t first = 0; first < n; first += RUN) {
+    for (int64_t first = 0; first < n; first += RUN32) {
         vf positive = {0}, product = SPLAT(vf, 1.0f);
-        int32_t count = n - first < RUN ? n - first : RUN;
+        int32_t count = n - first < RUN32 ? n - first : RUN32;
         for (int32_t i = 0; i < count; i += LANES) {
             vf x = AT(vf, fields + first + i) + AT(vf, shift + first + i);
             vi real = (vi){EACH_LANE(PLUS, 0)} < count - i, on = (x > 0) & real;

@@ -1,4 +1,7 @@
 /* Sequential sweeps with the chains in the lanes: an edge is one masked add for all of them. */
+#pragma once
+#include <string.h>
+#include "random.h"
 
 enum { PARTS = GROUP / LANES };
 
@@ -25,19 +28,43 @@ INLINE void lane_fields(const Graph *graph, const uint32_t *on, int64_t unit, vf
     UNROLL for (int p = 0; PARTS <= 4 && p < PARTS; p++) fields[p] += odd[p];
 }
 
-INLINE void sweep_lanes_by(Graph graph, Group group, Rule rule, int metropolis) {
+/* Float64 fields from the unit's edges before `end`. */
+INLINE void exact_fields(const Graph *graph, const uint32_t *on, int64_t unit, int64_t end,
+                         vd *fields) {
+    UNROLL for (int p = 0; p < 2 * PARTS; p++) fields[p] = SPLAT(vd, graph->biases[unit]);
+    for (int64_t edge = graph->start[unit]; edge < end; edge++) {
+        UNROLL for (int p = 0; p < 2 * PARTS; p++)
+            fields[p] = add_where64(fields[p], on[graph->index[edge]], p,
+                                    SPLAT(vd, graph->weights[edge]));
+    }
+}
+
+/* As lane_fields, but rounded only after large weights have cancelled. */
+INLINE void lane_fields64(const Graph *graph, const uint32_t *on, int64_t unit, vf *fields) {
+    vd exact[2 * PARTS];
+    exact_fields(graph, on, unit, graph->start[unit + 1], exact);
+    for (int c = 0; c < GROUP; c++) ((float *)fields)[c] = ((double *)exact)[c] / graph->scale;
+}
+
+INLINE void sweep_lanes_by(Graph graph, Group group, const Rule *rule, int metropolis, int exact) {
     Rng rng = load_rng(group.rng);
+    int shuffled = rule->shuffled;
     for (int64_t visit = 0; visit < graph.n_units; visit++) {
-        int64_t unit = rule.shuffled ? random_below(&rng, graph.n_units) : visit;
+        int64_t unit = shuffled ? random_below(&rng, graph.n_units) : visit;
         uint32_t movable = group.movable[unit], drawn = 0;
         if (!movable) continue;
         vf fields[PARTS], limits[PARTS];
         UNROLL for (int p = 0; p < PARTS; p++) {
-            vf sign = add_where(SPLAT(vf, -1.0f), group.on + unit, p, SPLAT(vf, 2.0f));
-            limits[p] =
-                threshold(&rng, metropolis, rule.temperature, SPLAT(vf, graph.base[unit]), sign);
+            vf sign = add_where(SPLAT(vf, -1.0f), group.on + unit, p, SPLAT(vf, 2.0f)), base = {0};
+            if (group.base)
+                base = AT(vf, rule->base_shares + p * LANES) *
+                       AT(vf, group.base + unit * GROUP + p * LANES);
+            limits[p] = threshold(&rng, metropolis, AT(vf, rule->temperatures + p * LANES), base, sign);
         }
-        lane_fields(&graph, group.on, unit, fields);
+        if (exact)
+            lane_fields64(&graph, group.on, unit, fields);
+        else
+            lane_fields(&graph, group.on, unit, fields);
         UNROLL for (int p = 0; p < PARTS; p++)
             drawn |= greater_bits(fields[p], limits[p]) << p * LANES;
         group.on[unit] ^= (group.on[unit] ^ drawn) & movable;
@@ -47,20 +74,15 @@ INLINE void sweep_lanes_by(Graph graph, Group group, Rule rule, int metropolis) 
 
 static void sweep_lanes(const Graph *graph, Group *group, const Rule *rule) {
     if (rule->metropolis)
-        sweep_lanes_by(*graph, *group, *rule, 1);
-    else
-        sweep_lanes_by(*graph, *group, *rule, 0);
+        sweep_lanes_by(*graph, *group, rule, 1, 0);
+    else if (group->base)
+        sweep_lanes_by(*graph, *group, rule, 0, 0);
+    else /* the same call, compiled without the base */
+        sweep_lanes_by(*graph, *group, rule, 0, 0);
 }
 
-/* Float64 fields from the edges first to end. */
-INLINE void exact_fields(const Graph *graph, const uint32_t *on, int64_t unit, int64_t end,
-                         vd *fields) {
-    UNROLL for (int p = 0; p < 2 * PARTS; p++) fields[p] = SPLAT(vd, graph->biases[unit]);
-    for (int64_t edge = graph->start[unit]; edge < end; edge++) {
-        UNROLL for (int p = 0; p < 2 * PARTS; p++)
-            fields[p] = add_where64(fields[p], on[graph->index[edge]], p,
-                                    SPLAT(vd, graph->weights[edge]));
-    }
+static void sweep_lanes64(const Graph *graph, Group *group, const Rule *rule) {
+    sweep_lanes_by(*graph, *group, rule, rule->metropolis, 1);
 }
 
 /* A sweep at T = 0, in float64. Returns whether another could still change a state. */
@@ -101,6 +123,17 @@ static void energies(const Graph *graph, const uint32_t *on, double *out) {
         exact_fields(graph, on, unit, end, fields);
         UNROLL for (int p = 0; p < 2 * PARTS; p++)
             total[p] = add_where64(total[p], on[unit], p, -fields[p]);
+    }
+    memcpy(out, total, sizeof total);
+}
+
+/* base . s */
+static void base_terms(const Graph *graph, const Group *group, float *out) {
+    vf total[PARTS] = {{0}};
+    for (int64_t unit = 0; group->base && unit < graph->n_units; unit++) {
+        UNROLL for (int p = 0; p < PARTS; p++)
+            total[p] = add_where(total[p], group->on + unit, p,
+                                 AT(vf, group->base + unit * GROUP + p * LANES));
     }
     memcpy(out, total, sizeof total);
 }

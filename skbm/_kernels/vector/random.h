@@ -1,5 +1,8 @@
 /* Noise, a vector at a time. A unit with field f at temperature T turns on when
  * f > T * logistic noise, so the draws need no exp and never wait for the fields. */
+#pragma once
+#include <math.h>
+#include "simd.h"
 
 typedef struct {
     vu s0, s1, s2, s3;
@@ -95,13 +98,13 @@ static void restore(const float *known, int64_t width, float *row) {
 }
 
 /* The fields of the model that lies a fraction beta of the way from `base`. */
-static void temper(const float *fields, const float *base, float beta, int64_t width, float *out) {
+static void blend(const float *fields, const float *base, float beta, int64_t width, float *out) {
     for (int64_t i = 0; i < width; i++) out[i] = base[i] + beta * (fields[i] - base[i]);
 }
 
 /* The field above which a unit ends up on. Metropolis leaves a state unless that costs more
  * than -T log(u), so its threshold lies on the far side of zero from the current state. */
-INLINE vf threshold(Rng *rng, int metropolis, float temperature, vf base, vf sign) {
+INLINE vf threshold(Rng *rng, int metropolis, vf temperature, vf base, vf sign) {
     if (metropolis) return temperature * (-sign * log_uniform(rng) - base);
     return temperature * (logistic(rng) - base);
 }

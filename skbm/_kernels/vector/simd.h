@@ -1,4 +1,7 @@
 /* Vector types, and the few operations that GCC and Clang's vector extensions cannot spell. */
+#pragma once
+#include "kernels.h"
+
 #if defined(__AVX512F__)
 #define LANES 16
 #elif defined(__AVX2__)
@@ -10,6 +13,8 @@
 #if defined(__SSE2__)
 #include <immintrin.h>
 #endif
+
+_Static_assert(PAD % LANES == 0, "padded arrays hold whole vectors");
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
@@ -47,6 +52,13 @@ typedef uint64_t vul VECTOR;
 #else
 #define ZIP(a, b, from) __builtin_shuffle(a, b, (vi){EACH_LANE(ZIP_FROM, from)})
 #endif
+
+/* The classic guess from the bit pattern, and two Newton steps: good to 5e-6. */
+INLINE vf inverse_sqrt(vf x) {
+    vf y = (vf)(0x5f375a86 - ((vi)x >> 1));
+    y *= 1.5f - 0.5f * x * y * y;
+    return y * (1.5f - 0.5f * x * y * y);
+}
 
 /* Bit k of the result says whether a[k] > b[k]. */
 INLINE uint32_t greater_bits(vf a, vf b) {

@@ -1,0 +1,1 @@
+"""AIS, tempering, sampling and gaps, each written once against ``Model`` and ``Population``."""

@@ -1,0 +1,84 @@
+"""Split R-hat and effective sample size, as in Gelman and others, Bayesian Data Analysis, 11.4-5.
+
+R-hat equals ArviZ's "split" method, and the sample size is its "mean" one, a little lower for slow
+chains. ArviZ spends about 100 times as long on a unit as the sweeps that it judges; this takes
+every unit at once, on packed bits.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from skbm._utils.threads import slices
+
+_CELLS_IN_HAND = 2**24
+
+
+class Diagnosis(NamedTuple):
+    rhat: np.ndarray
+    ess: np.ndarray
+
+
+def _variogram(halves: np.ndarray) -> Callable[[int, np.ndarray], np.ndarray]:
+    """The mean of (x[t] - x[t - lag])**2, for some columns."""
+    packed = halves.dtype == bool
+    series = (np.packbits(halves, axis=0) if packed else halves).transpose(2, 1, 0).copy()
+
+    def mean_square(lag: int, columns: np.ndarray) -> np.ndarray:
+        late, early = series[columns, lag:], series[columns, :-lag]
+        squares = np.bitwise_count(late ^ early) if packed else (late - early) ** 2
+        return squares.sum(axis=(1, 2)) / (len(halves) * late.shape[1])
+
+    return mean_square
+
+
+def _autocorrelation_times(halves: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Geyer's initial monotone sequence. Far out, one pair of lags stands for its neighbours."""
+    variogram, n_pairs = _variogram(halves), halves.shape[1] // 2
+    times, active = np.where(variance > 0, -1.0, 1.0), np.flatnonzero(variance > 0)
+    pair, earlier = 0, np.full(len(active), 2.0)
+    while len(active) and pair < n_pairs:
+        squares = sum(variogram(lag, active) for lag in (2 * pair, 2 * pair + 1) if lag)
+        correlations = np.minimum(2 - squares / (2 * variance[active]), earlier)
+        width = min(1 + pair // 8, n_pairs - pair)
+        active, earlier = active[correlations > 0], correlations[correlations > 0]
+        times[active] += 2 * width * earlier
+        pair += width
+    return times
+
+
+def _diagnose_part(values: np.ndarray, groups: np.ndarray) -> Diagnosis:
+    n = values.shape[1] // 2
+    halves, groups = np.concatenate([values[:, :n], values[:, -n:]]), np.tile(groups, 2)
+    means = halves.mean(axis=1)
+    variances = means * (1 - means) if halves.dtype == bool else halves.var(axis=1)
+    centres = np.zeros((groups.max() + 1, means.shape[1]))
+    np.add.at(centres, groups, means)
+    centres /= np.bincount(groups)[:, None]
+    between = ((means - centres[groups]) ** 2).sum(axis=0) / (len(means) - len(centres))
+    within = variances.mean(axis=0)
+    variance = within + between
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rhat = np.where(variance > 0, np.sqrt(variance * (n - 1) / (within * n)), 1)
+    total = len(halves) * n
+    times = _autocorrelation_times(halves, variance).clip(1 / np.log10(max(total, 10)))
+    return Diagnosis(rhat, total / times)
+
+
+def diagnose(values: np.ndarray, groups: np.ndarray) -> Diagnosis:
+    """For each column of (chain, draw, column) booleans or floats.
+
+    Only chains of one group, which share a clamp, should agree. A constant column gets an R-hat
+    of 1, and one that is frozen at different values gets infinity.
+    """
+    size = max(1, _CELLS_IN_HAND // (values.shape[0] * values.shape[1]))
+    parts = [_diagnose_part(values[:, :, part], groups) for part in slices(values.shape[2], size)]
+    return Diagnosis(*(np.concatenate([[], *(part[k] for part in parts)]) for k in range(2)))
+
+
+def diagnose_energies(energies: np.ndarray, groups: np.ndarray) -> Diagnosis:
+    """Energies that differ only by rounding count as equal."""
+    size = abs(energies).max() or 1
+    reference = energies[np.unique(groups, return_index=True)[1][groups], :1]
+    return diagnose(np.rint((energies - reference) / size * 1e11)[:, :, None], groups)

@@ -1,0 +1,182 @@
+"""Rows with gaps: summed over exactly where that is affordable, else by walks for each row."""
+
+import warnings
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skbm._algorithms.ais import Walks, walk
+from skbm._kernels.layout import GROUP
+from skbm._models.interface import Marginals, Model
+from skbm._models.units.categorical import Categorical
+from skbm._utils.threads import SERIAL, slices
+
+MAX_FILLINGS = 256  # as cheap as the shortest walks
+MAX_ROW_COST = 1e9  # of a row's longest walks: a third of a second
+_MOST_CHAINS = 1024
+_FIRST_STEPS = 20
+_SCORE_STDERR = 0.08  # nats
+_MEAN_STDERR = 0.02
+_TOLERATED = 4  # times those errors, before a warning
+_POLISHES = 10
+_CELLS_IN_HAND = 2**21
+
+
+def row_cost(model: Model) -> float:
+    return 4 * GROUP * _FIRST_STEPS * model.sweep_cost + MAX_FILLINGS * model.row_cost
+
+
+class Fillings:
+    """Some rows' fillings. Each row's choice among its own is a categorical variable."""
+
+    def __init__(self, model: Model, rows: np.ndarray) -> None:
+        self.rows = model.visible.list_fillings(rows)
+        self.log_weights = model.log_weights(self.rows)
+        counts = model.visible.count_fillings(rows)
+        self.choice = Categorical(np.arange(len(rows)), np.arange(len(self.rows)), counts)
+
+    def average(self, values: np.ndarray) -> np.ndarray:
+        chances = self.choice.mean(self.log_weights)
+        return np.add.reduceat(chances[:, None] * values, self.choice.starts)
+
+    def best(self, noise: np.ndarray | float = 0.0) -> np.ndarray:
+        return self.rows[self.choice.positions(self.log_weights + noise)]
+
+
+def _split(
+    model: Model, rows: np.ndarray
+) -> tuple[Iterator[tuple[np.ndarray, Fillings]], np.ndarray]:
+    """Positions of rows with their fillings, and the positions of the rows that have too many."""
+    counts = model.visible.count_fillings(rows)
+    few, many = np.flatnonzero(counts <= MAX_FILLINGS), np.flatnonzero(counts > MAX_FILLINGS)
+    parts = counts[few].cumsum() * len(model.base) // _CELLS_IN_HAND
+    chosen = (few[parts == part] for part in np.unique(parts))
+    return ((positions, Fillings(model, rows[positions])) for positions in chosen), many
+
+
+def _walk_until_sure(
+    model: Model,
+    rows: np.ndarray,
+    pending: np.ndarray,
+    rng: np.random.Generator | None,
+    use: Callable[[np.ndarray, Walks, int], np.ndarray],
+) -> None:
+    """Doubles the chains and the steps of each pending row while ``use`` finds an error over 1.
+
+    Without ``rng``, every row gets the same fixed random numbers.
+    """
+    n_chains, n_steps = GROUP, _FIRST_STEPS
+    while len(pending):
+        errors = np.empty(len(pending))
+        for part in slices(len(pending), 1 + _CELLS_IN_HAND // 4 // (n_chains * len(model.base))):
+            noise = rng or np.random.default_rng(n_chains)
+            walks = walk(model, rows[pending[part]], n_chains, n_steps, noise, SERIAL, not rng)
+            errors[part] = use(pending[part], walks, n_steps)
+        pending, n_chains, n_steps = pending[~(errors <= 1)], 2 * n_chains, 2 * n_steps
+        cost = 2 * n_chains * n_steps * model.sweep_cost
+        if n_chains > _MOST_CHAINS or (cost > MAX_ROW_COST and n_chains > 2 * GROUP):
+            if not (errors <= _TOLERATED).all():
+                warnings.warn(
+                    "The chains that sum over some rows' gaps did not settle, so a score may be "
+                    f"off by over {_TOLERATED * _SCORE_STDERR:.1f} nats, or a probability by over "
+                    f"{_TOLERATED * _MEAN_STDERR:.2f}. Fit with a larger alpha, which makes the "
+                    "chains mix faster.",
+                    ConvergenceWarning,
+                    stacklevel=2,
+                )
+            return
+
+
+def _marginals(model: Model, rows: np.ndarray, units: slice | None) -> Marginals:
+    """The means of ``units`` are right, or if that is None, the log weights."""
+    out = Marginals(np.empty(len(rows)), np.zeros((len(rows), len(model.base))))
+    listed, many = _split(model, rows)
+    for positions, fillings in listed:
+        out.log_weights[positions] = fillings.choice.cumulant(fillings.log_weights)
+        if units is not None:
+            states = np.hstack([fillings.rows, model.hidden_means(fillings.rows)])
+            out.means[positions] = fillings.average(states)
+    if len(many):
+        out.log_weights[many], out.means[many] = model.exact_marginals(rows[many])
+    # A Gaussian unit's mean is in standard deviations, of which a bit has at most a half.
+    scales = np.ones(len(model.base))
+    scales[model.visible.gaussian.units] = 2
+    known = np.pad(~np.isnan(rows), ((0, 0), (0, model.n_hidden)))
+
+    def use(positions: np.ndarray, walks: Walks, n_steps: int) -> np.ndarray:
+        out.log_weights[positions], errors = walks.log_totals()
+        if units is None:
+            return errors / _SCORE_STDERR
+        out.means[positions], spreads = walks.means(walks.chains.average(n_steps, SERIAL))
+        worst = (spreads / scales * ~known[positions])[:, units].max(axis=1, initial=0)
+        return np.maximum(worst / _MEAN_STDERR, errors / _SCORE_STDERR / _TOLERATED)
+
+    _walk_until_sure(model, rows, np.flatnonzero(np.isnan(out.log_weights)), None, use)
+    out.means[known] = rows[~np.isnan(rows)]
+    return out
+
+
+def log_weights(model: Model, rows: np.ndarray) -> np.ndarray:
+    """log p(known cells) + log Z"""
+    return _marginals(model, rows, None).log_weights
+
+
+def visible_means(model: Model, rows: np.ndarray) -> np.ndarray:
+    units = slice(model.visible.n_units)
+    return _marginals(model, rows, units).means[:, units]
+
+
+def hidden_means(model: Model, rows: np.ndarray) -> np.ndarray:
+    units = slice(model.visible.n_units, None)
+    return _marginals(model, rows, units).means[:, units]
+
+
+def draw(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    out = np.empty(rows.shape)
+    listed, many = _split(model, rows)
+    for positions, fillings in listed:
+        out[positions] = fillings.best(rng.gumbel(size=len(fillings.rows)))
+
+    def use(positions: np.ndarray, walks: Walks, n_steps: int) -> np.ndarray:
+        # Choosing among few walks leaves a small bias, which further sweeps wear away.
+        chosen = walks.chains.take(walks.pick(1, rng)[:, 0], rng)
+        chosen.sweep(np.ones((5 * n_steps, 1)), SERIAL)
+        out[positions] = chosen.states()[:, : rows.shape[1]]
+        return walks.log_totals()[1] / _SCORE_STDERR / 2
+
+    _walk_until_sure(model, rows, many, rng, use)
+    return np.where(np.isnan(rows), out, rows)
+
+
+def likeliest(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The likeliest joint filling, or the best local optimum near the ends of some walks."""
+    out = np.empty(rows.shape)
+    listed, many = _split(model, rows)
+    for positions, fillings in listed:
+        out[positions] = fillings.best()
+    for part in slices(len(many), 1 + _CELLS_IN_HAND // (GROUP * len(model.base))):
+        hard = rows[many[part]]
+        ends = walk(model, hard, GROUP, 2 * _FIRST_STEPS, rng, SERIAL).chains.states()
+        copies = hard.repeat(GROUP, axis=0)
+        offers = model.climb(copies, np.where(np.isnan(copies), ends[:, : rows.shape[1]], copies))
+        best = model.log_weights(offers).reshape(-1, GROUP).argmax(axis=1)
+        out[many[part]] = _polish(model, hard, offers[best + GROUP * np.arange(len(hard))], rng)
+    return out
+
+
+def _polish(
+    model: Model, rows: np.ndarray, filled: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Climbing moves the hidden units in turn. This refits 5 bits of gaps at a time without."""
+    visible = model.visible
+    discrete = visible.gaps(rows) & np.isfinite(visible.counts)
+    widths = np.where(discrete, np.log2(visible.counts), 0)
+    for _ in range(_POLISHES):
+        order = np.where(discrete, rng.random(discrete.shape), 2).argsort(axis=1)
+        bits = np.take_along_axis(widths, order, axis=1)
+        reopened = np.zeros_like(discrete)
+        np.put_along_axis(reopened, order, (bits > 0) & (bits.cumsum(axis=1) <= 5), axis=1)
+        holed = np.where(reopened.repeat(visible.sizes, axis=1), np.nan, filled)
+        filled = Fillings(model, holed).best()
+    return filled

@@ -1,0 +1,56 @@
+"""A restricted machine whose last column is a label, seen from its inputs."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from skbm._algorithms import gaps
+from skbm._kernels import sums
+from skbm._models.layered.model import LayeredModel
+from skbm._utils.checks import Matrix
+
+
+class Labelled:
+    """Rows hold the inputs alone. Each method comes in a second form for rows with gaps."""
+
+    def __init__(self, joint: LayeredModel) -> None:
+        self.joint = joint
+        self.n_classes = int(joint.visible.sizes[-1])
+        self.label = slice(joint.n_visible - self.n_classes, None)
+        row_cost = joint.row_cost + 4 * self.n_classes * joint.n_hidden
+        self.costs = row_cost, self.n_classes * gaps.row_cost(joint)  # without gaps, and with
+
+    def _widen(self, rows: Matrix) -> Matrix:
+        """With every label unit off."""
+        if sparse.issparse(rows):
+            shape = rows.shape[0], self.joint.n_visible
+            return sparse.csr_array((rows.data, rows.indices, rows.indptr), shape=shape)
+        return np.pad(rows, ((0, 0), (0, self.n_classes)))
+
+    def class_log_weights(self, rows: Matrix) -> np.ndarray:
+        """log p(x, y) + log Z, with a column per class."""
+        joint, wide = self.joint, self._widen(rows)
+        own = (wide * joint.visible_bias).sum(axis=1) - joint.visible.energy(wide)
+        return (
+            own[:, None]
+            + joint.visible_bias[self.label]
+            + joint.up.softplus_sums_with(wide, self.label)
+        )
+
+    def hidden_means(self, rows: Matrix) -> np.ndarray:
+        up, chances = self.joint.up, softmax(self.class_log_weights(rows), axis=1)
+        fields, means = up.fields(self._widen(rows)), np.zeros((rows.shape[0], up.n_outputs))
+        given_class = np.empty_like(means)
+        for shift, chance in zip(up.matrix[self.label, : up.width], chances.T, strict=True):
+            sums.sigmoid(fields + shift, given_class)
+            means += chance[:, None] * given_class
+        return means
+
+    def class_log_weights_with_gaps(self, rows: np.ndarray) -> np.ndarray:
+        each_class = np.tile(np.eye(self.n_classes), (len(rows), 1))
+        labelled = np.hstack([rows.repeat(self.n_classes, 0), each_class])
+        return gaps.log_weights(self.joint, labelled).reshape(len(rows), -1)
+
+    def hidden_means_with_gaps(self, rows: np.ndarray) -> np.ndarray:
+        unlabelled = np.pad(rows, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
+        return gaps.hidden_means(self.joint, unlabelled)

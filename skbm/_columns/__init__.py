@@ -1,0 +1,1 @@
+"""The user's arrays and frames, to coded units and back."""

@@ -1,0 +1,104 @@
+"""One version of a fitted model, built once from the estimator's attributes."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skbm._algorithms import gaps
+from skbm._algorithms.partition import LogPartition, log_partition
+from skbm._columns.columns import Columns
+from skbm._estimators.rows import Rows
+from skbm._kernels.bits import same_bytes
+from skbm._utils.checks import Seed, check_count, check_seed, check_size
+from skbm._utils.threads import Workers
+
+Attributes = dict[str, Any]
+
+
+def next_rng(seeds: dict[str, int], random_state: Seed) -> np.random.Generator:
+    """The given seed's generator, or else the next of the model's own stream."""
+    if random_state is not None:
+        return check_seed(random_state)
+    seeds["samples_drawn"] += 1
+    return np.random.default_rng([seeds["sample"], seeds["samples_drawn"]])
+
+
+def check_n_samples(n_samples: int, n_units: int) -> int:
+    n_samples = check_count(n_samples, "n_samples")
+    check_size(16 * n_samples * n_units, f"n_samples={n_samples}", "Draw them in parts.")
+    return n_samples
+
+
+def _snapshot(value: Any) -> Any:
+    return np.array(value, order="K") if isinstance(value, np.ndarray | list) else value
+
+
+def _unchanged(value: Any, snapshot: Any) -> bool:
+    if not isinstance(snapshot, np.ndarray):
+        return value is snapshot
+    value = np.asarray(value)
+    alike = (value.shape, value.strides, value.dtype) == (snapshot.shape, snapshot.strides, float)
+    if not alike or snapshot.dtype != float:
+        return np.array_equal(value, snapshot)
+    return same_bytes(value.ravel("K").view(np.uint8), snapshot.ravel("K").view(np.uint8))
+
+
+class Fitted:
+    """Users may assign or edit the attributes ``names``, so it keeps a copy to compare them with.
+
+    ``read`` checks those, and returns the model, the arrays that its log Z depends on, and the
+    attributes' energy less the model's.
+    """
+
+    def __init__(
+        self,
+        attributes: Attributes,
+        names: tuple[str, ...],
+        read: Callable[[Attributes, Columns], tuple[Any, list[np.ndarray], float]],
+    ) -> None:
+        self._sources = {name: _snapshot(attributes.get(name)) for name in (*names, "_coding")}
+        self._stored, self._seed = attributes["_log_z"], attributes["_seeds"]["score"]
+        self.columns = Columns(attributes["_coding"])
+        self.model, self._arrays, energy_shift = read(attributes | self._sources, self.columns)
+        # Log Z in the user's units, less the model's own.
+        self.log_z_shift = float(np.log(self.columns.scales).sum()) - energy_shift
+
+    @cached_property
+    def costs(self) -> tuple[float, float]:
+        """Of a row without gaps, and with."""
+        return self.model.row_cost, gaps.row_cost(self.model)
+
+    def is_current(self, attributes: Attributes) -> bool:
+        return all(_unchanged(attributes.get(name), kept) for name, kept in self._sources.items())
+
+    def log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
+        """Each row's log density in the user's units, plus the model's log Z."""
+        model, jacobians = self.model, self.columns.log_jacobians
+        return rows.map(
+            lambda values: model.log_weights(values) + jacobians(values),
+            lambda values: gaps.log_weights(model, values) + jacobians(values),
+            self.costs,
+            graded=graded,
+        )
+
+    @cached_property
+    def _digest(self) -> str:
+        return hashlib.sha256(b"".join(array.tobytes() for array in self._arrays)).hexdigest()
+
+    def log_partition(self, n_jobs: int | None, verbose: int) -> LogPartition:
+        """Of ``model``. It is stored under the weights' digest, so that a pickle keeps it."""
+        if self._digest not in self._stored:
+            with Workers(n_jobs, verbose) as workers:
+                found = log_partition(
+                    self.model, "auto", np.random.default_rng(self._seed), workers
+                )
+            self._stored[self._digest] = list(astuple(found))
+        return LogPartition(*self._stored[self._digest])
+
+    def public_log_partition(self, n_jobs: int | None, verbose: int) -> LogPartition:
+        found, shift = self.log_partition(n_jobs, verbose), self.log_z_shift
+        return replace(found, value=found.value + shift, reverse=found.reverse + shift)

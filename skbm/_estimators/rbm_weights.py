@@ -1,0 +1,102 @@
+"""The public weights of a restricted machine, which ``RBM`` and ``RBMClassifier`` share.
+
+Inside, a Gaussian column is standardised to z = (v - m) / s, and its energy is
+precision z**2 / 2 - a z - z W h. The attributes are in the user's units, and in the usual form
+(v - a)**2 / (2 variance) - v W h / variance.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skbm._columns.columns import Columns
+from skbm._estimators.base import Estimator
+from skbm._estimators.fitted import Attributes
+from skbm._models.layered.model import LayeredModel
+from skbm._models.units.units import Units
+from skbm._training.layered import LayeredTrainer, initial_model
+from skbm._training.learner import State
+from skbm._training.settings import Settings
+from skbm._training.table import Table
+from skbm._utils.checks import as_floats, check_count, check_size
+
+NAMES = ("components_", "intercept_visible_", "intercept_hidden_", "variances_")
+LABEL_NAMES = ("label_components_", "intercept_label_")
+
+
+def check_model_size(table: Table, n_components: int) -> None:
+    n_visible, n_hidden = table.visible.n_units, check_count(n_components, "n_components")
+    request = f"An RBM of {n_visible:,} visible and {n_hidden:,} hidden units"
+    check_size(48 * n_visible * n_hidden, request, "Lower n_components, or select columns.")
+
+
+def make_trainer(
+    estimator: Estimator,
+    earlier: tuple[LayeredModel, State] | None,
+    table: Table,
+    visible_base: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[LayeredTrainer, LayeredModel]:
+    n_hidden = estimator.n_components
+    if earlier is None:
+        start = initial_model(table.visible, visible_base, n_hidden, settings.sparsity, rng)
+    else:
+        start = replace(
+            earlier[0], base=np.concatenate([visible_base, earlier[0].base[-n_hidden:]])
+        )
+    return LayeredTrainer(start, settings, len(table), earlier[1] if earlier else {}), start
+
+
+def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
+    n_inputs, n_hidden = columns.visible.n_units, attributes["_n_features_out"]
+    n_classes = len(attributes["_base"]) - n_inputs - n_hidden
+    shapes = [(n_hidden, n_inputs), (n_inputs,), (n_hidden,), columns.scales.shape]
+    if n_classes:
+        shapes += [(n_hidden, n_classes), (n_classes,)]
+        if np.shape(attributes["classes_"]) != (n_classes,):
+            raise ValueError(f"classes_ must hold {n_classes} labels. Restore it, or fit again.")
+    arrays = []
+    for name, shape in zip(NAMES + LABEL_NAMES, shapes, strict=False):
+        arrays.append(array := as_floats(attributes[name], name))
+        if array.shape != shape or not np.isfinite(array).all():
+            raise ValueError(
+                f"{name} must be finite and of shape {shape}, as fit left it; got shape "
+                f"{array.shape}. Restore it, or fit again."
+            )
+    if (arrays[3] <= 0).any():
+        raise ValueError("variances_ must be positive. Restore it, or fit again.")
+    return arrays
+
+
+def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[np.ndarray], float]:
+    arrays = _checked(attributes, columns)
+    components, visible_bias, hidden_bias, variances, *label = arrays
+    weights, kinds, units = components.T, columns.visible.kinds, columns.visible.gaussian.units
+    offsets = visible_bias[units] - columns.centres
+    if len(units):
+        weights, visible_bias = weights.copy(), visible_bias.copy()
+        hidden_bias = hidden_bias + np.einsum(
+            "v,vh->h", columns.centres / variances, weights[units]
+        )
+        weights[units] *= (columns.scales / variances)[:, None]
+        visible_bias[units] = offsets * columns.scales / variances
+    if label:
+        weights, visible_bias = np.vstack([weights, label[0].T]), np.append(visible_bias, label[1])
+        kinds = np.append(kinds, len(label[1]))
+    visible = Units(kinds, columns.scales**2 / variances)
+    model = LayeredModel(weights, visible_bias, hidden_bias, attributes["_base"], visible)
+    return model, arrays, float((offsets**2 / variances).sum() / 2)
+
+
+def write(model: LayeredModel, columns: Columns) -> Attributes:
+    gaussian, n_inputs = model.visible.gaussian, columns.visible.n_units
+    units, spreads = gaussian.units, columns.scales / gaussian.precisions
+    weights, visible_bias = model.weights[:n_inputs].copy(), model.visible_bias[:n_inputs].copy()
+    shift = np.einsum("v,vh->h", columns.centres / columns.scales, weights[units])
+    weights[units] *= spreads[:, None]
+    visible_bias[units] = columns.centres + visible_bias[units] * spreads
+    arrays = [weights.T, visible_bias, model.hidden_bias - shift, columns.scales * spreads]
+    if n_inputs < model.n_visible:
+        arrays += [model.weights[n_inputs:].T.copy(), model.visible_bias[n_inputs:].copy()]
+    return dict(zip(NAMES + LABEL_NAMES, arrays, strict=False))

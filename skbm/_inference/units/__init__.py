@@ -1,1 +1,0 @@
-"""Kinds of visible unit, and the layer that mixes them."""

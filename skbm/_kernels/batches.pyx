@@ -1,0 +1,204 @@
+"""The minibatch loop of a restricted machine.
+
+A batch has four phases, each a list of tasks that threads share:
+
+1. sample: the signals of chunks of data rows and of chains (see ``ascent.pyx``);
+2. collect: pair each signal with its visible units;
+3. step the weights of each strip of visible units;
+4. step the hidden biases.
+
+Every row and chain has its own random stream, so threads never change a result.
+"""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+from libc.time cimport CLOCKS_PER_SEC, clock, clock_t
+
+from skbm._kernels.ascent cimport Ascent
+from skbm._kernels.blocks cimport CHUNK, Chains, Scratch, Span, Weights
+from skbm._kernels.clamping cimport Clamper
+from skbm._kernels.discriminative cimport Discriminator
+from skbm._kernels.isa cimport simd
+from skbm._kernels.labels cimport Posterior
+
+import numpy as np
+
+
+cdef extern from "tickets.h" nogil:
+    ctypedef struct Tickets:
+        int64_t taken, done
+    int64_t take_ticket(Tickets *)
+    void wait_for_tickets(Tickets *, int64_t)
+    void finish_ticket(Tickets *)
+
+
+cdef class BatchLoop:
+    """The objective is ``generative`` log p(x, y) + ``discriminative`` log p(y | x).
+
+    Unless the chains are ``persistent``, each starts from a row of the batch.
+    """
+
+    cdef Weights weights
+    cdef readonly Ascent ascent
+    cdef readonly Clamper clamper
+    cdef Discriminator discriminator
+    cdef bint persistent
+    cdef float generative, mean_update
+    cdef int64_t batch_size, n_chains, data_chunk, n_data_tasks
+
+    # The batches in hand.
+    cdef Chains chains
+    cdef const float[::1] shares, chain_shares, rates
+    cdef const int64_t[::1] bounds
+    cdef Tickets tickets
+    cdef int64_t n_sweeps, chain_chunk, n_chain_tasks, restart
+
+    def __init__(self, Weights weights, visible_means, hidden_means, float mean_update,
+                 int64_t batch_size, int64_t n_chains, bint persistent, int64_t n_classes,
+                 float generative, float discriminative, bint adam, float l1, float l2,
+                 float sparsity, float sparsity_cost):
+        self.weights, self.batch_size, self.n_chains = weights, batch_size, n_chains
+        self.generative, self.mean_update = generative, mean_update
+        self.persistent = persistent and generative > 0
+        assert persistent or n_chains >= batch_size
+        # Each task sums its rows' gradients for the classes, so its size must not follow n_jobs.
+        self.data_chunk = min(max(2**25 // (weights.n_visible * weights.n_hidden), 1), CHUNK // 2)
+        self.n_data_tasks = (batch_size - 1) // self.data_chunk + 1
+        n_listed = batch_size + n_chains + (batch_size if discriminative else 0)
+        self.ascent = Ascent(weights, visible_means, hidden_means,
+                             n_listed + self.n_data_tasks * n_classes, n_listed, adam, l1, l2,
+                             sparsity, sparsity_cost, generative > 0)
+        self.clamper = Clamper(weights, batch_size, n_classes, discriminative > 0)
+        if discriminative:
+            self.discriminator = Discriminator(self.ascent, self.clamper, discriminative,
+                                               not generative, self.data_chunk, batch_size + n_chains)
+
+    def load(self, const int64_t[::1] bounds, const float[::1] shares, const float[:, ::1] greys,
+             const float[::1] rates, Chains chains, const float[::1] chain_shares, int64_t n_sweeps,
+             int64_t chunk, int64_t restart):
+        """Queues batches of the clamper's rows, with at most ``chunk`` chains to a task."""
+        assert chains.whole.n == self.n_chains == chain_shares.shape[0]
+        assert np.diff(bounds).max() <= self.batch_size
+        self.bounds, self.shares, self.rates = bounds, shares, rates
+        self.chains, self.chain_shares, self.n_sweeps = chains, chain_shares, n_sweeps
+        self.restart = restart
+        if self.discriminator is not None:
+            self.discriminator.greys = greys
+        self.chain_chunk = min(chunk, <int64_t>CHUNK)
+        self.n_chain_tasks = self.persistent * ((self.n_chains - 1) // self.chain_chunk + 1)
+        self.tickets = Tickets(0, 0)
+
+    def work(self):
+        """Takes tasks for a moment, alone or beside other threads. True once none is left."""
+        cdef Scratch scratch = Scratch(self.weights)
+        cdef Posterior posterior = None
+        if self.clamper.n_classes:
+            posterior = Posterior(self.weights, self.clamper.n_classes)
+        cdef int64_t n_sampling = self.n_chain_tasks + self.n_data_tasks
+        cdef int64_t per_batch = n_sampling + 1 + self.ascent.n_strips + 1
+        cdef int64_t total = per_batch * self.rates.shape[0], ticket, batch, task, turn = 0
+        # Reading the clock costs about as much as the tasks of a small model.
+        cdef int64_t turns_per_look = 1 + 2**22 // (
+            self.weights.visible_width * self.weights.hidden_width * (self.n_sweeps + 1))
+        cdef clock_t began = clock()
+        with nogil:
+            while True:
+                ticket = take_ticket(&self.tickets)
+                if ticket >= total:
+                    break
+                batch, task = ticket // per_batch, ticket % per_batch
+                if task < n_sampling:
+                    wait_for_tickets(&self.tickets, ticket - task)
+                    if task < self.n_chain_tasks:
+                        task *= self.chain_chunk
+                        self.advance(task, min(self.chain_chunk, self.n_chains - task), scratch)
+                    else:
+                        self.sample_data(batch, task - self.n_chain_tasks, posterior, scratch)
+                elif task == n_sampling:
+                    wait_for_tickets(&self.tickets, ticket)
+                    self.collect(batch, scratch)
+                elif task < per_batch - 1:
+                    wait_for_tickets(&self.tickets, ticket - task + n_sampling + 1)
+                    self.ascent.step_strip(task - n_sampling - 1, self.rates[batch], scratch)
+                else:
+                    wait_for_tickets(&self.tickets, ticket)
+                    self.ascent.step_hidden_biases(self.rates[batch])
+                finish_ticket(&self.tickets)
+                turn += 1
+                if turn % turns_per_look == 0 and clock() - began > CLOCKS_PER_SEC // 10:
+                    break
+        return ticket >= total
+
+    cdef void record_hidden_means(self, Span rows, int64_t first_signal) noexcept nogil:
+        cdef int64_t r
+        for r in range(rows.n):
+            simd.sigmoid32(rows.fields + r * self.weights.hidden_width, self.weights.n_hidden,
+                           &self.ascent.signal[first_signal + r, 0])
+
+    cdef void advance(self, int64_t first, int64_t n, Scratch scratch) noexcept nogil:
+        """From hidden states to hidden states, which a change of the weights leaves valid."""
+        cdef int64_t _, r
+        cdef Span chains = self.chains.span(first, n)
+        if self.n_sweeps > 1:
+            chains = scratch.follow(chains)
+        for _ in range(self.n_sweeps):
+            self.weights.down(chains, scratch)
+            self.weights.draw_visible(chains, NULL, scratch)
+            self.weights.up(chains, scratch)
+            self.weights.draw_hidden(chains, NULL)
+        for r in range(first, first + n):
+            if self.chain_shares[r]:
+                self.record_hidden_means(self.chains.span(r, 1), self.batch_size + r)
+
+    cdef void sample_data(self, int64_t batch, int64_t task, Posterior posterior,
+                          Scratch scratch) noexcept nogil:
+        cdef int64_t r, first = task * self.data_chunk, row = self.bounds[batch] + first
+        cdef Span rows = self.clamper.slots.span(first, min(self.data_chunk, self.bounds[batch + 1] - row))
+        cdef Span chains
+        if rows.n <= 0:
+            return
+        for r in range(rows.n):
+            self.clamper.clamp(self.clamper.slots.span(first + r, 1), row + r, posterior, scratch)
+        if self.discriminator is not None:
+            self.discriminator.infer(task, row, rows.n, &self.shares[0], posterior, scratch)
+        if not self.generative:
+            return
+        self.weights.up(rows, scratch)
+        self.record_hidden_means(rows, first)
+        if not self.persistent:
+            chains = self.chains.span(first, rows.n)
+            memcpy(chains.fields, rows.fields, rows.n * self.weights.hidden_width * sizeof(float))
+            self.weights.draw_hidden(chains, NULL)
+            self.advance(first, rows.n, scratch)
+
+    cdef void collect(self, int64_t batch, Scratch scratch) noexcept nogil:
+        cdef int64_t n_rows = self.bounds[batch + 1] - self.bounds[batch], r, j
+        cdef const float *shares = &self.shares[self.bounds[batch]]
+        cdef const float *free = &self.chain_shares[0] if self.persistent else shares
+        cdef float *means = &self.ascent.lam[0]
+        cdef float weight = self.generative or 1
+        cdef Span row
+        self.ascent.clear()
+        for r in range(n_rows):
+            self.add_signal(r, self.clamper.slots.span(r, 1), weight * shares[r], scratch)
+        for j in range(self.weights.n_hidden):
+            scratch.noise[j] = means[j] + self.mean_update / weight * self.ascent.total[j]
+        if not self.generative:
+            self.ascent.clear()
+        for r in range(self.n_chains if self.persistent else n_rows if self.generative else 0):
+            if free[r]:
+                self.add_signal(self.batch_size + r, self.chains.span(r, 1), -weight * free[r], scratch)
+        if self.discriminator is not None:
+            self.discriminator.collect(n_rows, scratch)
+        memcpy(means, scratch.noise, self.weights.n_hidden * sizeof(float))
+        if self.persistent and self.restart >= 0 and self.clamper.has_gaps(self.bounds[batch], scratch):
+            # Rows with gaps drift into modes of their own, which no chain would find.
+            row = self.clamper.slots.span(0, 1)
+            row.hidden = self.chains.span((self.restart + batch) % self.n_chains, 1).hidden
+            self.weights.draw_hidden(row, NULL)
+
+    cdef void add_signal(self, int64_t signal, Span row, float share, Scratch scratch) noexcept nogil:
+        simd.centre(&self.ascent.signal[signal, 0], &self.ascent.lam[0], share,
+                    self.weights.hidden_width, self.ascent.total)
+        if self.generative:
+            self.ascent.list_row(signal, row.visible, self.weights.n_visible, share, scratch)

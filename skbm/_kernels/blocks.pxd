@@ -1,0 +1,66 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from skbm._kernels.units cimport UnitKernels
+
+
+cdef enum:
+    CHUNK = 32  # rows that pass through a tile of weights together
+
+
+cdef struct Product:  # of a chunk's states with the weights, as of the last sweep
+    float *states
+    float *fields
+    int64_t age
+
+
+cdef struct Span:  # at most CHUNK consecutive rows of a Chains
+    int64_t n
+    float *visible
+    float *fields  # of the hidden units
+    float *hidden
+    uint32_t *rng
+    float *known  # or NULL: visible values to hold still, with NaN at the free units
+    const float *bases  # rows of fields at beta = 0, visible then hidden
+    const int32_t *base_of
+    Product *products  # or NULL: upward and downward, see Scratch.follow
+
+
+cdef class Chains:
+    cdef readonly object visible, fields, hidden, streams, known, bases, base_of
+    cdef Span whole
+    cdef int64_t visible_width, hidden_width
+
+    cdef Span span(self, int64_t first, int64_t n) noexcept nogil
+
+
+cdef class Scratch:
+    cdef object memory
+    cdef int64_t[CHUNK + 1] start
+    cdef int32_t *index
+    cdef float *value
+    cdef float *row
+    cdef float *noise
+    cdef float *zeros
+    cdef Product[2] products
+
+    cdef Span follow(self, Span rows) noexcept nogil
+
+
+cdef class Weights:
+    cdef int64_t n_visible, n_hidden
+    cdef readonly int64_t visible_width, hidden_width
+    cdef readonly object shape, matrix, transposed, visible_bias, hidden_bias
+    cdef readonly UnitKernels units
+    cdef int64_t visible_stride, hidden_stride
+    cdef float *W
+    cdef float *Wt
+    cdef float *a
+    cdef float *b
+
+    cdef void up(self, Span rows, Scratch scratch) noexcept nogil
+    cdef void down(self, Span rows, Scratch scratch) noexcept nogil
+    cdef const float *base(self, Span rows, int64_t r) noexcept nogil
+    cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil
+    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
+    cdef void sweep(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
+    cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil

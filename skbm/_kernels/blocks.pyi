@@ -1,0 +1,25 @@
+from numpy import ndarray
+
+from skbm._kernels.units import UnitKernels
+
+class Chains:
+    visible: ndarray
+    fields: ndarray
+    hidden: ndarray
+    streams: ndarray
+    known: ndarray
+    bases: ndarray
+    base_of: ndarray
+    def __init__(self, weights: Weights, n: int, clamped: bool = ...,
+                 bases: ndarray | None = ...) -> None: ...
+class Weights:
+    visible_width: int
+    hidden_width: int
+    shape: tuple[int, int]
+    matrix: ndarray
+    transposed: ndarray
+    visible_bias: ndarray
+    hidden_bias: ndarray
+    units: UnitKernels
+    def __init__(self, matrix: ndarray, visible_bias: ndarray, hidden_bias: ndarray,
+                 units: UnitKernels) -> None: ...

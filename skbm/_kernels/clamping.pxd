@@ -1,0 +1,18 @@
+from libc.stdint cimport int32_t, int64_t
+
+from skbm._kernels.blocks cimport Chains, Scratch, Span, Weights
+from skbm._kernels.labels cimport Posterior
+
+
+cdef class Clamper:
+    cdef Weights weights
+    cdef readonly Chains slots
+    cdef int64_t n_inputs, n_classes
+    cdef bint hides_labels
+    cdef const float[:, ::1] values
+    cdef float[:, ::1] filled
+    cdef const int32_t[::1] labels
+
+    cdef bint has_gaps(self, int64_t row, Scratch scratch) noexcept nogil
+    cdef void clamp(self, Span slot, int64_t row, Posterior posterior, Scratch scratch) noexcept nogil
+    cdef void redraw_gaps(self, Span slot, int64_t row, Scratch scratch) noexcept nogil

@@ -1,0 +1,9 @@
+from numpy import ndarray
+
+from skbm._kernels.blocks import Chains, Weights
+
+class Clamper:
+    slots: Chains
+    def __init__(self, weights: Weights, batch_size: int, n_classes: int,
+                 hides_labels: bool) -> None: ...
+    def load(self, values: ndarray, filled: ndarray | None, labels: ndarray | None) -> None: ...

@@ -1,0 +1,6 @@
+SIZES: tuple[int, int, int, int]
+ADAM_DECAYS: tuple[float, float]
+selected: str
+
+def available() -> list[str]: ...
+def select(name: str) -> None: ...

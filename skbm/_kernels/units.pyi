@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+class UnitKernels:
+    precisions: ndarray
+    def __init__(self, n_units: int, gaussian: ndarray, precisions: ndarray, starts: ndarray,
+                 sizes: ndarray) -> None: ...

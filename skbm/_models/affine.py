@@ -1,0 +1,55 @@
+"""bias + rows @ matrix, as a sum of the matrix rows that a row's non-zero cells select."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from skbm._kernels import layout, sums
+from skbm._utils.checks import Matrix
+
+
+class Affine:
+    def __init__(self, matrix: np.ndarray, bias: np.ndarray, dtype: DTypeLike = np.float64) -> None:
+        self.n_outputs = len(bias)
+        self.width = layout.round_up(len(bias))
+        self.matrix = layout.padded(matrix, len(matrix), layout.row_stride(len(bias)), dtype=dtype)
+        self.bias = layout.padded(bias, self.width, dtype=dtype)
+
+    def fields(self, rows: Matrix) -> np.ndarray:
+        """Padded to ``width`` columns, as the other kernels want them."""
+        dtype = self.bias.dtype
+        if sparse.issparse(rows):
+            entries = (
+                np.ascontiguousarray(rows.indptr, np.int64),
+                np.ascontiguousarray(rows.indices, np.int32),
+                np.ascontiguousarray(rows.data, dtype),
+            )
+        else:
+            entries = sums.nonzeros(np.ascontiguousarray(rows, dtype))
+        out = layout.aligned_zeros(rows.shape[0], self.width, dtype=dtype)
+        sums.add_rows(self.matrix, self.bias, *entries, out)
+        return out
+
+    def __call__(self, rows: Matrix) -> np.ndarray:
+        return self.fields(rows)[:, : self.n_outputs]
+
+    def sigmoids(self, rows: Matrix) -> np.ndarray:
+        out = np.empty((rows.shape[0], self.n_outputs), self.bias.dtype)
+        sums.sigmoid(self.fields(rows), out)
+        return out
+
+    def softplus_sums(self, rows: Matrix) -> np.ndarray:
+        no_shift = np.zeros((1, self.width)), np.zeros((rows.shape[0], 1))
+        return sums.softplus_sums(self.fields(rows), self.n_outputs, *no_shift)[:, 0]
+
+    def softplus_sums_with(self, rows: Matrix, inputs: slice) -> np.ndarray:
+        """``softplus_sums`` with each of some inputs raised by 1 in turn."""
+        shifts = self.matrix[inputs]
+        ones = np.ones((rows.shape[0], len(shifts)))
+        return sums.softplus_sums(self.fields(rows), self.n_outputs, shifts, ones)
+
+    def flip_gains(self, bits: np.ndarray) -> np.ndarray:
+        """How much ``softplus_sums`` rises if each input bit alone is flipped."""
+        fields = self.fields(bits)
+        flipped = sums.softplus_sums(fields, self.n_outputs, self.matrix, 1 - 2 * bits)
+        return flipped - self.softplus_sums(bits)[:, None]

@@ -1,0 +1,1 @@
+"""Binary units of any connectivity."""

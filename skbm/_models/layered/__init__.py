@@ -1,0 +1,1 @@
+"""A visible and a hidden visible, with no edge inside either."""

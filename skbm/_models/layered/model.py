@@ -1,0 +1,156 @@
+"""A restricted machine: edges run only between visible and hidden units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from skbm._kernels import layout, walks
+from skbm._kernels.blocks import Chains, Weights
+from skbm._models.affine import Affine
+from skbm._models.interface import Marginals
+from skbm._models.layered import exact
+from skbm._models.layered.population import LayeredPopulation, sweep_cost
+from skbm._models.units.units import Units
+from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.threads import Workers
+
+_LARGEST_TO_REUSE = 1e4  # a larger weight, added and taken away, leaves 0.001 in a float32 sum
+
+
+def reconstruct(
+    weights: Weights, rows: np.ndarray, draw: bool, rng: np.random.Generator, workers: Workers
+) -> np.ndarray:
+    """Draws hidden units for each row, and returns the visible units' fields or a draw of them."""
+    chains = Chains(weights, len(rows))
+    visible = chains.visible[:, : rows.shape[1]]
+    visible[:], chains.streams[:] = rows, layout.new_streams(rng, len(rows))
+    workers.map(
+        lambda part: walks.reconstruct(weights, chains, draw, part.start, part.stop),
+        workers.share(len(rows), sweep_cost(weights)),
+    )
+    return visible
+
+
+@dataclass(eq=False)
+class LayeredModel:
+    """E(v, h) = visible.energy(v) - a'v - b'h - v'Wh"""
+
+    weights: np.ndarray  # (visible, hidden)
+    visible_bias: np.ndarray
+    hidden_bias: np.ndarray
+    base: np.ndarray
+    visible: Units
+
+    @property
+    def n_visible(self) -> int:
+        return len(self.visible_bias)
+
+    @property
+    def n_hidden(self) -> int:
+        return len(self.hidden_bias)
+
+    @property
+    def row_cost(self) -> float:
+        return self.weights.size / 8 + 5 * (self.n_visible + self.n_hidden)
+
+    @property
+    def sweep_cost(self) -> float:
+        return sweep_cost(self.weights)
+
+    @cached_property
+    def up(self) -> Affine:
+        return Affine(self.weights, self.hidden_bias)
+
+    @cached_property
+    def up32(self) -> Affine:
+        return Affine(self.weights, self.hidden_bias, np.float32)
+
+    @cached_property
+    def down(self) -> Affine:
+        return Affine(self.weights.T, self.visible_bias)
+
+    @cached_property
+    def kernel_weights(self) -> Weights:
+        return Weights(self.weights, self.visible_bias, self.hidden_bias, self.visible.kernels())
+
+    @cached_property
+    def _largest(self) -> float:
+        return float(abs(self.weights).max())
+
+    @property
+    def melting_beta(self) -> float:
+        return 1 / max(self._largest, 16)
+
+    def population(
+        self,
+        n_chains: int,
+        rng: np.random.Generator,
+        states: np.ndarray | None = None,
+        clamp: np.ndarray | None = None,
+        bases: np.ndarray | None = None,
+    ) -> LayeredPopulation:
+        bases = self.base[None] if bases is None else bases
+        return LayeredPopulation(
+            self.kernel_weights,
+            n_chains,
+            rng,
+            states,
+            clamp,
+            bases,
+            self._largest < _LARGEST_TO_REUSE,
+        )
+
+    def hidden_fields(self, rows: np.ndarray) -> np.ndarray:
+        return self.up32(rows)
+
+    def hidden_means(self, rows: Matrix) -> np.ndarray:
+        return (self.up32 if rows.dtype == np.float32 else self.up).sigmoids(rows)
+
+    def visible_means(self, hidden: np.ndarray) -> np.ndarray:
+        return self.visible.mean(self.down(hidden))
+
+    def log_weights(self, rows: Matrix) -> np.ndarray:
+        """-F(v) = a'v - visible.energy(v) + sum_j softplus(b_j + W_j'v)"""
+        own = (rows * self.visible_bias).sum(axis=1) - self.visible.energy(rows)
+        return own + self.up.softplus_sums(rows)
+
+    def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
+        values, visible = as_dense(rows), self.visible
+        if len(visible.gaussian.units):
+            raise ValueError(
+                "pseudo_log_likelihood has no exact form for Gaussian columns; use score."
+            )
+        bits = visible.binary.units
+        gains = ((1 - 2 * values) * self.visible_bias + self.up.flip_gains(values))[:, bits]
+        total = -np.logaddexp(0, gains).sum(axis=1)
+        for column in visible.categorical.columns:
+            group = slice(visible.starts[column], visible.starts[column] + visible.sizes[column])
+            others = values.copy()
+            others[:, group] = 0
+            choices = self.visible_bias[group] + self.up.softplus_sums_with(others, group)
+            total += (choices * values[:, group]).sum(axis=1) - np.logaddexp.reduce(choices, axis=1)
+        return total
+
+    def exact_log_partition(self, workers: Workers) -> float | None:
+        biases = self.visible_bias, self.hidden_bias
+        if self.visible.all_binary:
+            return exact.binary_log_partition(self.weights, *biases, workers)
+        return exact.mixed_log_partition(
+            self.visible, self.down, self.hidden_bias, self.log_weights, workers
+        )
+
+    @cached_property
+    def _hidden_table(self) -> exact.HiddenTable:
+        return exact.HiddenTable(self.visible, self.down, self.hidden_bias)
+
+    def exact_marginals(self, rows: np.ndarray) -> Marginals:
+        if 2**self.n_hidden * min(self.n_visible, 4096) <= exact.MAX_TABLE:
+            return self._hidden_table.marginals(rows)
+        return Marginals(np.full(len(rows), np.nan), np.empty((len(rows), len(self.base))))
+
+    def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
+        for _ in range(10):  # expectation-maximisation, which never lowers p(v)
+            modes = self.visible.mode(self.visible_means(self.hidden_means(filled)))
+            filled = np.where(np.isnan(rows), modes, rows)
+        return filled

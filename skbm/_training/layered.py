@@ -1,0 +1,149 @@
+"""Trains a restricted machine. The batch loop itself is in ``_kernels/batches.pyx``."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from skbm._kernels import layout
+from skbm._kernels.batches import BatchLoop
+from skbm._kernels.blocks import Weights
+from skbm._models.layered.model import LayeredModel, reconstruct
+from skbm._models.layered.population import LayeredPopulation
+from skbm._models.units.units import Units
+from skbm._training.learner import State
+from skbm._training.settings import MEAN_UPDATE, Settings
+from skbm._training.table import Block
+from skbm._utils.threads import SERIAL, Workers, per_task
+
+_MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments")
+_ACTIVE_AT_START = 14  # a sparse start gives better likelihoods and features, and faster sweeps
+
+
+def initial_model(
+    visible: Units,
+    visible_base: np.ndarray,
+    n_hidden: int,
+    sparsity: float | None,
+    rng: np.random.Generator,
+) -> LayeredModel:
+    """Nearly independent units, each visible one distributed as in the data."""
+    weights = 0.01 * rng.standard_normal((len(visible_base), n_hidden), np.float32)
+    # Rare units all turn on together far out along a Gaussian column, in a mode no chain visits.
+    sparsest = 0.5 if len(visible.gaussian.units) else 0.05
+    activity = sparsity or np.clip(_ACTIVE_AT_START / n_hidden, sparsest, 0.5)
+    hidden_base = np.full(n_hidden, logit(activity))
+    visible_bias = visible_base - activity * weights.sum(axis=1)
+    hidden_bias = hidden_base - np.einsum("v,vh->h", visible.mean(visible_base), weights)
+    base = np.concatenate([visible_base, hidden_base])
+    return LayeredModel(weights, visible_bias, hidden_bias, base, visible)
+
+
+class LayeredTrainer:
+    def __init__(self, start: LayeredModel, settings: Settings, n_rows: int, state: State) -> None:
+        self.start, self.settings = start, settings
+        self.visible_base, hidden_base = np.split(start.base, [start.n_visible])
+        self.visible_means = start.visible.mean(self.visible_base)
+        arrays = start.weights, start.visible_bias, start.hidden_bias
+        self.weights = Weights(*arrays, start.visible.kernels())
+        self.batch_size = min(settings.batch_size, n_rows)
+        self._equip(settings.n_chains, {"hidden_means": expit(hidden_base)} | state)
+
+    def _equip(self, n_chains: int, state: State) -> None:
+        settings, self.n_chains = self.settings, n_chains
+        self.loop = BatchLoop(
+            self.weights,
+            self.visible_means,
+            state["hidden_means"],
+            MEAN_UPDATE,
+            self.batch_size,
+            n_chains,
+            settings.solver != "cd",
+            settings.n_classes,
+            settings.generative,
+            settings.discriminative,
+            settings.optimizer == "adam",
+            settings.l1,
+            settings.l2,
+            settings.sparsity or 0,
+            settings.sparsity_cost,
+        )
+        for name in _MOMENTS:
+            if name in state and settings.optimizer == "adam":
+                getattr(self.loop.ascent, name)[...] = state[name]
+
+    @property
+    def biases(self) -> np.ndarray:
+        return np.concatenate([self.weights.visible_bias, self.weights.hidden_bias])
+
+    def population(
+        self, n_chains: int, rng: np.random.Generator, states: np.ndarray, bases: np.ndarray
+    ) -> LayeredPopulation:
+        return LayeredPopulation(self.weights, n_chains, rng, states, None, bases)
+
+    def ascend(
+        self,
+        block: Block,
+        rates: np.ndarray,
+        chains: LayeredPopulation,
+        shares: np.ndarray,
+        n_sweeps: int,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        if chains.n_chains != self.n_chains:
+            self._equip(chains.n_chains, self.state())
+        loop, greys = self.loop, block.greys
+        if greys is not None and (dropout := self.settings.dropout):
+            greys = (
+                greys * (rng.random(greys.shape, np.float32) >= dropout) / np.float32(1 - dropout)
+            )
+        if block.filled is not None or block.labels is not None:
+            loop.clamper.slots.streams[:] = layout.new_streams(rng, self.batch_size)
+        chain_cost = n_sweeps * self.start.sweep_cost
+        # Handing a small batch's tasks from core to core costs more than doing them.
+        n_threads = (
+            workers.count if (chain_cost + self.start.sweep_cost) * self.n_chains > 2e5 else 1
+        )
+        chunk = per_task(chain_cost, -(-self.n_chains // n_threads))
+        restart = int(rng.integers(2**30)) if n_sweeps else -1
+        loop.clamper.load(block.values, block.filled, block.labels)
+        loop.load(
+            block.bounds,
+            block.shares,
+            greys,
+            rates,
+            chains.chains,
+            shares,
+            n_sweeps,
+            chunk,
+            restart,
+        )
+        while not all(workers.map(lambda _: loop.work(), range(n_threads))):
+            pass
+        chains.stale = True
+
+    def _visible(self) -> Units:
+        visible = self.start.visible
+        precisions = self.weights.units.precisions[visible.gaussian.units].astype(np.float64)
+        return Units(visible.kinds, precisions) if len(precisions) else visible
+
+    def model(self) -> LayeredModel:
+        n_visible, n_hidden = self.weights.shape
+        hidden_means = self.loop.ascent.hidden_means[:n_hidden].astype(np.float64)
+        return LayeredModel(
+            self.weights.matrix[:n_visible, :n_hidden].astype(np.float64),
+            self.weights.visible_bias[:n_visible].astype(np.float64),
+            self.weights.hidden_bias[:n_hidden].astype(np.float64),
+            np.concatenate([self.visible_base, logit(hidden_means.clip(1e-3, 1 - 1e-3))]),
+            self._visible(),
+        )
+
+    def state(self) -> State:
+        ascent = self.loop.ascent
+        moments = _MOMENTS if self.settings.optimizer == "adam" else ()
+        state = {name: getattr(ascent, name).copy() for name in moments}
+        return state | {"hidden_means": ascent.hidden_means[: self.start.n_hidden].copy()}
+
+    def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        filled = np.where(np.isnan(values), self.visible_means, values)
+        fields = reconstruct(self.weights, filled, False, rng, SERIAL)
+        return -self._visible().log_densities(values, fields)
