@@ -1,21 +1,22 @@
 """Rows with gaps: summed over exactly where that is affordable, else by walks for each row."""
 
-import warnings
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from skbm._algorithms.ais import Walks, walk
 from skbm._kernels.layout import GROUP
 from skbm._models.interface import Marginals, Model
 from skbm._models.units.categorical import Categorical
+from skbm._utils.advice import MIX_FASTER, warn_unsure
 from skbm._utils.threads import SERIAL, slices
 
 MAX_FILLINGS = 256  # as cheap as the shortest walks
 MAX_ROW_COST = 1e9  # of a row's longest walks: a third of a second
 _MOST_CHAINS = 1024
 _FIRST_STEPS = 20
+_ROUGH_WALKS = 4, 8  # chains and steps
 _SCORE_STDERR = 0.08  # nats
 _MEAN_STDERR = 0.02
 _TOLERATED = 4  # times those errors, before a warning
@@ -66,24 +67,36 @@ def _walk_until_sure(
 
     Without ``rng``, every row gets the same fixed random numbers.
     """
-    n_chains, n_steps = GROUP, _FIRST_STEPS
+    n_chains, n_steps, first = GROUP, _FIRST_STEPS, True
+    measured = np.zeros((len(rows), len(model.modes) if model.modes else 1))
     while len(pending):
         errors = np.empty(len(pending))
         for part in slices(len(pending), 1 + _CELLS_IN_HAND // 4 // (n_chains * len(model.base))):
             noise = rng or np.random.default_rng(n_chains)
-            walks = walk(model, rows[pending[part]], n_chains, n_steps, noise, SERIAL, not rng)
-            errors[part] = use(pending[part], walks, n_steps)
+            some = pending[part]
+            guide = None if first else measured[some]
+            walks = walk(
+                model,
+                rows[some],
+                n_chains,
+                n_steps,
+                noise,
+                SERIAL,
+                same_noise=not rng,
+                measured=guide,
+            )
+            errors[part] = use(some, walks, n_steps)
+            measured[some] = walks.mode_shares(model)[0]
+        first = False
         pending, n_chains, n_steps = pending[~(errors <= 1)], 2 * n_chains, 2 * n_steps
         cost = 2 * n_chains * n_steps * model.sweep_cost
         if n_chains > _MOST_CHAINS or (cost > MAX_ROW_COST and n_chains > 2 * GROUP):
             if not (errors <= _TOLERATED).all():
-                warnings.warn(
+                warn_unsure(
                     "The chains that sum over some rows' gaps did not settle, so a score may be "
                     f"off by over {_TOLERATED * _SCORE_STDERR:.1f} nats, or a probability by over "
-                    f"{_TOLERATED * _MEAN_STDERR:.2f}. Fit with a larger alpha, which makes the "
-                    "chains mix faster.",
-                    ConvergenceWarning,
-                    stacklevel=2,
+                    f"{_TOLERATED * _MEAN_STDERR:.2f}.",
+                    MIX_FASTER,
                 )
             return
 
@@ -120,6 +133,20 @@ def _marginals(model: Model, rows: np.ndarray, units: slice | None) -> Marginals
 def log_weights(model: Model, rows: np.ndarray) -> np.ndarray:
     """log p(known cells) + log Z"""
     return _marginals(model, rows, None).log_weights
+
+
+def rough_log_weights(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """From a few short walks, at a fixed cost. They err low, and serve to compare models."""
+    out, gapped = np.empty(len(rows)), np.isnan(rows).any(axis=1)
+    if not gapped.all():
+        out[~gapped] = model.log_weights(rows[~gapped])
+    if gapped.any():
+        out[gapped] = walk(model, rows[gapped], *_ROUGH_WALKS, rng, SERIAL).log_totals()[0]
+    return out
+
+
+def rough_cost(model: Model) -> float:
+    return 3 * math.prod(_ROUGH_WALKS) * model.sweep_cost
 
 
 def visible_means(model: Model, rows: np.ndarray) -> np.ndarray:

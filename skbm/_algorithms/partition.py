@@ -3,22 +3,24 @@
 The logarithm of the forward estimate errs low, which flatters a likelihood. The reverse errs high.
 """
 
-import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from skbm._algorithms.ais import TRUSTED_STDERR, blank_row, walk, walk_back
+from skbm._algorithms.ais import TRUSTED_STDERR, Walks, blank_row, walk, walk_back
+from skbm._kernels.layout import GROUP, round_up
 from skbm._models.interface import Model
 from skbm._models.listing import MAX_LISTED, MAX_TERMS
+from skbm._utils.advice import MIX_FASTER, warn_unsure
 from skbm._utils.checks import check_option
 from skbm._utils.threads import Workers
 
-N_CHAINS = 128  # enough for the standard error itself to be right to a tenth
-FIRST_STEPS = 500
+FIRST_STEPS = 250
 MAX_STEPS = 128_000
-MAX_COST = 6e10  # of the longest forward walk: some 20 seconds on one thread
+EVEN_WEIGHTS = 0.8  # their standard deviation over their mean
+MOST_WALKS = 4096
+MAX_COST = 5e10  # of all the walks for one estimate: under 20 seconds on one thread
 TARGET_STDERR = 0.03  # below the sampling error of most test sets
 
 
@@ -46,36 +48,60 @@ class LogPartition:
         return self.value
 
 
+def count_walks(model: Model) -> int:
+    """Enough for the standard error itself to be right to a tenth, and some for every mode."""
+    return 128 if model.modes is None or len(model.modes) <= 12 else 256
+
+
+def longer_walks(
+    model: Model,
+    row: np.ndarray,
+    n_chains: int,
+    target: float,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Iterator[tuple[Walks, int, bool]]:
+    """Ever longer walks, with their steps and whether they are the last, until the caller stops."""
+    n_steps, measured = FIRST_STEPS, None
+    left, longest = MAX_COST / model.sweep_cost, MAX_STEPS * n_chains  # sweeps of all the chains
+    while True:
+        with workers.progress("AIS", n_steps + 1, "sweep"):
+            walks = walk(model, row, n_chains, n_steps, rng, workers, measured=measured)
+        stderr, measured = walks.log_totals()[1][0], walks.mode_shares(model)[0]
+        left -= n_chains * n_steps
+        room = min(left / 2, longest) / (n_chains * n_steps)  # the other half is for the way back
+        yield walks, n_steps, room < 2
+        if room < 2:
+            return
+        growth = np.clip(1.5 * (stderr / target) ** 2, 2, 8)
+        growth = room if 3 * growth > room else growth
+        # Steps even out the weights, up to a floor that only more walks can lower.
+        if target < stderr < EVEN_WEIGHTS / n_chains**0.5 and growth * n_chains <= MOST_WALKS:
+            n_chains = round_up(int(growth * n_chains), GROUP)
+        else:
+            n_steps = int(growth * n_steps)
+
+
 def estimate_log_partition(
     model: Model, rng: np.random.Generator, workers: Workers
 ) -> LogPartition:
     """Lengthens the walk until its error is small and the reverse walk agrees."""
-    longest = int(np.clip(MAX_COST / (N_CHAINS * model.sweep_cost), FIRST_STEPS, MAX_STEPS))
-    n_steps = FIRST_STEPS
-    while True:
-        with workers.progress("AIS", n_steps + 1, "sweep"):
-            walks = walk(model, blank_row(model), N_CHAINS, n_steps, rng, workers)
+    row, n_chains = blank_row(model), count_walks(model)
+    for walks, n_steps, last in longer_walks(model, row, n_chains, TARGET_STDERR, rng, workers):
         value, stderr = (float(each[0]) for each in walks.log_totals())
-        if stderr <= TARGET_STDERR or n_steps == longest:
-            ends = walks.chains.take(walks.pick(N_CHAINS, rng)[0], rng)
+        if stderr <= TARGET_STDERR or last:
             with workers.progress("Reverse AIS", n_steps, "sweep"):
-                back = walk_back(model, ends, n_steps, workers).log_totals()
+                back = walk_back(model, walks, n_steps, rng, workers).log_totals()
             reverse, reverse_stderr = -float(back[0][0]), min(back[1][0], TRUSTED_STDERR)
             agreed = abs(value - reverse) <= 0.05 + 3 * np.hypot(stderr, reverse_stderr)
-            if agreed or n_steps == longest:
+            if agreed:
                 break
-        # The variance falls in proportion to the steps.
-        growth = np.clip(1.5 * (stderr / TARGET_STDERR) ** 2, 2, 8)
-        n_steps = longest if 2 * growth * n_steps > longest else int(growth * n_steps)
-
     if stderr > TRUSTED_STDERR or not agreed:
-        warnings.warn(
+        warn_unsure(
             f"The estimate of log Z cannot be trusted: after {n_steps:,} steps AIS gives "
-            f"{value:.2f} +/- {stderr:.2f} and reverse AIS {reverse:.2f}, so likelihoods "
-            "may be too high. The chains mix slowly. Give a Network its base_rates; train a model "
-            "with a larger alpha or n_sweeps.",
-            ConvergenceWarning,
-            stacklevel=2,
+            f"{value:.2f} +/- {stderr:.2f} and reverse AIS {reverse:.2f}, so likelihoods may be "
+            "too high.",
+            "Pass base_rates near the states that matter." if model.modes is None else MIX_FASTER,
         )
     return LogPartition(value, stderr, "ais", reverse)
 
@@ -100,4 +126,5 @@ def rough_log_partition(
     model: Model, n_steps: int, rng: np.random.Generator, workers: Workers
 ) -> float:
     """One short walk, which errs low."""
-    return float(walk(model, blank_row(model), 64, n_steps, rng, workers).log_totals()[0][0])
+    walks = walk(model, blank_row(model), count_walks(model) // 2, n_steps, rng, workers)
+    return float(walks.log_totals()[0][0])

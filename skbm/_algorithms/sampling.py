@@ -5,15 +5,16 @@ chains. Each failed window doubles the sweeps between draws, and serves as burn-
 """
 
 import math
-import warnings
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
+from skbm._algorithms.ais import TRUSTED_STDERR
 from skbm._algorithms.diagnostics import diagnose, diagnose_energies
+from skbm._algorithms.partition import EVEN_WEIGHTS, MOST_WALKS, count_walks, longer_walks
 from skbm._algorithms.tempering import Ladders
 from skbm._kernels.layout import GROUP, round_up
 from skbm._models.interface import Model, Population
+from skbm._utils.advice import MIX_FASTER, warn_unsure
 from skbm._utils.threads import Workers, slices
 
 BUDGET = 1e10  # rough cycles for one window of 32 chains: a few seconds
@@ -28,7 +29,7 @@ _ROWS_AT_ONCE = 256
 
 def _slowest_time(energies: np.ndarray, bits: np.ndarray, groups: np.ndarray) -> float:
     sizes = np.append(diagnose(bits, groups).ess, diagnose_energies(energies, groups).ess)
-    if groups[-1]:  # one slow pair among many would vanish in the average
+    if len(groups) == 2 * groups[-1] + 2:  # one slow pair among many would vanish in the average
         apart = abs(bits[::2].mean(axis=1) - bits[1::2].mean(axis=1)).max(initial=0)
         if apart > 0.9:
             return _WINDOW
@@ -36,7 +37,12 @@ def _slowest_time(energies: np.ndarray, bits: np.ndarray, groups: np.ndarray) ->
 
 
 def _find_spacing(
-    model: Model, ladders: Ladders, groups: np.ndarray, rng: np.random.Generator, workers: Workers
+    model: Model,
+    ladders: Ladders,
+    groups: np.ndarray,
+    rng: np.random.Generator,
+    workers: Workers,
+    most_sweeps: int = _MOST_SWEEPS,
 ) -> tuple[int, float]:
     """The sweeps between draws in the last window, and its slowest autocorrelation time."""
     units = np.sort(rng.permutation(model.visible.n_units)[: _CELLS_WATCHED // len(groups)])
@@ -53,7 +59,7 @@ def _find_spacing(
         time = _slowest_time(energies, bits, groups)
         # A time near the window's length says only that the true one is longer.
         growth = 4 if time > _WINDOW / 4 else 2
-        most = min(affordable, _MOST_SWEEPS / len(ladders.betas)) // _WINDOW
+        most = min(affordable, most_sweeps / len(ladders.betas)) // _WINDOW
         if time <= _LONGEST_TIME or 2 * thin > most:
             return thin, time
         thin = int(min(growth * thin, most))
@@ -74,12 +80,12 @@ def burn_in(
     if time <= 2 * _LONGEST_TIME:
         return ladders, math.ceil(2 * max(time, 1) * thin)
     method = "parallel tempering" if len(ladders.betas) > 1 else "Gibbs sampling"
-    warnings.warn(
+    warn_unsure(
         f"The chains did not converge in {_WINDOW * thin:,} sweeps of {method}. Each sample comes "
-        "from its own annealing run, so the modes may be in the wrong proportions. Raise the "
-        "temperature, train with a larger alpha, or run longer with Network.run_chains.",
-        ConvergenceWarning,
-        stacklevel=2,
+        "from its own annealing run, so the modes may be in the wrong proportions.",
+        "Raise the temperature, or run longer with run_chains."
+        if model.modes is None
+        else MIX_FASTER,
     )
     return None
 
@@ -115,10 +121,43 @@ def _dispersed(
     return model.population(n_chains, rng, np.vstack([deep, cooled.states()[len(deep) :]]), clamp)
 
 
+def _sample_modes(
+    model: Model, n_samples: int, clamp: np.ndarray, rng: np.random.Generator, workers: Workers
+) -> np.ndarray:
+    """Draws the ends of walks from every mode by weight, and runs them on.
+
+    Unless those chains cross between the modes, the walks lengthen until the shares are sure.
+    """
+    n_walks = count_walks(model)
+    walks = next(longer_walks(model, clamp, n_walks, 1, rng, workers))[0]
+    watched = walks.chains.take(np.linspace(0, n_walks - 1, 64).astype(int), rng)
+    thin, time = _find_spacing(model, Ladders.plain(watched), np.zeros(64, int), rng, workers, 2**9)
+    if time <= 2 * _LONGEST_TIME:  # then the start does not matter
+        spacing, pool = math.ceil(3 * max(time, 1) * thin), walks
+    else:
+        # Draws from one walk may stay alike, so there are about as many walks as samples.
+        n_walks = int(np.clip(round_up(n_samples, GROUP), n_walks, MOST_WALKS))
+        goal = max(EVEN_WEIGHTS / n_walks**0.5, min(n_samples**-0.5 / 2, TRUSTED_STDERR / 3))
+        for pool, _, _ in longer_walks(model, clamp, n_walks, goal, rng, workers):
+            if (stderr := pool.log_totals()[1][0]) <= goal:
+                break
+        if stderr > TRUSTED_STDERR:
+            warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
+        spacing = _WINDOW
+    out = []
+    for part in slices(n_samples, 4096):
+        chains = pool.chains.take(pool.pick(part.stop - part.start, rng)[0], rng)
+        chains.sweep(np.ones((spacing, 1)), workers)
+        out.append(chains.states()[:, : model.visible.n_units])
+    return np.vstack(out)
+
+
 def sample(
     model: Model, n_samples: int, clamp: np.ndarray, rng: np.random.Generator, workers: Workers
 ) -> np.ndarray:
     """Visible states under one clamp. Neighbouring rows come from different chains."""
+    if model.modes is not None and len(model.modes) > 1:
+        return _sample_modes(model, n_samples, clamp, rng, workers)
     # So many chains that drawing the samples takes about as long as a window.
     n_chains = min(round_up(-(-n_samples // _WINDOW), GROUP), 4096)
     chains = _dispersed(model, n_chains, clamp, rng, workers)

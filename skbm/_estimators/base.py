@@ -1,6 +1,5 @@
 """The base of every estimator that trains one model: fitting it, and holding it."""
 
-import warnings
 from abc import ABC, abstractmethod
 from functools import partial
 from itertools import islice
@@ -9,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,10 +24,12 @@ from skbm._columns.validation import (
 from skbm._estimators.fitted import Attributes, Fitted
 from skbm._estimators.rows import Rows
 from skbm._models.interface import Model
+from skbm._models.modes import Modes
 from skbm._training.learner import State, Trainer
 from skbm._training.run import CURVES, Outcome, Run, first_memory
 from skbm._training.settings import Settings
 from skbm._training.table import Table
+from skbm._utils.advice import warn_unsure
 from skbm._utils.checks import Matrix, Seed, check_option, check_seed
 from skbm._utils.storage import StoredEstimator
 from skbm._utils.threads import Workers
@@ -70,6 +70,7 @@ class Estimator(
         earlier: tuple[Any, State] | None,
         table: Table,
         visible_base: np.ndarray,
+        modes: Modes,
         settings: Settings,
         rng: np.random.Generator,
     ) -> tuple[Trainer, Model]:
@@ -110,11 +111,9 @@ class Estimator(
 
         def score(table: Table) -> float:
             def log_weights(part: slice, rng: np.random.Generator) -> np.ndarray:
-                values = table.draw_with_labels(part, rng)
-                whole = not np.isnan(values).any()
-                return model.log_weights(values) if whole else gaps.log_weights(model, values)
+                return gaps.rough_log_weights(model, table.draw_with_labels(part, rng), rng)
 
-            cost = gaps.row_cost(model) if table.has_gaps else model.row_cost
+            cost = gaps.rough_cost(model) if table.has_gaps else model.row_cost
             return table.average(log_weights, cost, rng, workers) - log_z
 
         return [score(table) for table in tables]
@@ -202,7 +201,7 @@ class Estimator(
             # ScoringMonitor scores nothing without a target, which a density model ignores.
             self._train(run, start, workers, X, np.zeros(len(weights)) if y is None else y)
             if not streaming and (trouble := run.trouble(self._fitted().model)):
-                warnings.warn(trouble, ConvergenceWarning, stacklevel=3)
+                warn_unsure(*trouble)
         return self
 
     @with_callbacks

@@ -26,6 +26,7 @@ from skbm._estimators.density import DensityEstimator
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.rbm import RBM
 from skbm._estimators.rows import Rows
+from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Matrix, Seed, check_seed
 from skbm._utils.storage import StoredEstimator
 from skbm._utils.threads import Cancellation
@@ -41,7 +42,7 @@ def _fit_member(
     task: CallbackContext,
     stop: Cancellation,
 ) -> DensityEstimator:
-    with stop.watching(), task.propagate_callback_context(member):
+    with stop.watching(), inside_wrapper(), task.propagate_callback_context(member):
         member._fit(X, None, weights, streaming=False, shared=shared).log_partition()
     return member
 
@@ -195,6 +196,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
             return spreads
         return fit_offsets(self._joint(rows, graded=True), indices, weights, spreads)
 
+    @inside_wrapper()
     def _joint(self, rows: Rows, graded: bool) -> np.ndarray:
         """log p(x, y), with a column per class."""
         joint = np.tile(self.class_log_prior_, (rows.X.shape[0], 1))
@@ -253,6 +255,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         else:
             indices = labels.classes_to_sample(y, n_samples, self.classes_)
 
+        @inside_wrapper()
         def draw_class(index: int, count: int) -> np.ndarray:
             if self.estimators_[index] is None:
                 raise ValueError(f"y asks for class {self.classes_[index]}, which had no weight.")

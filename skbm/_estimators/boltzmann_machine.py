@@ -16,6 +16,7 @@ from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.graph.exact_statistics import MAX_UNITS
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
+from skbm._models.modes import Modes
 from skbm._training.graph import GraphTrainer, initial_model
 from skbm._training.learner import State
 from skbm._training.settings import Settings
@@ -150,7 +151,7 @@ class BoltzmannMachine(DensityEstimator):
                 )
             if self.solver == "auto":
                 params["solver"] = "anneal"
-        params["may_temper"] = self.solver == "auto" and params["solver"] == "pcd"
+        params["weighs_modes"] = self.solver == "auto" and params["solver"] == "pcd"
         return params
 
     def _trainer(
@@ -158,6 +159,7 @@ class BoltzmannMachine(DensityEstimator):
         earlier: tuple[GraphModel, State] | None,
         table: Table,
         visible_base: np.ndarray,
+        modes: Modes,
         settings: Settings,
         rng: np.random.Generator,
     ) -> tuple[GraphTrainer, GraphModel]:
@@ -174,6 +176,7 @@ class BoltzmannMachine(DensityEstimator):
         else:
             base = np.concatenate([visible_base, earlier[0].base[n_visible:]])
             start = GraphModel(earlier[0].graph, n_visible, base)
+        start.modes = modes
         return GraphTrainer(start, edges, settings, earlier[1] if earlier else {}), start
 
     @staticmethod

@@ -13,6 +13,9 @@ from skbm._algorithms.partition import LogPartition, log_partition
 from skbm._columns.columns import Columns
 from skbm._estimators.rows import Rows
 from skbm._kernels.bits import same_bytes
+from skbm._models.interface import Model
+from skbm._models.modes import Modes
+from skbm._training.clusters import find_modes
 from skbm._utils.checks import Seed, check_count, check_seed, check_size
 from skbm._utils.threads import Workers
 
@@ -47,6 +50,23 @@ def _unchanged(value: Any, snapshot: Any) -> bool:
     return same_bytes(value.ravel("K").view(np.uint8), snapshot.ravel("K").view(np.uint8))
 
 
+def _modes(model: Model, memory: Attributes) -> Modes:
+    """A model of format 1, or from scikit-learn, has only its chains to show where its rows lay."""
+    visible = model.visible
+    if "modes" in memory:
+        return Modes.read(visible.kinds, memory["modes"])
+    state, rng = memory["learner"], np.random.default_rng(0)
+    chains = state.get("chains", np.zeros((0, len(model.base))))[:: len(state.get("betas", [1]))]
+    usual = visible.mean(model.base[None, : visible.n_units])
+    fields = (
+        model.visible_fields(*np.hsplit(chains.astype(float), [visible.n_units]))
+        if len(chains)
+        else usual[:0]
+    )
+    rows = np.vstack([visible.mean(fields), usual])
+    return find_modes(visible.kinds, rows, np.ones(len(rows)), rng)
+
+
 class Fitted:
     """Users may assign or edit the attributes ``names``, so it keeps a copy to compare them with.
 
@@ -64,6 +84,7 @@ class Fitted:
         self._stored, self._seed = attributes["_log_z"], attributes["_seeds"]["score"]
         self.columns = Columns(attributes["_coding"])
         self.model, self._arrays, energy_shift = read(attributes | self._sources, self.columns)
+        self.model.modes = _modes(self.model, attributes["_training"])
         # Log Z in the user's units, less the model's own.
         self.log_z_shift = float(np.log(self.columns.scales).sum()) - energy_shift
 

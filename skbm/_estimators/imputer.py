@@ -15,6 +15,7 @@ from skbm._columns.validation import all_or_nothing, column_names
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.rbm import RBM
 from skbm._models.gaussian_field import MAX_UNITS, GaussianField
+from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Seed, check_option
 from skbm._utils.storage import StoredEstimator
 
@@ -155,7 +156,7 @@ class BoltzmannImputer(
         self
         """
         check_option(self.sample_posterior, "sample_posterior", (False, True))
-        with all_or_nothing(self):
+        with all_or_nothing(self), inside_wrapper():
             self._fit(X)
         return self
 
@@ -191,7 +192,8 @@ class BoltzmannImputer(
             return table.filled({})
         method = "sample" if self.sample_posterior else "marginal"
         given = self._encode(columns)
-        numbers = self.estimator_.complete(given, method=method)
+        with inside_wrapper():
+            numbers = self.estimator_.complete(given, method=method)
         if self._normal and not self.sample_posterior:
             self._blend(given, numbers)
         fills = {}

@@ -123,7 +123,7 @@ class RBM(DensityEstimator):
         rbm_weights.check_model_size(table, self.n_components)
         params = self.get_params(deep=False)
         if check_option(self.solver, "solver", ("auto", "pcd", "cd", "tempering")) == "auto":
-            params |= {"solver": "pcd", "may_temper": True}
+            params |= {"solver": "pcd", "weighs_modes": True}
         if is_auto(self.optimizer) and not is_auto(self.learning_rate):
             params["optimizer"] = "sgd"
         return params
@@ -160,6 +160,9 @@ class RBM(DensityEstimator):
         hidden = getattr(fitted, "h_samples_", np.zeros((1, rbm.n_components)))
         fields = (hidden @ rbm.components_ + rbm.intercept_visible_).mean(axis=0)
         rbm._base = np.concatenate([fields.clip(-4, 4), np.zeros(rbm.n_components)])
+        if hasattr(fitted, "h_samples_"):
+            chains = np.hstack([np.tile(fields > 0, (len(hidden), 1)), hidden > 0.5])
+            rbm._training["learner"] = {"chains": chains}
         return rbm
 
     @property

@@ -225,7 +225,7 @@ class RBMClassifier(BayesRule, Estimator):
         check_option(self.objective, "objective", ("hybrid", "discriminative", "generative"))
         params = self.get_params(deep=False) | {"solver": "pcd"}
         if self.objective == "generative":
-            return params | {"may_temper": True}
+            return params | {"weighs_modes": True}
         assert table.labels is not None
         share = np.average(table.labels >= 0, weights=table.weights)
         weight = self.generative_weight

@@ -13,6 +13,7 @@ from skbm._columns.columns import Columns
 from skbm._estimators.base import Estimator
 from skbm._estimators.fitted import Attributes
 from skbm._models.layered.model import LayeredModel
+from skbm._models.modes import Modes
 from skbm._models.units.units import Units
 from skbm._training.layered import LayeredTrainer, initial_model
 from skbm._training.learner import State
@@ -35,6 +36,7 @@ def make_trainer(
     earlier: tuple[LayeredModel, State] | None,
     table: Table,
     visible_base: np.ndarray,
+    modes: Modes,
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[LayeredTrainer, LayeredModel]:
@@ -45,6 +47,7 @@ def make_trainer(
         start = replace(
             earlier[0], base=np.concatenate([visible_base, earlier[0].base[-n_hidden:]])
         )
+    start.modes = modes
     return LayeredTrainer(start, settings, len(table), earlier[1] if earlier else {}), start
 
 

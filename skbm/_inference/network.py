@@ -267,7 +267,7 @@ class Network(EnergyFunction):
         return judged
 
     def _model(self, temperature: float) -> GraphModel:
-        return GraphModel(self._graph, self.n_units, np.zeros(self.n_units), temperature)
+        return GraphModel(self._graph, self.n_units, np.zeros(self.n_units), None, temperature)
 
     def _read_initial(self, initial: ArrayLike | None) -> np.ndarray | None:
         return None if initial is None else self._coding.read_states(initial, "initial")

@@ -21,8 +21,6 @@ from skbm._kernels.discriminative cimport Discriminator
 from skbm._kernels.isa cimport simd
 from skbm._kernels.labels cimport Posterior
 
-import numpy as np
-
 
 cdef extern from "tickets.h" nogil:
     ctypedef struct Tickets:
@@ -77,8 +75,10 @@ cdef class BatchLoop:
              const float[::1] rates, Chains chains, const float[::1] chain_shares, int64_t n_sweeps,
              int64_t chunk, int64_t restart):
         """Queues batches of the clamper's rows, with at most ``chunk`` chains to a task."""
+        cdef int64_t batch
         assert chains.whole.n == self.n_chains == chain_shares.shape[0]
-        assert np.diff(bounds).max() <= self.batch_size
+        for batch in range(rates.shape[0]):
+            assert bounds[batch + 1] - bounds[batch] <= self.batch_size
         self.bounds, self.shares, self.rates = bounds, shares, rates
         self.chains, self.chain_shares, self.n_sweeps = chains, chain_shares, n_sweeps
         self.restart = restart

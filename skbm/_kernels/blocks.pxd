@@ -34,7 +34,7 @@ cdef class Chains:
 
 
 cdef class Scratch:
-    cdef object memory
+    cdef char *memory
     cdef int64_t[CHUNK + 1] start
     cdef int32_t *index
     cdef float *value

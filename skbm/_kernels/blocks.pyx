@@ -4,9 +4,10 @@ A chain at inverse temperature beta follows the model that lies that fraction of
 its base, which is independent units. ``betas == NULL`` means 1 for every row.
 """
 
-from libc.string cimport memcpy
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
-from skbm._kernels.isa cimport RNG_WORDS, simd
+from skbm._kernels.isa cimport PAD, RNG_WORDS, simd
 
 import numpy as np
 
@@ -62,13 +63,19 @@ cdef class Scratch:
     def __init__(self, Weights weights, int64_t n_rows=CHUNK):
         assert n_rows <= CHUNK
         cdef int64_t width = max(weights.visible_width, weights.hidden_width), size = n_rows * width
-        self.memory = aligned_zeros(3 * width + 5 * size)
-        self.row = floats(self.memory)
+        self.memory = <char *>malloc((3 * width + 5 * size + PAD) * sizeof(float))
+        if self.memory == NULL:
+            raise MemoryError
+        self.row = <float *>(self.memory + (-<size_t>self.memory) % (PAD * sizeof(float)))
+        memset(self.row, 0, 3 * width * sizeof(float))
         self.noise, self.zeros = self.row + width, self.row + 2 * width
         self.value = self.row + 3 * width
         self.index = <int32_t *>(self.value + size)
         self.products[0] = Product(self.value + 2 * size, NULL, 0)
         self.products[1] = Product(self.value + 3 * size, self.value + 4 * size, 0)
+
+    def __dealloc__(self):
+        free(self.memory)
 
     cdef Span follow(self, Span rows) noexcept nogil:
         """The same rows, whose sweeps will reuse each other's sums. The weights must hold still."""
@@ -87,8 +94,10 @@ cdef void multiply(Side side, const float *states, int64_t n_rows, float *fields
     for r in range(n_rows):
         row = states + r * side.width
         if last != NULL:
-            if (simd.catch_up(row, side.width, last.states + r * side.width, scratch.row)
-                    and last.age % LIFETIME):
+            if last.age % LIFETIME == 0:
+                memcpy(last.states + r * side.width, row, side.width * sizeof(float))
+            if last.age % LIFETIME and simd.catch_up(row, side.width, last.states + r * side.width,
+                                                     scratch.row):
                 row = scratch.row
             else:
                 memcpy(sums + r * side.n_fields, side.bias, side.n_fields * sizeof(float))

@@ -11,6 +11,7 @@ cdef class UnitKernels:
 
     cdef void draw(self, float *row, uint32_t *rng, float *fields, float *noise) noexcept nogil
     cdef void means(self, const float *fields, float *out) noexcept nogil
+    cdef double energy(self, const float *row) noexcept nogil
     cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil
     cdef float own_gradient(self, int64_t unit, float linear, float square,
                             float penalty) noexcept nogil

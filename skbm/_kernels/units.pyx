@@ -70,6 +70,13 @@ cdef class UnitKernels:
             for unit in range(first, last):
                 out[unit] /= total
 
+    cdef double energy(self, const float *row) noexcept nogil:
+        cdef int64_t k
+        cdef double total = 0
+        for k in range(self.n_gaussian):
+            total += self.precision[self.gaussian[k]] * <double>row[self.gaussian[k]] ** 2
+        return total / 2
+
     cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil:
         """Steps and penalties act on a Gaussian unit's weights in units of its noise."""
         cdef float spread = sqrtf(self.precision[unit])

@@ -48,13 +48,15 @@ def sweep(
 
 def log_weights(Weights weights, Chains chains, const double[:, :] betas, double[:, ::1] out,
                 int64_t first, int64_t last):
-    """``betas`` and ``out`` have a column for each chain."""
+    """``betas`` is as for ``sweep``, and ``out`` has a column for each chain."""
     cdef Scratch scratch = Scratch(weights, 0)
     cdef int64_t k, r
     with nogil:
         for r in range(first, last):
             for k in range(out.shape[0]):
-                out[k, r] = weights.log_weight(chains.span(r, 1), 0, <float>betas[k, r], scratch)
+                out[k, r] = weights.log_weight(
+                    chains.span(r, 1), 0, <float>betas[k, min(r, betas.shape[1] - 1)], scratch)
+                out[k, r] -= weights.units.energy(chains.span(r, 1).visible)
 
 
 def add_means(Weights weights, Chains chains, int64_t n_sweeps, bint follow, float[:, ::1] totals,

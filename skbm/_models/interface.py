@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from skbm._models.modes import Modes
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix
 from skbm._utils.threads import Workers
@@ -67,6 +68,10 @@ class Model(Protocol):
         """The fields of independent units that resemble the model's, visible ones first."""
 
     @property
+    def modes(self) -> Modes | None:
+        """None for given weights, which come with no data."""
+
+    @property
     def melting_beta(self) -> float:
         """Where the weights hardly matter any more."""
 
@@ -92,6 +97,9 @@ class Model(Protocol):
     def hidden_fields(self, rows: np.ndarray) -> np.ndarray:
         """The hidden units' log-odds, or a cheap approximation."""
 
+    def visible_fields(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Given the means of all the units."""
+
     def hidden_means(self, rows: Matrix) -> np.ndarray: ...
 
     def visible_means(self, hidden: np.ndarray) -> np.ndarray: ...
@@ -106,6 +114,9 @@ class Model(Protocol):
 
     def exact_marginals(self, rows: np.ndarray) -> Marginals:
         """For rows with NaN at their gaps. One that is too costly gets a log weight of NaN."""
+
+    def tilted(self, shifts: np.ndarray) -> Self:
+        """With these added to the visible units' biases."""
 
     def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
         """Moves the fillings of the rows' gaps to a local optimum."""

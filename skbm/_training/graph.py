@@ -44,7 +44,7 @@ class GraphTrainer:
 
     def __init__(self, start: GraphModel, edges: Edges, settings: Settings, state: State) -> None:
         self.edges, self.settings, self.hidden = edges, settings, slice(edges.n_visible, None)
-        self.visible_base = start.base[: edges.n_visible]
+        self.visible_base, self.modes = start.base[: edges.n_visible], start.modes
         self.means = expit(start.base)
         self.means[self.hidden] = state.get("hidden_means", self.means[self.hidden])
         self.weights = layout.padded(edges.weights_in(start.graph), layout.round_up(len(edges)))
@@ -127,7 +127,7 @@ class GraphTrainer:
     def model(self) -> GraphModel:
         hidden_means = self.means[self.hidden].clip(1e-3, 1 - 1e-3)
         base = np.concatenate([self.visible_base, logit(hidden_means)])
-        return GraphModel(self._graph(), self.edges.n_visible, base)
+        return GraphModel(self._graph(), self.edges.n_visible, base, self.modes)
 
     def state(self) -> State:
         moments = ("weight_moments", "bias_moments") if self.settings.optimizer == "adam" else ()

@@ -3,58 +3,94 @@
 import numpy as np
 
 from skbm._algorithms import gaps
-from skbm._algorithms.partition import rough_log_partition
+from skbm._algorithms.ais import Walks, blank_row, walk
+from skbm._algorithms.partition import count_walks
 from skbm._models.interface import Model
 from skbm._models.units.units import Units
 from skbm._training.settings import Settings
-from skbm._utils.threads import SERIAL
+from skbm._utils.threads import SERIAL, Workers
+
+_SHARES_APART = 0.05
+_ROW_SWEEPS = 150  # about what the two checks of a row with gaps cost
+_LEAST_ROWS = 16
 
 
-def _fills_badly(
-    model: Model, values: np.ndarray, visible_base: np.ndarray, rng: np.random.Generator
-) -> bool:
+def _fills_badly(model: Model, values: np.ndarray, rng: np.random.Generator) -> bool:
     """Whether the columns' means guess some known cells better than the model does."""
     visible = Units(model.visible.kinds)
     asked = (rng.random((len(values), len(visible.kinds))) < 0.2).repeat(visible.sizes, axis=1)
-    found = gaps.visible_means(model, np.where(asked, np.nan, values))
-    ours, plain = (
-        np.nansum(asked * (values - m) ** 2) for m in (found, visible.mean(visible_base))
-    )
+    walks = walk(model, np.where(asked, np.nan, values), 4, 8, rng, SERIAL)
+    found = walks.means(walks.chains.average(8, SERIAL))[0][:, : visible.n_units]
+    usual = visible.mean(model.base[: visible.n_units])
+    ours, plain = (np.nansum(asked * (values - means) ** 2) for means in (found, usual))
     return not ours <= 1.25 * plain + 5
+
+
+def _wrong_share(model: Model, walks: Walks) -> str | None:
+    """A cluster's share may be off by a fixed amount, or tenfold, besides the estimate's error."""
+    if model.modes is None or len(model.modes) == 1:
+        return None
+    wanted, (found, errors) = model.modes.shares, (each[0] for each in walks.mode_shares(model))
+    if walks.log_totals()[1][0] > 0.5:  # too few walks hold the weight for their errors to be known
+        return None
+    excess = abs(found - wanted) - 3 * errors - _SHARES_APART
+    if excess.max() <= 0:
+        return None
+    worst = excess.argmax()
+    return (
+        f"A cluster that holds {wanted[worst]:.0%} of the training rows gets about "
+        f"{found[worst]:.0%} of the model's probability, so samples, scores and fills will be skewed."
+    )
 
 
 def find_trouble(
     model: Model,
     values: np.ndarray,
     weights: np.ndarray,
-    visible_base: np.ndarray,
     settings: Settings,
+    budget: float,
     rng: np.random.Generator,
-) -> str | None:
-    """What is wrong and its remedy, if some training rows show the model to be useless."""
-    log_weights, features = gaps.log_weights(model, values), gaps.hidden_means(model, values)
-    rate = f"learning_rate (now {settings.learning_rate:g})"
+    workers: Workers,
+) -> tuple[str, str] | None:
+    """What is wrong and its remedy, if some training rows or the modes' shares show it.
+
+    The walks take ``budget`` sweeps, and so do any rows with gaps.
+    """
+    visible, rate = Units(model.visible.kinds), f"learning_rate (now {settings.learning_rate:g})"
+    visible_base, gapped = model.base[: visible.n_units], np.isnan(values).any()
+    features = model.hidden_means(np.where(np.isnan(values), visible.mean(visible_base), values))
+    varied = (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
     if not settings.discriminative:
+        if gapped:
+            some = rng.permutation(len(values))[: max(_LEAST_ROWS, int(budget / _ROW_SWEEPS))]
+            values, weights = values[some], weights[some]
         # So short a walk underestimates Z, which gives the model the benefit of the doubt.
-        log_z = rough_log_partition(model, 25, rng, SERIAL)
-        score = np.average(log_weights, weights=weights) - log_z
-        columns = Units(model.visible.kinds).log_densities(values, visible_base)
-        independent = np.average(columns, weights=weights)
+        n_walks = count_walks(model) // (1 if budget > 1e4 else 4)
+        walks = walk(model, blank_row(model), n_walks, max(20, int(budget / n_walks)), rng, workers)
+        log_weights = gaps.rough_log_weights(model, values, rng)
+        score = np.average(log_weights, weights=weights) - walks.log_totals()[0][0]
+        independent = np.average(visible.log_densities(values, visible_base), weights=weights)
+        remedy = f"Lower {rate}, or raise n_sweeps or alpha."
         if not score >= 1.1 * independent - 1:
             return (
                 f"Training diverged: the model gives its training rows a log-likelihood of about "
-                f"{score:.1f}, below the {independent:.1f} of independent columns. Lower {rate}, "
-                "or raise n_sweeps or alpha."
+                f"{score:.1f}, below the {independent:.1f} of independent columns.",
+                remedy,
             )
-        if np.isnan(values).any() and _fills_badly(model, values, visible_base, rng):
+        if gapped and _fills_badly(model, values, rng):
             return (
-                "Training diverged: the model fills gaps worse than the columns' means do. Lower "
-                f"{rate}, or raise n_sweeps or alpha."
+                "Training diverged: the model fills gaps worse than the columns' means do.",
+                remedy,
             )
-    varied = (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
+        # A fit that has hardly begun has no modes yet, and says so by its score.
+        if score > independent + 1 and (problem := _wrong_share(model, walks)):
+            if settings.weighs_modes:
+                return problem, "Raise n_iter, n_components or alpha."
+            return problem, f"Set {settings.to_weigh_modes}, so that training weighs the clusters."
     if model.n_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
         return (
-            "Training collapsed: every row gets the same features. Lower alpha (now "
-            f"{settings.alpha:g}) or {rate}, and check that the columns of X depend on each other."
+            "Training collapsed: every row gets the same features.",
+            f"Lower alpha (now {settings.alpha:g}) or {rate}, and check that the columns of X "
+            "depend on each other.",
         )
     return None

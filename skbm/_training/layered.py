@@ -135,6 +135,7 @@ class LayeredTrainer:
             self.weights.hidden_bias[:n_hidden].astype(np.float64),
             np.concatenate([self.visible_base, logit(hidden_means.clip(1e-3, 1 - 1e-3))]),
             self._visible(),
+            self.start.modes,
         )
 
     def state(self) -> State:

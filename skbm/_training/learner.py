@@ -4,15 +4,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from skbm._algorithms.ais import spread
 from skbm._algorithms.tempering import Ladders, retuned
 from skbm._models.interface import Model, Population
-from skbm._training.mixing import MixingWatch
+from skbm._models.modes import Modes
 from skbm._training.settings import Settings
+from skbm._training.strata import SURVEY_SWEEPS, Strata, count_chains
 from skbm._training.table import Block
 from skbm._utils.threads import Workers
 
 State = dict[str, Any]  # numbers and arrays alone, so that it pickles without private classes
 _OFFERS_TO_TRUST = 50  # swaps offered to a pair, at which its rate moves the ladder half way
+_SURVEY_SHARE = 0.08  # of the free phase's sweeps
 
 
 class Trainer(Protocol):
@@ -56,15 +59,19 @@ class Learner:
         state: State,
         rng: np.random.Generator,
     ) -> None:
-        self.trainer, self.units = trainer, start.visible.with_bits(start.n_hidden)
+        self.trainer, self.settings = trainer, settings
+        self.units = start.visible.with_bits(start.n_hidden)
         self.visible_base = start.base[: start.visible.n_units]
-        self.visible_means = start.visible.mean(self.visible_base)
         self.ladder_base = state.get("ladder_base", start.base)
-        self.watch = MixingWatch(**state.get("watch", {}))
-        self.settings = (
-            settings.tempered() if settings.may_temper and self.watch.stuck else settings
-        )
-        self._equip(state, rng)
+        self.unsurveyed = state.get("unsurveyed", 0)  # sweeps since the last survey
+        self.strata: Strata | None = None
+        if settings.weighs_modes and start.modes and start.modes.strata.any():
+            self.strata = self._stratify(start, start.modes, state, rng)
+        else:
+            self._equip(state, rng)
+
+    def _population(self, states: np.ndarray, rng: np.random.Generator) -> Population:
+        return self.trainer.population(len(states), rng, states, self.ladder_base[None])
 
     def _equip(self, state: State, rng: np.random.Generator) -> None:
         """The stored chains are ladders, each from its coldest level to its hottest."""
@@ -76,27 +83,70 @@ class Learner:
         if len(betas) != n_levels:
             betas, stored = np.linspace(1, 0, n_levels), stored[:, [0] * n_levels]
         states = stored[np.arange(n_ladders) % len(stored)].reshape(-1, self.units.n_units)
-        chains = self.trainer.population(len(states), rng, states, self.ladder_base[None])
-        self.ladders = Ladders(chains, betas)
+        self.ladders = Ladders(self._population(states, rng), betas)
+
+    def _stratify(
+        self, start: Model, modes: Modes, state: State, rng: np.random.Generator
+    ) -> Strata:
+        wanted = count_chains(modes, self.settings.n_chains)
+        n_chains = wanted.sum()
+        if len(state.get("log_shares", ())) == n_chains:
+            return Strata(
+                modes, wanted, self._population(state["chains"], rng), state["log_shares"]
+            )
+        # A trained model's shares are unknown, so a survey must come first.
+        self.unsurveyed = SURVEY_SWEEPS / _SURVEY_SHARE * ("chains" in state)
+        fields = np.tile(start.base, (n_chains, 1))
+        if "chains" in state:
+            labels = spread(modes.shares, n_chains)
+            fields[:, : len(self.visible_base)] = start.visible.fields_at(modes.means[labels])
+        chains = self._population(self.units.draw(fields, rng), rng)
+        return Strata(modes, wanted, chains, np.full(n_chains, -np.log(n_chains)))
 
     def update(
         self, block: Block, pace: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
         """One step for each batch of the block, at the learning rate times its ``pace``."""
-        settings, ladders = self.settings, self.ladders
+        settings = self.settings
         rates = (settings.learning_rate * pace).clip(max=1e30).astype(np.float32)
-        shares = np.full(ladders.chains.n_chains, 1 / settings.n_chains, np.float32)
-        ladders.chains.reseed(rng)
-        if settings.n_levels == 1:
-            self.trainer.ascend(
-                block, rates, ladders.chains, shares, settings.n_sweeps, rng, workers
+        if self.strata:
+            self._update_strata(self.strata, block, rates, rng, workers)
+        elif settings.n_levels > 1:
+            self._update_ladders(block, rates, rng, workers)
+        else:
+            chains, shares = (
+                self.ladders.chains,
+                np.full(settings.n_chains, 1 / settings.n_chains, "f4"),
             )
-            if settings.may_temper:
-                self.watch = self.watch.after(len(rates), ladders.states(), self.visible_means)
-                if self.watch.stuck:
-                    self.settings = settings.tempered()
-                    self._equip(self._chain_state(), rng)
-            return
+            chains.reseed(rng)
+            self.trainer.ascend(block, rates, chains, shares, settings.n_sweeps, rng, workers)
+
+    def _update_strata(
+        self,
+        strata: Strata,
+        block: Block,
+        rates: np.ndarray,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        strata.chains.reseed(rng)
+        for batch, rate in enumerate(rates[:, None]):
+            if self.unsurveyed * _SURVEY_SHARE >= SURVEY_SWEEPS:
+                states, self.unsurveyed = strata.survey(self.trainer.model(), rng, workers), 0
+                strata.chains = self._population(states, rng)
+            self.unsurveyed += strata.chains.n_chains * (self.settings.n_sweeps + 2)
+            shares = strata.sweep(self.settings.n_sweeps, rng, workers)
+            self.trainer.ascend(block.batch(batch), rate, strata.chains, shares, 0, rng, workers)
+            if not self.is_finite():
+                return
+            strata.reweigh(workers)
+
+    def _update_ladders(
+        self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        settings, ladders = self.settings, self.ladders
+        shares = np.empty(ladders.chains.n_chains, np.float32)
+        ladders.chains.reseed(rng)
         ladders.rounds = int(rng.integers(2))
         for batch in range(len(rates)):
             ladders.advance(settings.n_sweeps, rng, workers)
@@ -109,15 +159,18 @@ class Learner:
         betas = ladders.betas + n_offers / (n_offers + _OFFERS_TO_TRUST) * step
         self.ladders = Ladders(ladders.chains.take(ladders.members.ravel(), rng), betas)
 
-    def _chain_state(self) -> State:
-        states = self.ladders.chains.states()
-        chains = states if len(self.units.gaussian.units) else states.astype(bool)
-        return {"chains": chains, "betas": self.ladders.betas}
-
     def state(self) -> State:
         """A copy of whatever a later learner needs, besides the model, to carry on exactly."""
-        own = {"ladder_base": self.ladder_base, "watch": self.watch._asdict()}
-        return self.trainer.state() | self._chain_state() | own
+        state = self.trainer.state() | {
+            "ladder_base": self.ladder_base,
+            "unsurveyed": self.unsurveyed,
+        }
+        if self.strata:
+            state["log_shares"] = self.strata.log_shares
+        else:
+            state["betas"] = self.ladders.betas
+        chains = (self.strata or self.ladders).chains.states()
+        return state | {"chains": chains if len(self.units.gaussian.units) else chains.astype(bool)}
 
     def is_finite(self) -> bool:
         # Centring adds every change of a weight to a bias, so the biases tell.

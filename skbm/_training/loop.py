@@ -37,7 +37,7 @@ def run_epochs(
         batches = np.arange(n_batches)
         updates = clock.updates + batches
         pace = settings.pace((done + batches / n_batches) / settings.n_iter, updates, fill)
-        rate, steps = learner.settings.learning_rate * pace[0], pace * settings.corrections(updates)
+        rate, steps = settings.learning_rate * pace[0], pace * settings.corrections(updates)
         for block in table.epoch(n_batches, settings.discriminative > 0, rng):
             block, count = fills.lend(block) if fills else block, len(block.bounds) - 1
             learner.update(block, steps[:count], rng, workers)

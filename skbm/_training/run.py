@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skbm._models.interface import Model
+from skbm._models.modes import Modes
+from skbm._training.balance import balanced
+from skbm._training.clusters import find_modes, rows_to_cluster
 from skbm._training.fills import Fills
 from skbm._training.health import find_trouble
 from skbm._training.learner import Learner, State, Trainer
@@ -19,9 +22,12 @@ from skbm._utils.threads import Workers
 CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
 _CHECKPOINTS = 50
 _PROBE_ROWS = 128
+_CHECK_SHARE = 0.02  # of training's sweeps, for each of the walks after it
 _MOST_WEIGHT = 1e12  # more rows than any table holds; float32 could not take their rarest rates
 
-TrainerMaker = Callable[[Table, np.ndarray, Settings, np.random.Generator], tuple[Trainer, Model]]
+TrainerMaker = Callable[
+    [Table, np.ndarray, Modes, Settings, np.random.Generator], tuple[Trainer, Model]
+]
 
 
 class Outcome(NamedTuple):
@@ -56,7 +62,7 @@ class Run:
             and not streaming
         ):
             table, validation = hold_out(table, fraction, self.clock.seed)
-        self.table = table
+        self.table, self.workers = table, workers
         # Weights count as repeats, unless they are so small that they must be shares.
         self.weight = float(np.clip(table.weights.sum(), len(table), _MOST_WEIGHT))
         self.totals = table.totals() * self.weight
@@ -72,7 +78,6 @@ class Run:
             n_visible=visible.n_units,
             n_hidden=params["n_components"],
             entropy=visible.entropy(visible_base),
-            gap_share=1 - self.totals[1].mean() / self.weight,
             n_gaussian=len(visible.gaussian.units),
             n_classes=table.n_classes,
             streaming=streaming,
@@ -82,7 +87,8 @@ class Run:
             self.clock = self.clock._replace(updates=0)
 
         self.rng = np.random.default_rng([self.clock.seed, self.clock.epochs, 1])
-        trainer, start = make_trainer(table, visible_base, self.settings, self.rng)
+        self.modes = modes = self._modes(memory, streaming)
+        trainer, start = make_trainer(table, visible_base, modes, self.settings, self.rng)
         self.learner = Learner(trainer, start, self.settings, memory.get("learner", {}), self.rng)
         self.fills, self.keeps_fills = None, params["warm_start"] and not streaming
         if table.has_gaps:
@@ -92,6 +98,20 @@ class Run:
         self.stopping = validation and EarlyStopping(table, validation, scorer, self.rng)
         self.curves: dict[str, list[float]] = {name: [] for name in CURVES}
         self.n_iter = 0
+
+    def _modes(self, memory: State, streaming: bool) -> Modes:
+        """A stream of small chunks is clustered again only as it grows by a fifth."""
+        kinds, earlier = self.table.visible.kinds, None
+        if streaming and memory.get("modes"):
+            modes, self.clustered = Modes.read(kinds, memory["modes"]), memory["clustered"]
+            if len(self.table) < _PROBE_ROWS and self.weight < 1.2 * self.clustered:
+                return modes
+            earlier = modes, self.clustered / max(self.weight - self.clustered, 1)
+        self.clustered = self.weight
+        rng = np.random.default_rng([self.clock.seed, 0, 2])  # the same rows get the same modes
+        some = self.table.sample(rows_to_cluster(self.table.visible.n_units), rng)
+        rows = some.draw_with_labels(slice(None), rng)
+        return find_modes(kinds, rows, some.weights / some.weights.max(), rng, earlier)
 
     @property
     def n_updates(self) -> int:
@@ -127,18 +147,29 @@ class Run:
         """The model as it stands, or if ``best``, the one that early stopping kept."""
         kept = self.stopping.best if best and self.stopping else None
         model, state = kept or (self.learner.trainer.model(), self.learner.state())
+        settings = self.settings
+        # Only a rate that has fallen to zero marks an end. Otherwise training would carry on.
+        if best and settings.decay == "linear" and settings.balances and self.modes.strata.any():
+            n_inputs = self.table.coder.visible.n_units
+            model = balanced(model, n_inputs, self._check_budget, self.rng, self.workers)
         memory = {
             "clock": list(self.clock),
             "weight": self.weight,
             "totals": self.totals,
             "optimizer": self.settings.optimizer,
             "learner": state,
+            "modes": self.modes.state(),
+            "clustered": self.clustered,
             "fills": self.fills.state() if self.fills and self.keeps_fills else {},
         }
-        return Outcome(model, memory, self.curves, self.n_iter, self.learner.settings)
+        return Outcome(model, memory, self.curves, self.n_iter, self.settings)
 
-    def trouble(self, model: Model) -> str | None:
+    @property
+    def _check_budget(self) -> float:
+        settings, n_batches = self.settings, self.n_updates // self.settings.n_iter
+        per_update = settings.n_chains * settings.n_sweeps + 2 * len(self.table) / n_batches
+        return _CHECK_SHARE * self.n_iter * n_batches * per_update
+
+    def trouble(self, model: Model) -> tuple[str, str] | None:
         rows = self.probe_values, self.probe.weights / self.probe.weights.max()
-        return find_trouble(
-            model, *rows, self.learner.visible_base, self.learner.settings, self.rng
-        )
+        return find_trouble(model, *rows, self.settings, self._check_budget, self.rng, self.workers)

@@ -1,7 +1,7 @@
 """The settings of one training run, and what "auto" means for each."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,6 @@ from skbm._utils.checks import check_count, check_number, check_option, check_si
 MEAN_UPDATE = 0.05  # the hidden units' running means cover some 20 batches
 _TEMPERING_LEVELS = 16
 _TEMPERING_ROUNDS = 2  # one for the even pairs and one for the odd
-_RATE_ONCE_STUCK = 0.4  # weights that outrun slow chains dig modes that no chain finds
-# A limit on n_visible**2 * n_hidden. Wider rows need more than 16 levels, and train better without.
-_LARGEST_TO_TEMPER = 2**24
-_GAPS_THAT_MIX = 0.05  # rows with gaps restart the chains, which with so many never stick
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
 
@@ -26,7 +22,6 @@ class Workload(NamedTuple):
     n_visible: int
     n_hidden: int
     entropy: float  # of independent columns, in nats: how much there is to overfit
-    gap_share: float  # of the cells
     n_gaussian: int
     n_classes: int
     streaming: bool  # one pass of partial_fit
@@ -50,12 +45,19 @@ class Settings:
     generative: float = 1.0  # the weight of log p(x, y), or of log p(x) if there is no label
     discriminative: float = 0.0  # the weight of log p(y | x)
     dropout: float = 0.0
-    may_temper: bool = False  # whether to move to tempering if the chains stop mixing
-    tempered_rate: float = 0.0  # the learning rate from then on
+    weighs_modes: bool = False  # whether modes that chains cannot cross between get weights
 
-    def tempered(self) -> "Settings":
-        changes: Any = {"n_sweeps": _TEMPERING_ROUNDS, "learning_rate": self.tempered_rate}
-        return replace(self, solver="tempering", may_temper=False, **changes)
+    @property
+    def balances(self) -> bool:
+        """Whether a fit ends by correcting the strata's shares. A plain step must stay plain."""
+        sampled = self.weighs_modes or self.solver == "cd" or bool(self.discriminative)
+        return sampled and self.optimizer == "adam" and self.generative > 0
+
+    @property
+    def to_weigh_modes(self) -> str:
+        """What a user would change. A classifier has no solver."""
+        changes = ["optimizer='adam'"] * (self.optimizer != "adam")
+        return " and ".join(changes + ["solver='auto'"] * (not self.n_classes))
 
     @property
     def n_levels(self) -> int:
@@ -156,13 +158,10 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     if solver == "pseudolikelihood" and l1_ratio:
         # Just above the largest gradient that chance gives an absent edge.
         alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
-    affordable = work.n_visible**2 * work.n_hidden <= _LARGEST_TO_TEMPER
-    left_to_us = params.get("may_temper", False) and adam and is_auto(params["n_sweeps"])
     return Settings(
         solver=solver,
         optimizer="adam" if adam else "sgd",
         learning_rate=number("learning_rate", rate, "neither"),
-        tempered_rate=number("learning_rate", _RATE_ONCE_STUCK * rate, "neither"),
         decay="streaming" if work.streaming and decay == "linear" else decay,
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,
@@ -176,5 +175,5 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         dropout=check_number(params.get("dropout", 0), "dropout", 0, 1),
         generative=generative,
         discriminative=discriminative,
-        may_temper=left_to_us and affordable and work.gap_share < _GAPS_THAT_MIX,
+        weighs_modes=params.get("weighs_modes", False) and adam,
     )

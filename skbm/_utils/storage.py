@@ -14,7 +14,7 @@ def stamped(state: dict[str, Any]) -> dict[str, Any]:
 
 def _learner_from_format_1(old: dict[str, Any], base: np.ndarray) -> dict[str, Any]:
     """Format 1 kept an RBM's chains as hidden units, and a graph's ladders as packed words."""
-    new = dict(old)
+    new = {name: value for name, value in old.items() if name != "watch"}
     if "precision_moments" in new:
         new["own_moments"] = new.pop("precision_moments")
     if "chains" in new:

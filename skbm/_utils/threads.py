@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from numbers import Integral
 from threading import Thread, current_thread
 from typing import Self, TypeVar
@@ -112,17 +112,19 @@ class Workers:
         def run(item: Item) -> Result:
             if any(stop.cancelled for stop in stops):
                 raise KeyboardInterrupt
-            token = _stops.set(stops)  # for the maps inside the task
-            try:
-                return task(item)
-            finally:
-                _stops.reset(token)
+            return task(item)
+
+        def run_in_pool(item: Item) -> Result:
+            own = context.copy()
+            own.run(_stops.set, stops)  # for the maps inside the task
+            return own.run(run, item)
 
         if self._pool is None or len(items) == 1:
             return [run(item) for item in items]
         results: list[Result] = []
+        context = copy_context()
         for part in slices(len(items), _QUEUE_LENGTH):
-            results += self._pool.map(run, items[part])
+            results += self._pool.map(run_in_pool, items[part])
         return results
 
     @contextmanager

@@ -1,6 +1,7 @@
 """A machine of any connectivity, whose first units are visible."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
@@ -12,6 +13,7 @@ from skbm._models.graph import exact
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.population import GraphPopulation
 from skbm._models.interface import Marginals
+from skbm._models.modes import Modes
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import SERIAL, Workers
@@ -21,9 +23,14 @@ class GraphModel:
     """Only its chains know of a ``temperature``, and only a model with a zero base may have one."""
 
     def __init__(
-        self, graph: Graph, n_visible: int, base: np.ndarray, temperature: float = 1.0
+        self,
+        graph: Graph,
+        n_visible: int,
+        base: np.ndarray,
+        modes: Modes | None = None,
+        temperature: float = 1.0,
     ) -> None:
-        self.graph, self.base = graph, base
+        self.graph, self.base, self.modes = graph, base, modes
         self.n_visible, self.n_hidden = n_visible, graph.n_units - n_visible
         self.coldness = min(1 / temperature, COLDEST_BETA / 2 / graph.scale, 1e300)
         self.sweep_cost = graph.group_cost / GROUP
@@ -68,6 +75,10 @@ class GraphModel:
         means = exact.mean_field(self.graph, values, free, max_passes=10)[1]
         return (self.graph.matrix[n:] @ means.T).T + self.graph.biases[n:]
 
+    def visible_fields(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        fields = np.hstack([rows, hidden]) @ self.graph.matrix + self.graph.biases
+        return fields[:, : self.n_visible]
+
     def hidden_means(self, rows: Matrix) -> np.ndarray:
         return self.given_visible.infer(as_dense(rows))[1]
 
@@ -106,6 +117,10 @@ class GraphModel:
     def exact_marginals(self, rows: np.ndarray) -> Marginals:
         clamps = np.pad(rows.astype(float), ((0, 0), (0, self.n_hidden)), constant_values=np.nan)
         return exact.marginals(self.graph, clamps)
+
+    def tilted(self, shifts: np.ndarray) -> Self:
+        biases = self.graph.biases + np.pad(shifts, (0, self.n_hidden))
+        return type(self)(Graph(self.graph.matrix, biases), self.n_visible, self.base, self.modes)
 
     def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
         states = np.hstack([filled, self.hidden_fields(filled) > 0])

@@ -1,7 +1,8 @@
 """A restricted machine: edges run only between visible and hidden units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from skbm._models.affine import Affine
 from skbm._models.interface import Marginals
 from skbm._models.layered import exact
 from skbm._models.layered.population import LayeredPopulation, sweep_cost
+from skbm._models.modes import Modes
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers
@@ -41,6 +43,7 @@ class LayeredModel:
     hidden_bias: np.ndarray
     base: np.ndarray
     visible: Units
+    modes: Modes | None = None
 
     @property
     def n_visible(self) -> int:
@@ -104,6 +107,9 @@ class LayeredModel:
     def hidden_fields(self, rows: np.ndarray) -> np.ndarray:
         return self.up32(rows)
 
+    def visible_fields(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        return self.down(hidden)
+
     def hidden_means(self, rows: Matrix) -> np.ndarray:
         return (self.up32 if rows.dtype == np.float32 else self.up).sigmoids(rows)
 
@@ -148,6 +154,9 @@ class LayeredModel:
         if 2**self.n_hidden * min(self.n_visible, 4096) <= exact.MAX_TABLE:
             return self._hidden_table.marginals(rows)
         return Marginals(np.full(len(rows), np.nan), np.empty((len(rows), len(self.base))))
+
+    def tilted(self, shifts: np.ndarray) -> Self:
+        return replace(self, visible_bias=self.visible_bias + shifts)
 
     def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
         for _ in range(10):  # expectation-maximisation, which never lowers p(v)

@@ -15,7 +15,7 @@ _CALM_BETA = 0.9  # hotter chains change too much for their last sums to be wort
 
 def sweep_cost(weights: Weights | np.ndarray) -> float:
     n_visible, n_hidden = weights.shape
-    return n_visible * n_hidden / 20 + 4 * (n_visible + n_hidden) + 200
+    return n_visible * n_hidden / 20 + 10 * (n_visible + n_hidden) + 200
 
 
 class LayeredPopulation:
@@ -104,7 +104,6 @@ class LayeredPopulation:
 
     def log_weights(self, betas: np.ndarray, workers: Workers) -> np.ndarray:
         out = np.empty((len(betas), self.n_chains))
-        betas = np.broadcast_to(betas, out.shape)
         self._run(partial(walks.log_weights, self.weights, self.chains, betas, out), 1, workers)
         return out
 

@@ -25,5 +25,8 @@ class Binary:
     def draw(self, fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.random(fields.shape) < expit(fields)
 
+    def fields_at(self, means: np.ndarray) -> np.ndarray:
+        return logit(means.clip(1e-7, 1 - 1e-7))
+
     def fields_for(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        return logit(((totals + 0.5) / (counts + 1)).clip(1e-7, 1 - 1e-7))
+        return self.fields_at((totals + 0.5) / (counts + 1))

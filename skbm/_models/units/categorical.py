@@ -33,5 +33,8 @@ class Categorical:
     def draw(self, fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.mode(fields + rng.gumbel(size=fields.shape))
 
+    def fields_at(self, means: np.ndarray) -> np.ndarray:
+        return np.log(means.clip(1e-7))
+
     def fields_for(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return np.log((totals + 0.5) / (counts + self._spread(self.sizes) / 2))

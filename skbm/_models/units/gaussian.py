@@ -24,5 +24,8 @@ class Gaussian:
     def draw(self, fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(self.mean(fields), self.precisions**-0.5)
 
+    def fields_at(self, means: np.ndarray) -> np.ndarray:
+        return means * self.precisions
+
     def fields_for(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return np.zeros_like(totals)  # standardising took the mean away

@@ -29,5 +29,8 @@ class UnitKind(Protocol):
 
     def draw(self, fields: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
 
+    def fields_at(self, means: np.ndarray) -> np.ndarray:
+        """The inverse of ``mean``."""
+
     def fields_for(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The fields of independent units that fit these sums over so many rows."""

@@ -78,6 +78,9 @@ class Units:
     def draw(self, fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._by_unit(lambda kind, f: kind.draw(f, rng), fields)
 
+    def fields_at(self, means: np.ndarray) -> np.ndarray:
+        return self._by_unit(lambda kind, m: kind.fields_at(m), means)
+
     def fields_for(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return self._by_unit(lambda kind, t, c: kind.fields_for(t, c), totals, counts)
 

@@ -1,0 +1,56 @@
+"""Where a model's training rows lie: a mixture of independent columns, one part for each cluster."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from skbm._models.affine import Affine
+from skbm._models.units.units import Units
+
+
+class Modes:
+    """``units`` has the precisions of the Gaussian columns within a cluster.
+
+    Clusters with no empty space between them share a number in ``strata``.
+    """
+
+    def __init__(
+        self, units: Units, shares: np.ndarray, means: np.ndarray, strata: np.ndarray | None = None
+    ) -> None:
+        self.units, self.shares, self.means = units, shares, means
+        self.strata = np.arange(len(shares)) if strata is None else strata
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    @classmethod
+    def read(cls, kinds: np.ndarray, state: dict[str, Any]) -> Self:
+        return cls(
+            Units(kinds, state["precisions"]), state["shares"], state["means"], state["strata"]
+        )
+
+    def state(self) -> dict[str, Any]:
+        precisions = self.units.gaussian.precisions
+        return {
+            "shares": self.shares,
+            "means": self.means,
+            "strata": self.strata,
+            "precisions": precisions,
+        }
+
+    @cached_property
+    def _terms(self) -> tuple[Affine, Affine]:
+        fields = self.units.fields_at(self.means)
+        cumulants = self.units.cumulant(fields)
+        whole = Affine(fields.T, np.log(self.shares) - cumulants.sum(axis=1), np.float32)
+        return whole, Affine(cumulants.T, np.zeros(len(self)), np.float32)
+
+    def log_odds(self, rows: np.ndarray) -> np.ndarray:
+        """Of each cluster, given each row's known cells."""
+        whole, of_gaps = self._terms
+        return whole(np.nan_to_num(rows)) + of_gaps(self.units.gaps(rows))
+
+    def nearest(self, states: np.ndarray) -> np.ndarray:
+        """The cluster of each whole row, which any hidden units may follow."""
+        return self._terms[0](states[:, : self.units.n_units]).argmax(axis=1)

@@ -1,0 +1,46 @@
+"""The last correction of each stratum's share, which training leaves a little noisy."""
+
+import numpy as np
+
+from skbm._algorithms.ais import blank_row, walk
+from skbm._algorithms.partition import count_walks
+from skbm._models.interface import Model
+from skbm._utils.threads import Workers
+
+_MOST_ROUNDS = 3
+_NEAR_ENOUGH = 0.002  # nats a row that the wrong shares cost: some 0.03 in a share
+_LEAST_VARIANCE = 0.01  # a cell that seems certain in a few rows must not take all of the tilt
+
+
+def balanced(
+    model: Model, n_inputs: int, n_sweeps: float, rng: np.random.Generator, workers: Workers
+) -> Model:
+    """Tilts the biases of the first ``n_inputs`` units, which changes no feature and no p(y | x).
+
+    A tilt d adds d . mean_k to the log share of stratum k, and costs d' Cov d / 2 within it. The
+    step is the least-squares one that trades this against the error of the shares.
+    """
+    modes, visible = model.modes, model.visible
+    assert modes is not None
+    members = np.eye(modes.strata.max() + 1)[modes.strata].T * modes.shares
+    wanted = members.sum(axis=1)
+    offsets = members @ modes.means / wanted[:, None] - modes.shares @ modes.means
+    variances = (modes.shares @ (modes.means * (1 - modes.means))).clip(_LEAST_VARIANCE)
+    variances[visible.gaussian.units] = 1 / modes.units.gaussian.precisions
+    directions = offsets / variances * (np.arange(visible.n_units) < n_inputs)
+    effects = np.einsum("ku,ju->kj", offsets, directions) + np.diag(1 / wanted)
+    n_walks = count_walks(model)
+    for _ in range(_MOST_ROUNDS):
+        walks = walk(
+            model, blank_row(model), n_walks, max(20, int(n_sweeps / n_walks)), rng, workers
+        )
+        found, errors = walks.log_shares(
+            modes.strata[modes.nearest(walks.chains.states())], len(wanted)
+        )
+        lacks = np.where(np.isfinite(found), np.log(wanted) - found, 0)
+        if wanted @ (np.expm1(-lacks) + lacks) < _NEAR_ENOUGH:
+            break
+        lacks -= wanted @ lacks
+        lacks *= lacks**2 / (lacks**2 + errors**2 + 1e-9)
+        model = model.tilted(np.linalg.solve(effects, lacks) @ directions)
+    return model
