@@ -112,7 +112,7 @@ def listed(model: LayeredModel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def estimates(data: Path) -> Iterator[Row]:
-    """With 20 hidden units, which these rows' chains estimate, on the cases narrow enough to list."""
+    """With 20 hidden units, on the cases that are narrow enough to list them."""
     for case in map(generate, range(N_CASES)):
         if case.train.shape[1] * (N_CODES if case.kind == "categorical" else 1) > 100:
             continue
@@ -122,10 +122,11 @@ def estimates(data: Path) -> Iterator[Row]:
         model, rows = fitted.model, fitted.columns.encode(rows, np.float64, graded=False)
         totals, means = listed(model, rows)
         errors = abs(gaps.visible_means(model, rows) - means)[1:][np.isnan(rows[1:])]
+        log_z = log_partition(model, "ais", rng, SERIAL).value
         yield {
             "Columns": f"{case.train.shape[1]} {case.kind}",
             "Clusters": len(np.unique(case.labels)),
-            "Error of log Z": f"{abs(log_partition(model, 'ais', rng, SERIAL).value - totals[0]):.3f}",
+            "Error of log Z": f"{abs(log_z - totals[0]):.3f}",
             "Worst of 20 scores": f"{abs(gaps.log_weights(model, rows) - totals)[1:].max():.2f}",
             "Worst mean": f"{errors.max():.3f}",
         }

@@ -19,6 +19,7 @@ from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
 from skbm._models.interface import Marginals
 from skbm._models.layered.model import LayeredModel
+from skbm._models.modes import Modes
 from skbm._models.units.units import Units
 from skbm._utils.threads import SERIAL
 
@@ -34,6 +35,7 @@ class Case(NamedTuple):
     largest: float  # a weight that forbids two units to be on together
     smallest: float  # the scale of one unit's weights
     seed: int
+    n_modes: int = 0  # arbitrary ones, since walks from any mixture must be right
 
 
 class Problem:
@@ -55,6 +57,11 @@ class Problem:
                 weights[3, -2] = weights[-2, 3] = case.largest
                 biases[3], biases[-2] = biases[3] - case.largest, 4 * case.largest
             self.model = GraphModel(Graph(sparse.csr_array(weights), biases), N_VISIBLE, base)
+        if case.n_modes:
+            means = self.rng.uniform(0.1, 0.9, (case.n_modes, N_VISIBLE))
+            self.model.modes = Modes(
+                self.model.visible, self.rng.dirichlet([3] * case.n_modes), means
+            )
         self.weights, self.biases, self.base = weights, biases, base
         patterns = np.array([BLANK, BLANK, BLANK])
         patterns[1, [1, 4]], patterns[2, [0, 5]] = (1, 0), (0, 1)
@@ -181,6 +188,7 @@ CASES = st.builds(
     st.sampled_from([1.0, 1e2, 1e6]),
     st.sampled_from([1.0, 1e-3]),
     st.integers(0, 999),
+    st.sampled_from([0, 3]),
 )
 CHECKS = [check_sweeps, check_long_runs, check_tempering, check_ais, check_sampling, check_gaps]
 

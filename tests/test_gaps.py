@@ -163,7 +163,6 @@ def test_training_notices_a_model_that_fills_badly(bits):
     rbm.intercept_hidden_ = np.full(40, -10.0)
     with pytest.warns(ConvergenceWarning, match="Training diverged.*learning_rate"):
         rbm.set_params(learning_rate=1e-6).fit(holed)
-    machine, base = rbm._fitted().model, rbm._base[:64]
-    assert health._fills_badly(machine, holed[:50], base, np.random.default_rng(1))
+    assert health._fills_badly(rbm._fitted().model, holed[:50], np.random.default_rng(1))
     healthy = RBM(8, n_iter=10, random_state=0).fit(holed)._fitted().model
-    assert not health._fills_badly(healthy, holed[:50], base, np.random.default_rng(1))
+    assert not health._fills_badly(healthy, holed[:50], np.random.default_rng(1))

@@ -1,7 +1,5 @@
 """Optimisers, penalties, stopping, and the solvers for special cases."""
 
-import copy
-
 import numpy as np
 import oracle
 import pytest
@@ -103,15 +101,14 @@ def two_far_modes():
     return (rng.random((1000, 1)) < 0.3) ^ (rng.random((1000, 20)) < 0.01)
 
 
-@pytest.mark.filterwarnings("ignore:Training diverged")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("model", [RBM(4), BoltzmannMachine(0)], ids=repr)
-def test_tempering_learns_isolated_modes_that_defeat_plain_chains(model):
+def test_weights_and_tempering_learn_isolated_modes_that_defeat_plain_chains(model):
     X = two_far_modes()  # the truth scores -1.72
     plain, auto, tempered = (
         clone(model).set_params(solver=solver, random_state=0).fit(X)
         for solver in ("pcd", "auto", "tempering")
     )
-    assert auto.solver_ == "tempering"
     assert min(auto.score(X), tempered.score(X)) > -2.3 > plain.score(X)
 
 
@@ -137,12 +134,6 @@ def test_constant_and_duplicated_columns_leave_the_weights_finite(bits, solver, 
     model = BoltzmannMachine(0, solver=solver, alpha=alpha, random_state=0).fit(X)
     assert abs(model.network_.weights).max() < 50
     assert model.score(X) > -1.5
-
-
-def test_rows_too_wide_for_the_ladder_keep_plain_chains():
-    X = np.repeat([[0], [1]], 32, axis=0).repeat(1025, axis=1)
-    solvers = [RBM(16, n_iter=600, random_state=0).fit(rows).solver_ for rows in (X[:, 1:], X)]
-    assert solvers == ["tempering", "pcd"]
 
 
 @pytest.mark.parametrize("model", [RBM(10), BoltzmannMachine(4), RBMClassifier(10)], ids=repr)
@@ -171,13 +162,10 @@ def test_warm_start_follows_a_changed_binarize(digits):
     assert_allclose((rbm.sample(500) > 2).mean(), (X > 2).mean(), atol=0.03)
 
 
-@pytest.mark.filterwarnings("ignore:Training diverged")
-def test_the_reported_rate_is_the_one_in_use_after_a_move_to_tempering():
+def test_the_reported_rate_is_the_one_in_use_after_a_fit_on_isolated_modes():
     X = two_far_modes()
     rbm = RBM(4, n_iter=60, warm_start=True, random_state=0).fit(X)
-    assert rbm.solver_ == "tempering"
-    rbm.set_params(solver="pcd", learning_rate=0.01, optimizer="sgd", n_iter=1, batch_size=1000)
-    moved = copy.deepcopy(rbm)
-    del rbm._training["learner"]["watch"]  # as if it had never moved
-    assert_array_equal(moved.fit(X).components_, rbm.fit(X).components_)
-    assert moved.learning_rate_ == moved.history_["learning_rate"][-1] == 0.01
+    before = rbm.components_
+    rbm.set_params(optimizer="sgd", learning_rate=1e-3, n_iter=1, batch_size=1000, alpha=100)
+    shrinkage = 1 - np.median(rbm.fit(X).components_ / before)  # the penalty dwarfs the gradient
+    assert_allclose(shrinkage, rbm.learning_rate_ * rbm.alpha_, rtol=0.02)

@@ -145,7 +145,7 @@ class Walks(NamedTuple):
         return softmax(self.log_importance, axis=1)
 
     def _errors(self, terms: np.ndarray) -> np.ndarray:
-        """Of sums over chains. Each mode got a fixed number, so only differences within it count."""
+        """Of sums over chains. Each mode got a fixed number, so only its own spread counts."""
         members = self.start.labels[:, None] == np.arange(self.start.bases.shape[1])[:, None]
         counts = np.take_along_axis(members.sum(axis=2), self.start.labels, axis=1)[..., None]
         sums = (members.astype(terms.dtype) @ terms)[

@@ -18,7 +18,8 @@ _MOST_CHAINS = 1024
 _FIRST_STEPS = 20
 _ROUGH_WALKS = 4, 8  # chains and steps
 _SCORE_STDERR = 0.08  # nats
-_MEAN_STDERR = 0.02
+_MEAN_STDERR = 0.015
+_FILL_STDERR = 0.04  # enough to choose a value: it adds 1% to the squared error of a close guess
 _TOLERATED = 4  # times those errors, before a warning
 _POLISHES = 10
 _CELLS_IN_HAND = 2**21
@@ -94,14 +95,15 @@ def _walk_until_sure(
             if not (errors <= _TOLERATED).all():
                 warn_unsure(
                     "The chains that sum over some rows' gaps did not settle, so a score may be "
-                    f"off by over {_TOLERATED * _SCORE_STDERR:.1f} nats, or a probability by over "
-                    f"{_TOLERATED * _MEAN_STDERR:.2f}.",
+                    "off by some tenths of a nat, or a probability by a tenth.",
                     MIX_FASTER,
                 )
             return
 
 
-def _marginals(model: Model, rows: np.ndarray, units: slice | None) -> Marginals:
+def _marginals(
+    model: Model, rows: np.ndarray, units: slice | None, stderr: float = _MEAN_STDERR
+) -> Marginals:
     """The means of ``units`` are right, or if that is None, the log weights."""
     out = Marginals(np.empty(len(rows)), np.zeros((len(rows), len(model.base))))
     listed, many = _split(model, rows)
@@ -123,7 +125,7 @@ def _marginals(model: Model, rows: np.ndarray, units: slice | None) -> Marginals
             return errors / _SCORE_STDERR
         out.means[positions], spreads = walks.means(walks.chains.average(n_steps, SERIAL))
         worst = (spreads / scales * ~known[positions])[:, units].max(axis=1, initial=0)
-        return np.maximum(worst / _MEAN_STDERR, errors / _SCORE_STDERR / _TOLERATED)
+        return np.maximum(worst / stderr, errors / _SCORE_STDERR / _TOLERATED)
 
     _walk_until_sure(model, rows, np.flatnonzero(np.isnan(out.log_weights)), None, use)
     out.means[known] = rows[~np.isnan(rows)]
@@ -152,6 +154,11 @@ def rough_cost(model: Model) -> float:
 def visible_means(model: Model, rows: np.ndarray) -> np.ndarray:
     units = slice(model.visible.n_units)
     return _marginals(model, rows, units).means[:, units]
+
+
+def likeliest_each(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    units = slice(model.visible.n_units)
+    return model.visible.mode(_marginals(model, rows, units, _FILL_STDERR).means[:, units])
 
 
 def hidden_means(model: Model, rows: np.ndarray) -> np.ndarray:

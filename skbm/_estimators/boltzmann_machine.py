@@ -51,8 +51,8 @@ class BoltzmannMachine(DensityEstimator):
         next, and "tempering" gives each a ladder of 16 temperatures, for data with isolated
         modes. "pseudolikelihood" needs no sampling, and ``n_components=0``; with ``l1_ratio=1``
         it leaves absent edges at exactly zero. "auto" is "exact" up to 14 units. Beyond, it is
-        "pcd", which under Adam with ``n_sweeps="auto"`` moves to "tempering" if the chains stop
-        mixing.
+        "pcd"; under Adam, if the rows fall into separate clusters, it also keeps chains in each
+        and weighs them by the model's own shares.
     schedule : list of (temperature, sweeps), optional
         For ``solver="anneal"``. It must end at temperature 1, where the model is defined. The
         default cools from 4 in 30 sweeps.

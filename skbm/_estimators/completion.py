@@ -6,16 +6,10 @@ from scipy import sparse
 from skbm._algorithms import gaps
 from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows, rows_with_gaps
-from skbm._models.interface import Model
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
-
-def _modes(model: Model, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return model.visible.mode(gaps.visible_means(model, values))
-
-
-METHODS = {"marginal": _modes, "map": gaps.likeliest, "sample": gaps.draw}
+METHODS = {"marginal": gaps.likeliest_each, "map": gaps.likeliest, "sample": gaps.draw}
 
 
 def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator) -> Matrix:

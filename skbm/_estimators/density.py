@@ -182,7 +182,8 @@ class DensityEstimator(Estimator):
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the model.
 
-        Burn-in and spacing follow the chains' own diagnostics, as in :meth:`Network.sample`.
+        Chains start from every cluster of the training rows, and are drawn by their importance
+        weights. Their spacing follows their own diagnostics, as in :meth:`Network.sample`.
 
         Parameters
         ----------
@@ -213,7 +214,7 @@ class DensityEstimator(Estimator):
         method : {"marginal", "map", "sample"}, default="marginal"
             "marginal" gives each gap its own likeliest value, or its mean if it is Gaussian. "map"
             gives a row's gaps their likeliest joint values, and "sample" draws them. Both are
-            exact for up to 256 possible fillings, and anneal beyond that.
+            exact for up to 256 possible fillings, and use chains from every cluster beyond that.
         random_state : int, RandomState or Generator, optional
             By default each call advances a stream of the model's own.
 
@@ -230,9 +231,10 @@ class DensityEstimator(Estimator):
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability that each visible unit is on, given each row's known cells.
 
-        It is exact for up to 256 possible fillings of a row, for an RBM of up to 10 hidden units,
+        It is exact for up to 256 possible fillings of a row, for an RBM of about 16 hidden units,
         and for a ``BoltzmannMachine`` if 14 of its free units touch every edge among them.
-        Otherwise short chains estimate it, from the same random numbers for every row.
+        Otherwise chains estimate it, from the same random numbers for every row, and run until
+        its standard error is 0.015.
 
         Parameters
         ----------

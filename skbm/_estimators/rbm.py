@@ -40,9 +40,9 @@ class RBM(DensityEstimator):
         Hidden units.
     solver : {"auto", "pcd", "cd", "tempering"}, default="auto"
         "pcd" keeps its chains from one update to the next. "cd" restarts them from each batch,
-        which gives a poorer likelihood. "tempering" gives each chain a ladder of 16 temperatures,
-        for data with isolated modes. "auto" is "pcd"; under Adam with ``n_sweeps="auto"`` it
-        moves to "tempering" if the chains stop mixing and the rows are not too wide for it.
+        which gives a poorer likelihood. "tempering" gives each chain a ladder of 16 temperatures.
+        "auto" is "pcd"; under Adam, if the rows fall into separate
+        clusters, it also keeps chains in each and weighs them by the model's own shares.
     {restricted_parameters}
     {training_parameters}
 

@@ -1,4 +1,4 @@
-"""Where a model's training rows lie: a mixture of independent columns, one part for each cluster."""
+"""Where a model's training rows lie: a mixture of independent columns, a part for each cluster."""
 
 from functools import cached_property
 from typing import Any, Self

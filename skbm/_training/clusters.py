@@ -125,10 +125,10 @@ def find_modes(
     earlier: tuple[Modes, float] | None = None,
 ) -> Modes:
     """``earlier`` has the modes of rows that are gone, and their weight over that of these."""
-    known, filled = np.float32(~np.isnan(rows)), np.nan_to_num(rows).astype(np.float32)
+    known, filled = (~np.isnan(rows)).astype(np.float32), np.nan_to_num(rows).astype(np.float32)
     weights = weights * (len(rows) / weights.sum())
     gaussian, cells = Units(kinds).gaussian.units, np.hstack([filled, known])
-    old_totals, old_sizes = np.zeros((2, 0, 2, rows.shape[1]))[0], np.zeros(0)
+    old_totals, old_sizes = np.zeros((0, 2, rows.shape[1])), np.zeros(0)
     if earlier:
         old_sizes = earlier[0].shares * min(earlier[1] * len(rows), 1e4)
         old_totals = (
@@ -139,7 +139,7 @@ def find_modes(
 
     def gather(labels: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         members = sparse.csr_array((weights, (labels, np.arange(len(rows)))), (n, len(rows)))
-        totals, sizes = (members @ cells).reshape(n, 2, -1), np.bincount(labels, weights, n)
+        totals, sizes = (members @ cells).reshape(n, 2, -1), np.bincount(labels, weights, n) * 1.0
         totals[: len(old_sizes)] += old_totals
         sizes[: len(old_sizes)] += old_sizes
         return totals, sizes, (totals[:, 0] + 1e-3 * overall) / (totals[:, 1] + 1e-3)

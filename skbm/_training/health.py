@@ -39,7 +39,7 @@ def _wrong_share(model: Model, walks: Walks) -> str | None:
     worst = excess.argmax()
     return (
         f"A cluster that holds {wanted[worst]:.0%} of the training rows gets about "
-        f"{found[worst]:.0%} of the model's probability, so samples, scores and fills will be skewed."
+        f"{found[worst]:.0%} of the model, so samples, scores and fills will be skewed."
     )
 
 
