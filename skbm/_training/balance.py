@@ -7,8 +7,8 @@ from skbm._algorithms.partition import count_walks
 from skbm._models.interface import Model
 from skbm._utils.threads import Workers
 
-_MOST_ROUNDS = 3
-_NEAR_ENOUGH = 0.002  # nats a row that the wrong shares cost: some 0.03 in a share
+_MOST_ROUNDS = 4
+_NEAR_ENOUGH = 0.0008  # nats a row that the wrong shares cost: some 0.02 in a share
 _LEAST_VARIANCE = 0.01  # a cell that seems certain in a few rows must not take all of the tilt
 
 

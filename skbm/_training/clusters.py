@@ -18,6 +18,7 @@ _PRIOR_ROWS = 0.5  # at the overall means, so that no cluster is sure of a cell
 _CHANCE_GAIN = 0.6  # nats for each uncertain column: a half by chance, and k-means finds more
 _MIDDLE = 0.15  # of the distance between two clusters, on either side of their border
 _IN_THE_MIDDLE = 0.08  # of the smaller one's rows, or their density has a deep dip
+_STRAYS = 0.003  # so small a share of rows apart from the rest is not worth slower training
 _LEAST_VARIANCE = 1e-3  # as for a Gaussian unit
 
 
@@ -114,7 +115,8 @@ def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
     np.add.at(near, (labels, second), margins[each, second] < _MIDDLE * abs(across))
     smaller = np.minimum.outer(counts, counts)
     joined = near + near.T >= np.maximum(_IN_THE_MIDDLE * smaller, smaller.clip(1, 2))
-    return connected_components(joined, directed=False)[1]
+    strata = connected_components(joined, directed=False)[1]
+    return strata * (np.bincount(strata, modes.shares).max() < 1 - _STRAYS)
 
 
 def find_modes(

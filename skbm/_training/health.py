@@ -1,6 +1,7 @@
 """Notices training that went wrong without overflowing."""
 
 import numpy as np
+from scipy.special import logsumexp
 
 from skbm._algorithms import gaps
 from skbm._algorithms.ais import Walks, blank_row, walk
@@ -43,10 +44,20 @@ def _wrong_share(model: Model, walks: Walks) -> str | None:
     )
 
 
+def _mixture_score(model: Model, values: np.ndarray, weights: np.ndarray, n_rows: int) -> float:
+    """What a machine with room for every cluster should reach, less the mixture's own overfitting."""
+    modes = model.modes
+    if modes is None or not modes.strata.any() or model.n_hidden < 4 * len(modes):
+        return -np.inf
+    scores = logsumexp(modes.log_odds(values), axis=1) - modes.units.energy(values)
+    return np.average(scores, weights=weights) - len(modes) * len(modes.units.kinds) / n_rows / 2
+
+
 def find_trouble(
     model: Model,
     values: np.ndarray,
     weights: np.ndarray,
+    n_rows: int,
     settings: Settings,
     budget: float,
     rng: np.random.Generator,
@@ -87,6 +98,14 @@ def find_trouble(
             if settings.weighs_modes:
                 return problem, "Raise n_iter, n_components or alpha."
             return problem, f"Set {settings.to_weigh_modes}, so that training weighs the clusters."
+        if settings.weighs_modes and settings.full_length and not gapped:
+            simple = _mixture_score(model, values, weights, n_rows)
+            if score < simple - max(1, 0.03 * abs(simple)):
+                return (
+                    f"The model gives its training rows a log-likelihood of about {score:.1f}, "
+                    f"below the {simple:.1f} of a plain mixture of their clusters.",
+                    f"Raise n_iter, or lower alpha (now {settings.alpha:g}).",
+                )
     if model.n_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
         return (
             "Training collapsed: every row gets the same features.",

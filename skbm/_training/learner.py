@@ -10,7 +10,7 @@ from skbm._models.interface import Model, Population
 from skbm._models.modes import Modes
 from skbm._training.settings import Settings
 from skbm._training.strata import SURVEY_SWEEPS, Strata, count_chains
-from skbm._training.table import Block
+from skbm._training.table import Block, with_labels
 from skbm._utils.threads import Workers
 
 State = dict[str, Any]  # numbers and arrays alone, so that it pickles without private classes
@@ -130,12 +130,21 @@ class Learner:
         workers: Workers,
     ) -> None:
         strata.chains.reseed(rng)
+        n_classes = self.settings.n_classes
+        rows = (
+            block.values
+            if block.labels is None
+            else with_labels(block.values, block.labels, n_classes)
+        )
+        labels = strata.modes.strata[strata.modes.log_odds(rows).argmax(axis=1)]
         for batch, rate in enumerate(rates[:, None]):
+            own = slice(*block.bounds[batch : batch + 2])
+            seen = np.bincount(labels[own], block.shares[own], len(strata.wanted))
             if self.unsurveyed * _SURVEY_SHARE >= SURVEY_SWEEPS:
                 states, self.unsurveyed = strata.survey(self.trainer.model(), rng, workers), 0
                 strata.chains = self._population(states, rng)
             self.unsurveyed += strata.chains.n_chains * (self.settings.n_sweeps + 2)
-            shares = strata.sweep(self.settings.n_sweeps, rng, workers)
+            shares = strata.sweep(self.settings.n_sweeps, seen, rng, workers)
             self.trainer.ascend(block.batch(batch), rate, strata.chains, shares, 0, rng, workers)
             if not self.is_finite():
                 return

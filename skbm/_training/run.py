@@ -171,5 +171,5 @@ class Run:
         return _CHECK_SHARE * self.n_iter * n_batches * per_update
 
     def trouble(self, model: Model) -> tuple[str, str] | None:
-        rows = self.probe_values, self.probe.weights / self.probe.weights.max()
+        rows = self.probe_values, self.probe.weights / self.probe.weights.max(), len(self.table)
         return find_trouble(model, *rows, self.settings, self._check_budget, self.rng, self.workers)

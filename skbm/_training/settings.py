@@ -45,6 +45,7 @@ class Settings:
     generative: float = 1.0  # the weight of log p(x, y), or of log p(x) if there is no label
     discriminative: float = 0.0  # the weight of log p(y | x)
     dropout: float = 0.0
+    full_length: bool = False  # whether n_iter was left to us
     weighs_modes: bool = False  # whether modes that chains cannot cross between get weights
 
     @property
@@ -175,5 +176,6 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         dropout=check_number(params.get("dropout", 0), "dropout", 0, 1),
         generative=generative,
         discriminative=discriminative,
+        full_length=is_auto(params["n_iter"]),
         weighs_modes=params.get("weighs_modes", False) and adam,
     )

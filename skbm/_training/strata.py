@@ -3,6 +3,10 @@
 Plain chains would say nothing of how much weight each side has. So each stratum keeps some chains.
 Its share follows their change of log weight at each update, moves with any chain that leaves, and
 is measured afresh now and then by AIS.
+
+The likelihood's gradient has a part within the strata and a part between them. The second is far
+stiffer and noisier, and would fill Adam's second moments and stall the first. So a stratum's chains
+weigh as much as its rows in the batch, plus only ``_GAIN`` times the error of its share.
 """
 
 import numpy as np
@@ -15,6 +19,8 @@ from skbm._utils.threads import Workers
 _WALKS, _STEPS = 96, 40
 SURVEY_SWEEPS = 2 * _WALKS * _STEPS  # about what a survey costs
 _REFILLS = 0.2  # of the updates; dealing the chains out again costs half as much as sweeping them
+_GAIN = 0.07
+_DEEPEST = 10  # nats: a stratum further below its share is pulled up no harder
 _AT_ONE = np.ones((1, 1))
 
 
@@ -32,7 +38,7 @@ class Strata:
         self, modes: Modes, wanted: np.ndarray, chains: Population, log_shares: np.ndarray
     ) -> None:
         self.modes, self.wanted, self.chains, self.log_shares = modes, wanted, chains, log_shares
-        self.labels = self._label(chains)
+        self.labels, self.data_shares = self._label(chains), np.bincount(modes.strata, modes.shares)
 
     def _label(self, chains: Population) -> np.ndarray:
         return self.modes.strata[self.modes.nearest(chains.states())]
@@ -55,8 +61,10 @@ class Strata:
         chosen = np.concatenate([np.resize(some, count) for some, count in pairs if len(some)])
         return np.concatenate([chosen, order[~np.isin(order, chosen)], order])[: self.wanted.sum()]
 
-    def sweep(self, n_sweeps: int, rng: np.random.Generator, workers: Workers) -> np.ndarray:
-        """Returns the chains' shares."""
+    def sweep(
+        self, n_sweeps: int, seen: np.ndarray, rng: np.random.Generator, workers: Workers
+    ) -> np.ndarray:
+        """Returns the chains' parts of the free phase, given the strata's parts of the batch."""
         self.chains.sweep(np.ones((n_sweeps, 1)), workers)
         self.labels = self._label(self.chains)
         totals, counts = self._totals(), self._counts()
@@ -65,8 +73,14 @@ class Strata:
             self.chains, self.labels = self.chains.take(chosen, rng), self.labels[chosen]
         self._share_out(totals)
         self._log_weights = self.chains.log_weights(_AT_ONE, workers)[0]
-        # Tiny shares would only slow float32 down with denormals.
-        return np.exp(self.log_shares, dtype=np.float32) * (self.log_shares > -20)
+        excess = (self._totals() - np.log(self.data_shares)).clip(-_DEEPEST)
+        errors = (
+            self.data_shares * np.where(excess > 0, np.expm1(excess), excess) * (self._counts() > 0)
+        )
+        parts = seen + _GAIN * (errors - errors.sum() * self.data_shares)
+        shares = (parts / self._counts().clip(1))[self.labels]
+        # The part of a stratum that has lost its chains goes to all the others.
+        return (shares + (1 - shares.sum()) * np.exp(self.log_shares.clip(-30))).astype(np.float32)
 
     def reweigh(self, workers: Workers) -> None:
         """After an update. Within a stratum the chains mix, so their mean gain is the stratum's."""

@@ -22,6 +22,11 @@ def take_rows(X: Matrix, rows: np.ndarray) -> Matrix:
     return X[rows[0] : rows[-1] + 1] if consecutive else X[rows]
 
 
+def with_labels(values: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    one_hot = np.where(labels[:, None] < 0, np.nan, labels[:, None] == np.arange(n_classes))
+    return np.hstack([values, one_hot], dtype=np.float32)
+
+
 class Coder(Protocol):
     visible: Units
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
@@ -88,11 +93,10 @@ class Table:
     def draw_with_labels(
         self, positions: np.ndarray | slice, rng: np.random.Generator
     ) -> np.ndarray:
+        values = self.draw(positions, rng)
         if self.labels is None:
-            return self.draw(positions, rng)
-        labels = self.labels[positions, None]
-        one_hot = np.where(labels < 0, np.nan, labels == np.arange(self.n_classes))
-        return np.hstack([self.draw(positions, rng), one_hot], dtype=np.float32)
+            return values
+        return with_labels(values, self.labels[positions], self.n_classes)
 
     def without_labels(self, values: np.ndarray) -> np.ndarray:
         return np.pad(values, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
