@@ -29,7 +29,7 @@ def test_diagnostics_agree_with_arviz():
     axes = {"chain_axis": 0, "draw_axis": 1}
     assert_allclose([*run.rhat, run.energy_rhat], array_stats.rhat(values, method="split", **axes))
     assert_allclose(
-        [*run.ess, run.energy_ess], array_stats.ess(values, method="mean", **axes), rtol=0.2
+        [*run.ess, run.energy_ess], array_stats.ess(values, method="mean", **axes), rtol=0.1
     )
     assert run.ess.min() < 2000
 

@@ -19,6 +19,7 @@ from skbm._utils.threads import Workers
 TRUSTED_STDERR = 0.3  # of a logarithm. Past it a few walks hold all the weight, and hide the error.
 _SUREST_BASE = 12  # log-odds. A surer unit would hardly ever show its other value.
 _FLATTENING = 0.4  # a mode gets walks by this power of its share, so that small ones get some
+_REFIT_SWEEPS = 32
 _RELAXATIONS = 3  # mean-field passes that fit a base to a row's known cells
 
 
@@ -70,7 +71,13 @@ def _bases(model: Model, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
     return np.hstack([fields * gaps, hidden.clip(-_SUREST_BASE, _SUREST_BASE)])
 
 
-def _start(model: Model, rows: np.ndarray, n_chains: int, measured: np.ndarray | None) -> Start:
+def _start(
+    model: Model,
+    rows: np.ndarray,
+    n_chains: int,
+    measured: np.ndarray | None,
+    refitted: np.ndarray | None,
+) -> Start:
     visible, modes = model.visible, model.modes
     if modes is None:
         means, shares = visible.mean(model.base[None, : visible.n_units]), np.ones((len(rows), 1))
@@ -86,6 +93,8 @@ def _start(model: Model, rows: np.ndarray, n_chains: int, measured: np.ndarray |
     found = _bases(model, rows[row], means[mode])
     if len(means) == 1:  # the hidden units' own rates are then known, and better
         found[np.isnan(rows).all(axis=1)] = model.base
+    if refitted is not None:
+        found = np.where(np.isnan(refitted[mode]), found, refitted[mode])
     bases, normalisers = np.zeros((*used.shape, len(model.base)), "f4"), np.zeros(used.shape)
     bases[used] = found
     fields, hidden = np.hsplit(bases[used].astype(float), [visible.n_units])
@@ -182,6 +191,20 @@ class Walks(NamedTuple):
         parts = np.eye(count)[groups] * np.exp(terms - totals[groups])[:, None]
         return totals, self._errors(parts[None])[0]
 
+    def refit(self, model: Model, workers: Workers) -> np.ndarray:
+        """For one row: a base that fits where each mode's walks ended, or NaN if it had none.
+
+        A model that is blunter than its clusters wastes most of a walk from their own rates.
+        """
+        units, labels = model.visible.with_bits(model.n_hidden), self.start.labels[0]
+        members = labels == np.arange(self.start.bases.shape[1])[:, None]
+        sums = np.einsum("mc,cu->mu", members, self.chains.average(_REFIT_SWEEPS, workers))
+        with np.errstate(invalid="ignore"):
+            fields = units.fields_at(sums / members.sum(axis=1)[:, None])
+        bits = units.binary.units
+        fields[:, bits] = fields[:, bits].clip(-_SUREST_BASE, _SUREST_BASE)
+        return fields * self.start.bases[0].any(axis=0)  # a known cell has no base
+
     def pick(self, n_picks: int, rng: np.random.Generator) -> np.ndarray:
         """(row, pick) chains, drawn by weight."""
         n_rows, n_chains = self.log_importance.shape
@@ -201,15 +224,16 @@ def walk(
     *,
     same_noise: bool = False,
     measured: np.ndarray | None = None,
+    refitted: np.ndarray | None = None,
 ) -> Walks:
     """With ``same_noise`` every row gets the same random numbers, so it alone sets its result.
 
-    ``measured`` holds the ``mode_shares`` of a shorter walk, which guide this one.
+    ``measured`` holds the ``mode_shares`` of a shorter walk, and ``refitted`` its ``refit``.
     """
-    start = _start(model, rows, n_chains, measured)
+    start = _start(model, rows, n_chains, measured, refitted)
     labels, firsts = start.labels, np.arange(len(rows))[:, None]
     clamp = None if np.isnan(rows).all() else rows.repeat(n_chains if len(rows) > 1 else 1, axis=0)
-    bases = start.bases.reshape(-1, len(model.base))
+    bases = np.vstack(list(start.bases))
     chains = model.population(labels.size, np.random.default_rng(0), clamp=clamp, bases=bases)
     chains.reseed(rng, len(rows) if same_noise else 1)
     chains.rebase((firsts * start.bases.shape[1] + labels).ravel())

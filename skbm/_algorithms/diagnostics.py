@@ -1,8 +1,8 @@
 """Split R-hat and effective sample size, as in Gelman and others, Bayesian Data Analysis, 11.4-5.
 
-R-hat equals ArviZ's "split" method, and the sample size is its "mean" one, a little lower for slow
-chains. ArviZ spends about 100 times as long on a unit as the sweeps that it judges; this takes
-every unit at once, on packed bits.
+R-hat equals ArviZ's "split" method, and the sample size is within a tenth of its "mean" one. ArviZ
+spends about 100 times as long on a unit as the sweeps that it judges; this takes every unit at
+once, on packed bits.
 """
 
 from collections.abc import Callable
@@ -20,28 +20,39 @@ class Diagnosis(NamedTuple):
     ess: np.ndarray
 
 
-def _variogram(halves: np.ndarray) -> Callable[[int, np.ndarray], np.ndarray]:
-    """The mean of (x[t] - x[t - lag])**2, for some columns."""
-    packed = halves.dtype == bool
+def _decorrelation(
+    halves: np.ndarray, means: np.ndarray
+) -> Callable[[int, np.ndarray], np.ndarray]:
+    """The variance within chains less their autocovariance at a lag, for some columns."""
+    packed, (n_chains, n) = halves.dtype == bool, halves.shape[:2]
     series = (np.packbits(halves, axis=0) if packed else halves).transpose(2, 1, 0).copy()
+    if packed:
+        squares = np.einsum("cnu,cu->nu", halves, 1 - 2 * means) + (means**2).sum(axis=0)
+    else:
+        squares = ((halves - means[:, None]) ** 2).sum(axis=0)
+    first = squares.cumsum(axis=0)
 
-    def mean_square(lag: int, columns: np.ndarray) -> np.ndarray:
+    def at(lag: int, columns: np.ndarray) -> np.ndarray:
         late, early = series[columns, lag:], series[columns, :-lag]
-        squares = np.bitwise_count(late ^ early) if packed else (late - early) ** 2
-        return squares.sum(axis=(1, 2)) / (len(halves) * late.shape[1])
+        changes = np.bitwise_count(late ^ early) if packed else (late - early) ** 2
+        whole, head, tail = first[-1, columns], first[-1 - lag, columns], first[lag - 1, columns]
+        products = (head + whole - tail - changes.sum(axis=(1, 2))) / 2
+        return (whole / (n - 1) - products / n) / n_chains
 
-    return mean_square
+    return at
 
 
-def _autocorrelation_times(halves: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def _autocorrelation_times(
+    halves: np.ndarray, means: np.ndarray, variance: np.ndarray
+) -> np.ndarray:
     """Geyer's initial monotone sequence. Far out, one pair of lags stands for its neighbours."""
-    variogram, n_pairs = _variogram(halves), halves.shape[1] // 2
+    decorrelation, n_pairs = _decorrelation(halves, means), halves.shape[1] // 2
     times, active = np.where(variance > 0, -1.0, 1.0), np.flatnonzero(variance > 0)
     pair, earlier = 0, np.full(len(active), 2.0)
     while len(active) and pair < n_pairs:
-        squares = sum(variogram(lag, active) for lag in (2 * pair, 2 * pair + 1) if lag)
-        correlations = np.minimum(2 - squares / (2 * variance[active]), earlier)
-        width = min(1 + pair // 8, n_pairs - pair)
+        lost = sum(decorrelation(lag, active) for lag in (2 * pair, 2 * pair + 1) if lag)
+        correlations = np.minimum(2 - lost / variance[active], earlier)
+        width = min(1 + pair // 64, n_pairs - pair)
         active, earlier = active[correlations > 0], correlations[correlations > 0]
         times[active] += 2 * width * earlier
         pair += width
@@ -62,7 +73,7 @@ def _diagnose_part(values: np.ndarray, groups: np.ndarray) -> Diagnosis:
     with np.errstate(divide="ignore", invalid="ignore"):
         rhat = np.where(variance > 0, np.sqrt(variance * (n - 1) / (within * n)), 1)
     total = len(halves) * n
-    times = _autocorrelation_times(halves, variance).clip(1 / np.log10(max(total, 10)))
+    times = _autocorrelation_times(halves, means, variance).clip(1 / np.log10(max(total, 10)))
     return Diagnosis(rhat, total / times)
 
 

@@ -62,11 +62,13 @@ def longer_walks(
     workers: Workers,
 ) -> Iterator[tuple[Walks, int, bool]]:
     """Ever longer walks, with their steps and whether they are the last, until the caller stops."""
-    n_steps, measured = FIRST_STEPS, None
+    n_steps, measured, refitted, first_stderr = FIRST_STEPS, None, None, None
     left, longest = MAX_COST / model.sweep_cost, MAX_STEPS * n_chains  # sweeps of all the chains
     while True:
         with workers.progress("AIS", n_steps + 1, "sweep"):
-            walks = walk(model, row, n_chains, n_steps, rng, workers, measured=measured)
+            walks = walk(
+                model, row, n_chains, n_steps, rng, workers, measured=measured, refitted=refitted
+            )
         stderr, measured = walks.log_totals()[1][0], walks.mode_shares(model)[0]
         left -= n_chains * n_steps
         room = min(left / 2, longest) / (n_chains * n_steps)  # the other half is for the way back
@@ -74,6 +76,12 @@ def longer_walks(
         if room < 2:
             return
         growth = np.clip(1.5 * (stderr / target) ** 2, 2, 8)
+        if first_stderr is None:
+            first_stderr = stderr
+            if model.modes is not None and len(model.modes) > 1:
+                refitted, growth = walks.refit(model, workers), 2
+        elif stderr > first_stderr / 2:  # no better than twice the steps should be
+            refitted = None
         growth = room if 3 * growth > room else growth
         # Steps even out the weights, up to a floor that only more walks can lower.
         if target < stderr < EVEN_WEIGHTS / n_chains**0.5 and growth * n_chains <= MOST_WALKS:

@@ -34,13 +34,18 @@ def balanced(
         walks = walk(
             model, blank_row(model), n_walks, max(20, int(n_sweeps / n_walks)), rng, workers
         )
-        found, errors = walks.log_shares(
-            modes.strata[modes.nearest(walks.chains.states())], len(wanted)
-        )
+        ends = walks.chains.states()[:, : visible.n_units]
+        labels = modes.strata[modes.nearest(ends)]
+        found, errors = walks.log_shares(labels, len(wanted))
         lacks = np.where(np.isfinite(found), np.log(wanted) - found, 0)
-        if wanted @ (np.expm1(-lacks) + lacks) < _NEAR_ENOUGH:
+        if (lost := wanted @ (np.expm1(-lacks) + lacks)) < _NEAR_ENOUGH:
             break
         lacks -= wanted @ lacks
         lacks *= lacks**2 / (lacks**2 + errors**2 + 1e-9)
-        model = model.tilted(np.linalg.solve(effects, lacks) @ directions)
+        tilt = np.linalg.solve(effects, lacks) @ directions
+        # Columns that move together within a stratum make a tilt cost more than the step assumes.
+        gains = ends @ tilt
+        centres = np.bincount(labels, gains) / np.bincount(labels).clip(1)
+        cost = walks.shares[0] @ (gains - centres[labels]) ** 2 / 2
+        model = model.tilted(tilt * lost / (lost + cost))
     return model

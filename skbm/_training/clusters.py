@@ -115,6 +115,8 @@ def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
     np.add.at(near, (labels, second), margins[each, second] < _MIDDLE * abs(across))
     smaller = np.minimum.outer(counts, counts)
     joined = near + near.T >= np.maximum(_IN_THE_MIDDLE * smaller, smaller.clip(1, 2))
+    alone = counts[labels] == 1  # one row cannot show an empty space
+    joined[labels[alone], second[alone]] = True
     strata = connected_components(joined, directed=False)[1]
     return strata * (np.bincount(strata, modes.shares).max() < 1 - _STRAYS)
 

@@ -45,7 +45,7 @@ def _wrong_share(model: Model, walks: Walks) -> str | None:
 
 
 def _mixture_score(model: Model, values: np.ndarray, weights: np.ndarray, n_rows: int) -> float:
-    """What a machine with room for every cluster should reach, less the mixture's own overfitting."""
+    """What a machine with room for every cluster should reach, less the mixture's overfit."""
     modes = model.modes
     if modes is None or not modes.strata.any() or model.n_hidden < 4 * len(modes):
         return -np.inf

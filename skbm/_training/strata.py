@@ -19,7 +19,7 @@ from skbm._utils.threads import Workers
 _WALKS, _STEPS = 96, 40
 SURVEY_SWEEPS = 2 * _WALKS * _STEPS  # about what a survey costs
 _REFILLS = 0.2  # of the updates; dealing the chains out again costs half as much as sweeping them
-_GAIN = 0.07
+_GAIN = 0.07  # more makes the shares swing, and less leaves them wrong for too long
 _DEEPEST = 10  # nats: a stratum further below its share is pulled up no harder
 _AT_ONE = np.ones((1, 1))
 
