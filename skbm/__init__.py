@@ -11,6 +11,7 @@ except ImportError as error:
         "another folder, or as `python -P`."
     ) from error
 
+from skbm._estimators.bernoulli_rbm import BernoulliRBM
 from skbm._estimators.boltzmann_classifier import BoltzmannClassifier
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.imputer import BoltzmannImputer
@@ -20,6 +21,7 @@ from skbm._inference.network import Network
 
 __all__ = [
     "RBM",
+    "BernoulliRBM",
     "BoltzmannClassifier",
     "BoltzmannImputer",
     "BoltzmannMachine",

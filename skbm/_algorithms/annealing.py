@@ -1,5 +1,7 @@
 """Simulated annealing, and a schedule that suits any scale of weights."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.special import expit
 
@@ -7,6 +9,7 @@ from skbm._algorithms.schedule import Schedule
 from skbm._kernels import layout
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.population import GraphPopulation, Record
+from skbm._models.graph.rounding import Rounded
 from skbm._utils.threads import SERIAL, Workers
 
 _MOST_STAGES = 1000
@@ -54,6 +57,28 @@ def _redraw_isolated(chains: GraphPopulation, schedule: Schedule, rng: np.random
         chains.on[:, units] ^= (chains.on[:, units] ^ drawn) & chains.movable[:, units]
 
 
+def cool(
+    chains: GraphPopulation,
+    rounded: Rounded,
+    betas: np.ndarray,
+    workers: Workers,
+    trace: np.ndarray | None = None,
+) -> None:
+    """Sweeps in narrow integers wherever those are accurate. ``trace`` is as in ``Record``."""
+    narrow = rounded.serves(betas, _ALLOWED_ERROR) & (not chains.shuffled)
+    chains.allowed_error = _ALLOWED_ERROR
+    for first, last in pairwise([0, *np.flatnonzero(np.diff(narrow)) + 1, len(betas)]):
+        if not narrow[first]:
+            record = None if trace is None else Record(energies=trace[first:])
+            chains.sweep(betas[first:last, None], workers, record)
+        elif trace is None:
+            rounded.sweep(chains, betas[first:last], workers)
+        else:
+            for sweep in range(first, last):
+                rounded.sweep(chains, betas[sweep, None], workers)
+                trace[sweep, : chains.n_chains] = chains.energies(workers) - chains.graph.offset
+
+
 def anneal(
     chains: GraphPopulation,
     schedule: Schedule,
@@ -62,11 +87,11 @@ def anneal(
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The final energies, and if asked for, the (read, sweep) energies on the way."""
-    chains.allowed_error, done = _ALLOWED_ERROR, 0
-    lanes = np.empty((schedule.n_sweeps if trace else 0, len(chains.on) * layout.GROUP))
+    rounded, done = Rounded(chains.graph, chains.n_chains), 0
+    lanes = np.zeros((schedule.n_sweeps if trace else 0, len(chains.on) * layout.GROUP))
     with workers.progress("Annealing", schedule.n_sweeps, "sweep"):
         for betas in schedule.betas():
-            chains.sweep(betas, workers, Record(energies=lanes[done:]) if trace else None)
+            cool(chains, rounded, betas[:, 0], workers, lanes[done:] if trace else None)
             done += len(betas)
     if chains.metropolis:
         _redraw_isolated(chains, schedule, rng)

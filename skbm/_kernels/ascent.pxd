@@ -13,7 +13,7 @@ cdef class Ascent:
     cdef float[::1] mu, lam
     cdef Step step
     cdef float sparsity, sparsity_cost
-    cdef bint learns_own
+    cdef bint centred, learns_own
     cdef int64_t n_strips
 
     # The batch's gradient. Column i lists the signal rows that visible unit i multiplies, and

@@ -8,7 +8,7 @@ sums, so the order in which threads take the strips never changes a result.
 
 from libc.string cimport memset
 
-from skbm._kernels.isa cimport PAD, Centring, simd
+from skbm._kernels.isa cimport PAD, WIDE, Centring, simd
 
 import numpy as np
 
@@ -19,7 +19,10 @@ cdef enum:
 
 
 cdef class Ascent:
-    """``n_listed`` of the signals may pair with any one visible unit."""
+    """``n_listed`` of the signals may pair with any one visible unit.
+
+    Means of zero give plain SGD, which leaves alone the rows of units that are off throughout.
+    """
 
     def __init__(self, Weights weights, visible_means, hidden_means, int64_t n_signals,
                  int64_t n_listed, bint adam, float l1, float l2, float sparsity,
@@ -27,6 +30,8 @@ cdef class Ascent:
         self.weights = weights
         self.step = Step(adam=adam, rate=0, l1=l1, l2=l2)
         self.sparsity, self.sparsity_cost = sparsity, sparsity_cost
+        self.centred = adam or l1 or l2 or np.any(visible_means) or np.any(hidden_means)
+        self.centred |= weights.units.n_gaussian > 0
         self.learns_own = generative and weights.units.n_gaussian > 0
 
         n_visible, n_hidden = weights.visible_width, weights.hidden_width
@@ -71,7 +76,7 @@ cdef class Ascent:
             self.square_gradient[scratch.index[k]] += share * scratch.value[k] * scratch.value[k]
 
     cdef void step_strip(self, int64_t strip, float rate, Scratch scratch) noexcept nogil:
-        cdef int64_t part, first, unit, stride = self.weights.hidden_stride
+        cdef int64_t part, first, unit
         cdef float[PAD] slopes
         cdef Step step = self.step
         cdef Step unpenalised = Step(adam=step.adam, rate=rate, l1=0, l2=0)
@@ -86,19 +91,26 @@ cdef class Ascent:
                         &self.visible_moment[0, first], &self.visible_moment[1, first], NULL)
             if self.learns_own:
                 self.step_own(first, unpenalised, slopes)
-            simd.transpose_strip(self.weights.W + first * stride, stride, self.weights.hidden_width,
-                                 self.weights.Wt + first, self.weights.visible_stride)
+            if (first + PAD) % WIDE == 0 or first + PAD == self.weights.visible_width:
+                self.weights.publish(first - first % WIDE, scratch)
 
     cdef float step_row(self, int64_t unit, Step step, float *shift, Scratch scratch) noexcept nogil:
         """Steps one unit's weights, and returns the gradient of its own parameter."""
-        cdef int64_t width = self.weights.hidden_width, stride = self.weights.hidden_stride
+        cdef int64_t k, width = self.weights.hidden_width, stride = self.weights.hidden_stride
         cdef float *row = self.weights.W + unit * stride
         cdef float slope = 0
         cdef Centring centring = Centring(
             mean=self.mu[unit], own_shift=0, means=&self.lam[0], other_shift=shift
         )
-        Ascent.list_signal(self, unit, self.signal.shape[0] - 1, -self.mu[unit])
         cdef int64_t[2] entries = [0, self.column_size[unit]]
+        if not self.centred:
+            for k in range(entries[1]):
+                self.column_value[unit, k] *= step.rate
+            simd.add_rows32(&self.signal[0, 0], stride, width, entries, &self.column_index[unit, 0],
+                            &self.column_value[unit, 0], 1, NULL, row, width)
+            return 0
+        Ascent.list_signal(self, unit, self.signal.shape[0] - 1, -self.mu[unit])
+        entries[1] += 1
         simd.add_rows32(&self.signal[0, 0], stride, width, entries, &self.column_index[unit, 0],
                         &self.column_value[unit, 0], 1, scratch.zeros, scratch.row, width)
         if self.weights.units.precision[unit]:

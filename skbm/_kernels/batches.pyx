@@ -12,7 +12,6 @@ Every row and chain has its own random stream, so threads never change a result.
 
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
-from libc.time cimport CLOCKS_PER_SEC, clock, clock_t
 
 from skbm._kernels.ascent cimport Ascent
 from skbm._kernels.blocks cimport CHUNK, Chains, Scratch, Span, Weights
@@ -20,17 +19,15 @@ from skbm._kernels.clamping cimport Clamper
 from skbm._kernels.discriminative cimport Discriminator
 from skbm._kernels.isa cimport simd
 from skbm._kernels.labels cimport Posterior
+from skbm._kernels.phases cimport Phases
 
 
-cdef extern from "tickets.h" nogil:
-    ctypedef struct Tickets:
-        int64_t taken, done
-    int64_t take_ticket(Tickets *)
-    void wait_for_tickets(Tickets *, int64_t)
-    void finish_ticket(Tickets *)
+cdef class Memory:
+    cdef Scratch scratch
+    cdef Posterior posterior
 
 
-cdef class BatchLoop:
+cdef class BatchLoop(Phases):
     """The objective is ``generative`` log p(x, y) + ``discriminative`` log p(y | x).
 
     Unless the chains are ``persistent``, each starts from a row of the batch.
@@ -48,13 +45,12 @@ cdef class BatchLoop:
     cdef Chains chains
     cdef const float[::1] shares, chain_shares, rates
     cdef const int64_t[::1] bounds
-    cdef Tickets tickets
     cdef int64_t n_sweeps, chain_chunk, n_chain_tasks, restart
 
     def __init__(self, Weights weights, visible_means, hidden_means, float mean_update,
                  int64_t batch_size, int64_t n_chains, bint persistent, int64_t n_classes,
                  float generative, float discriminative, bint adam, float l1, float l2,
-                 float sparsity, float sparsity_cost):
+                 float sparsity, float sparsity_cost, bint graded=False):
         self.weights, self.batch_size, self.n_chains = weights, batch_size, n_chains
         self.generative, self.mean_update = generative, mean_update
         self.persistent = persistent and generative > 0
@@ -66,7 +62,7 @@ cdef class BatchLoop:
         self.ascent = Ascent(weights, visible_means, hidden_means,
                              n_listed + self.n_data_tasks * n_classes, n_listed, adam, l1, l2,
                              sparsity, sparsity_cost, generative > 0)
-        self.clamper = Clamper(weights, batch_size, n_classes, discriminative > 0)
+        self.clamper = Clamper(weights, batch_size, n_classes, discriminative > 0, graded)
         if discriminative:
             self.discriminator = Discriminator(self.ascent, self.clamper, discriminative,
                                                not generative, self.data_chunk, batch_size + n_chains)
@@ -86,48 +82,29 @@ cdef class BatchLoop:
             self.discriminator.greys = greys
         self.chain_chunk = min(chunk, <int64_t>CHUNK)
         self.n_chain_tasks = self.persistent * ((self.n_chains - 1) // self.chain_chunk + 1)
-        self.tickets = Tickets(0, 0)
+        self.queue([self.n_chain_tasks + self.n_data_tasks, 1, self.ascent.n_strips, 1], rates.shape[0],
+                   self.weights.visible_width * self.weights.hidden_width * (n_sweeps + 1.0))
 
-    def work(self):
-        """Takes tasks for a moment, alone or beside other threads. True once none is left."""
-        cdef Scratch scratch = Scratch(self.weights)
-        cdef Posterior posterior = None
+    cdef object new_memory(self):
+        memory = Memory()
+        memory.scratch = Scratch(self.weights)
         if self.clamper.n_classes:
-            posterior = Posterior(self.weights, self.clamper.n_classes)
-        cdef int64_t n_sampling = self.n_chain_tasks + self.n_data_tasks
-        cdef int64_t per_batch = n_sampling + 1 + self.ascent.n_strips + 1
-        cdef int64_t total = per_batch * self.rates.shape[0], ticket, batch, task, turn = 0
-        # Reading the clock costs about as much as the tasks of a small model.
-        cdef int64_t turns_per_look = 1 + 2**22 // (
-            self.weights.visible_width * self.weights.hidden_width * (self.n_sweeps + 1))
-        cdef clock_t began = clock()
-        with nogil:
-            while True:
-                ticket = take_ticket(&self.tickets)
-                if ticket >= total:
-                    break
-                batch, task = ticket // per_batch, ticket % per_batch
-                if task < n_sampling:
-                    wait_for_tickets(&self.tickets, ticket - task)
-                    if task < self.n_chain_tasks:
-                        task *= self.chain_chunk
-                        self.advance(task, min(self.chain_chunk, self.n_chains - task), scratch)
-                    else:
-                        self.sample_data(batch, task - self.n_chain_tasks, posterior, scratch)
-                elif task == n_sampling:
-                    wait_for_tickets(&self.tickets, ticket)
-                    self.collect(batch, scratch)
-                elif task < per_batch - 1:
-                    wait_for_tickets(&self.tickets, ticket - task + n_sampling + 1)
-                    self.ascent.step_strip(task - n_sampling - 1, self.rates[batch], scratch)
-                else:
-                    wait_for_tickets(&self.tickets, ticket)
-                    self.ascent.step_hidden_biases(self.rates[batch])
-                finish_ticket(&self.tickets)
-                turn += 1
-                if turn % turns_per_look == 0 and clock() - began > CLOCKS_PER_SEC // 10:
-                    break
-        return ticket >= total
+            memory.posterior = Posterior(self.weights, self.clamper.n_classes)
+        return memory
+
+    cdef void do(self, int64_t batch, int phase, int64_t task, object memory) noexcept nogil:
+        cdef int64_t first = task * self.chain_chunk
+        if phase == 0 and task < self.n_chain_tasks:
+            self.advance(first, min(self.chain_chunk, self.n_chains - first), (<Memory>memory).scratch)
+        elif phase == 0:
+            self.sample_data(batch, task - self.n_chain_tasks, (<Memory>memory).posterior,
+                             (<Memory>memory).scratch)
+        elif phase == 1:
+            self.collect(batch, (<Memory>memory).scratch)
+        elif phase == 2:
+            self.ascent.step_strip(task, self.rates[batch], (<Memory>memory).scratch)
+        else:
+            self.ascent.step_hidden_biases(self.rates[batch])
 
     cdef void record_hidden_means(self, Span rows, int64_t first_signal) noexcept nogil:
         cdef int64_t r

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t
 
 from skbm._kernels.units cimport UnitKernels
 
@@ -9,7 +9,7 @@ cdef enum:
 
 cdef struct Product:  # of a chunk's states with the weights, as of the last sweep
     float *states
-    float *fields
+    float *fields  # 16-bit sums, if the weights are rounded
     int64_t age
 
 
@@ -22,6 +22,7 @@ cdef struct Span:  # at most CHUNK consecutive rows of a Chains
     float *known  # or NULL: visible values to hold still, with NaN at the free units
     const float *bases  # rows of fields at beta = 0, visible then hidden
     const int32_t *base_of
+    bint graded  # whether the visible values may be other than 0 and 1
     Product *products  # or NULL: upward and downward, see Scratch.follow
 
 
@@ -41,6 +42,7 @@ cdef class Scratch:
     cdef float *row
     cdef float *noise
     cdef float *zeros
+    cdef float *sums
     cdef Product[2] products
 
     cdef Span follow(self, Span rows) noexcept nogil
@@ -56,7 +58,14 @@ cdef class Weights:
     cdef float *Wt
     cdef float *a
     cdef float *b
+    cdef readonly float step
+    cdef object rounded, rounded_transposed, gumbel_table
+    cdef int64_t visible_stride16, hidden_stride16
+    cdef int16_t *W16
+    cdef int16_t *Wt16
+    cdef const float *gumbels
 
+    cdef void publish(self, int64_t first, Scratch scratch) noexcept nogil
     cdef void up(self, Span rows, Scratch scratch) noexcept nogil
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil
     cdef const float *base(self, Span rows, int64_t r) noexcept nogil

@@ -11,10 +11,11 @@ class Chains:
     bases: ndarray
     base_of: ndarray
     def __init__(self, weights: Weights, n: int, clamped: bool = ...,
-                 bases: ndarray | None = ...) -> None: ...
+                 bases: ndarray | None = ..., graded: bool = ...) -> None: ...
 class Weights:
     visible_width: int
     hidden_width: int
+    step: float
     shape: tuple[int, int]
     matrix: ndarray
     transposed: ndarray
@@ -22,4 +23,6 @@ class Weights:
     hidden_bias: ndarray
     units: UnitKernels
     def __init__(self, matrix: ndarray, visible_bias: ndarray, hidden_bias: ndarray,
-                 units: UnitKernels) -> None: ...
+                 units: UnitKernels, tabled_noise: bool = ...) -> None: ...
+    def reach(self) -> float: ...
+    def round(self, reach: float) -> None: ...

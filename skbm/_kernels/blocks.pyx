@@ -2,24 +2,35 @@
 
 A chain at inverse temperature beta follows the model that lies that fraction of the way from
 its base, which is independent units. ``betas == NULL`` means 1 for every row.
+
+Weights may be rounded to 16 bits, which halves the rows to add. That is a slightly different model:
+fit for training, and otherwise to be corrected, as in ``walks.pyx``.
 """
 
+from libc.math cimport ceil, exp2, log2
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from skbm._kernels.isa cimport PAD, RNG_WORDS, simd
+from skbm._kernels.isa cimport PAD, RNG_WORDS, TABLED, WIDE, simd
+
+from skbm._kernels.units cimport draw_bits
 
 import numpy as np
 
 from skbm._kernels.layout import aligned_zeros, padded, round_up, row_stride
 
 cdef int64_t LIFETIME = 16  # sweeps for which a product is corrected, and its rounding builds up
+cdef float FINEST_STEP = 2**-12
+cdef float COARSEST_STEP = 2**-6  # some hundreds of such errors add up to a tenth of a log-odds
 
 
 cdef struct Side:  # one orientation of the weights
     const float *matrix
     const float *bias
     int64_t n_units, width, n_fields, stride
+    const int16_t *rounded  # or NULL
+    int64_t stride16
+    float step
 
 
 cdef float *floats(array) except? NULL:
@@ -32,7 +43,7 @@ cdef float *floats(array) except? NULL:
 cdef class Chains:
     """Each chain has its own random stream, which the owner seeds. ``bases`` has padded rows."""
 
-    def __init__(self, Weights weights, int64_t n, bint clamped=False, bases=None):
+    def __init__(self, Weights weights, int64_t n, bint clamped=False, bases=None, bint graded=False):
         self.visible_width, self.hidden_width = weights.visible_width, weights.hidden_width
         self.visible = aligned_zeros(n, self.visible_width)
         self.fields, self.hidden = aligned_zeros(2, n, self.hidden_width)
@@ -42,7 +53,7 @@ cdef class Chains:
         cdef uint32_t[:, ::1] rng = self.streams
         cdef int32_t[::1] base_of = self.base_of
         self.whole = Span(n, floats(self.visible), floats(self.fields), floats(self.hidden),
-                          &rng[0, 0], floats(self.known), floats(bases), &base_of[0], NULL)
+                          &rng[0, 0], floats(self.known), floats(bases), &base_of[0], graded, NULL)
 
     cdef Span span(self, int64_t first, int64_t n) noexcept nogil:
         cdef Span rows = self.whole
@@ -62,8 +73,9 @@ cdef class Scratch:
 
     def __init__(self, Weights weights, int64_t n_rows=CHUNK):
         assert n_rows <= CHUNK
-        cdef int64_t width = max(weights.visible_width, weights.hidden_width), size = n_rows * width
-        self.memory = <char *>malloc((3 * width + 5 * size + PAD) * sizeof(float))
+        cdef int64_t width = max(weights.visible_width, weights.hidden_width)
+        cdef int64_t size = max(n_rows, 1) * width
+        self.memory = <char *>malloc((3 * width + 7 * size + PAD) * sizeof(float))
         if self.memory == NULL:
             raise MemoryError
         self.row = <float *>(self.memory + (-<size_t>self.memory) % (PAD * sizeof(float)))
@@ -71,8 +83,9 @@ cdef class Scratch:
         self.noise, self.zeros = self.row + width, self.row + 2 * width
         self.value = self.row + 3 * width
         self.index = <int32_t *>(self.value + size)
-        self.products[0] = Product(self.value + 2 * size, NULL, 0)
-        self.products[1] = Product(self.value + 3 * size, self.value + 4 * size, 0)
+        self.products[0] = Product(self.value + 2 * size, self.value + 3 * size, 0)
+        self.products[1] = Product(self.value + 4 * size, self.value + 5 * size, 0)
+        self.sums = self.value + 6 * size
 
     def __dealloc__(self):
         free(self.memory)
@@ -80,7 +93,6 @@ cdef class Scratch:
     cdef Span follow(self, Span rows) noexcept nogil:
         """The same rows, whose sweeps will reuse each other's sums. The weights must hold still."""
         self.products[0].age = self.products[1].age = 0
-        self.products[0].fields = rows.fields  # the visible fields need a copy: draws replace them
         rows.products = self.products
         return rows
 
@@ -88,56 +100,130 @@ cdef class Scratch:
 cdef void multiply(Side side, const float *states, int64_t n_rows, float *fields, Product *last,
                    Scratch scratch) noexcept nogil:
     """fields = bias + states @ matrix. A row that has changed little since ``last`` adds its changes."""
-    cdef int64_t r, count = 0
+    cdef int64_t r, count = 0, size = side.n_fields * sizeof(float)
     cdef const float *row
-    cdef float *sums = fields if last == NULL else last.fields
+    cdef bint narrow = side.rounded != NULL
+    cdef bint fresh = last == NULL or (last.age == 0 if narrow else last.age % LIFETIME == 0)
+    cdef float *sums = last.fields if last != NULL else scratch.sums if narrow else fields
     for r in range(n_rows):
         row = states + r * side.width
-        if last != NULL:
-            if last.age % LIFETIME == 0:
-                memcpy(last.states + r * side.width, row, side.width * sizeof(float))
-            if last.age % LIFETIME and simd.catch_up(row, side.width, last.states + r * side.width,
-                                                     scratch.row):
-                row = scratch.row
-            else:
-                memcpy(sums + r * side.n_fields, side.bias, side.n_fields * sizeof(float))
+        if not fresh and simd.catch_up(row, side.width, last.states + r * side.width, scratch.row):
+            row = scratch.row
+        elif narrow:
+            memset(sums + r * side.n_fields, 0, (side.n_fields + PAD) // WIDE * WIDE * sizeof(int16_t))
+        elif last != NULL:
+            memcpy(sums + r * side.n_fields, side.bias, size)
         count += simd.nonzeros32(row, side.n_units, scratch.index + count, scratch.value + count)
         scratch.start[r + 1] = count
-    simd.add_rows32(side.matrix, side.stride, side.n_fields, scratch.start, scratch.index,
-                    scratch.value, n_rows, side.bias if last == NULL else NULL, sums, side.n_fields)
-    if sums != fields:
-        memcpy(fields, sums, n_rows * side.n_fields * sizeof(float))
+    if narrow:
+        simd.add_rows16(side.rounded, side.stride16, side.n_fields, scratch.start, scratch.index,
+                        scratch.value, n_rows, <int16_t *>sums, 2 * side.n_fields)
+        for r in range(n_rows):
+            simd.widen_sums(<int16_t *>(sums + r * side.n_fields), side.step, side.bias,
+                            side.n_fields, fields + r * side.n_fields)
+    else:
+        simd.add_rows32(side.matrix, side.stride, side.n_fields, scratch.start, scratch.index,
+                        scratch.value, n_rows, side.bias if last == NULL else NULL, sums, side.n_fields)
+        if sums != fields:
+            memcpy(fields, sums, n_rows * size)
     if last != NULL:
+        if fresh:
+            memcpy(last.states, states, n_rows * side.width * sizeof(float))
         last.age += 1
 
 
-cdef class Weights:
-    """Float32 copies of a (visible, hidden) matrix in both orientations, and of the biases."""
+def gumbel_table(int64_t width):
+    """Evenly spaced quantiles in a fixed random order, repeated for a row that runs past them."""
+    chances = (np.random.default_rng(0).permutation(TABLED) + 0.5) / TABLED
+    return padded(np.resize(-np.log(-np.log(chances)), TABLED + width), TABLED + width)
 
-    def __init__(self, matrix, visible_bias, hidden_bias, UnitKernels units):
+
+cdef class Weights:
+    """Float32 copies of a (visible, hidden) matrix in both orientations, and of the biases.
+
+    With ``tabled_noise`` its chains reuse a table of noise, which only training can afford.
+    """
+
+    def __init__(self, matrix, visible_bias, hidden_bias, UnitKernels units, bint tabled_noise=False):
         self.n_visible, self.n_hidden = self.shape = matrix.shape
         self.visible_width, self.hidden_width = round_up(self.n_visible), round_up(self.n_hidden)
         self.visible_stride = row_stride(self.n_visible)
         self.hidden_stride = row_stride(self.n_hidden)
         assert units.width == self.visible_width
         self.units = units
-        self.matrix = padded(matrix, self.visible_width, self.hidden_stride)
+        self.matrix = padded(matrix, round_up(self.n_visible, WIDE), self.hidden_stride)
         self.transposed = padded(matrix.T, self.hidden_width, self.visible_stride)
         self.visible_bias = padded(visible_bias, self.visible_width)
         self.hidden_bias = padded(hidden_bias, self.hidden_width)
         self.W, self.Wt = floats(self.matrix), floats(self.transposed)
         self.a, self.b = floats(self.visible_bias), floats(self.hidden_bias)
+        if tabled_noise and max(self.shape) <= TABLED:
+            self.gumbel_table = gumbel_table(max(self.visible_width, self.hidden_width))
+            self.gumbels = floats(self.gumbel_table)
+
+    def reach(self):
+        """The most that the weights can add to a field, or take from it."""
+        cdef float[:, ::1] columns = aligned_zeros(2, self.hidden_width)
+        cdef float most = 0
+        cdef int64_t unit
+        for unit in range(self.n_visible):
+            most = max(most, simd.add_reaches(self.W + unit * self.hidden_stride, self.hidden_width,
+                                              &columns[0, 0], &columns[1, 0]))
+        for unit in range(self.n_hidden):
+            most = max(most, columns[0, unit], columns[1, unit])
+        return most
+
+    def round(self, double reach):
+        """Sweeps in 16 bits from now on, if that is fine enough for sums of this size."""
+        reach /= max(2**15 - 1 - max(self.shape) // 2, 1)
+        cdef float step = <float>exp2(ceil(log2(max(reach, <double>FINEST_STEP))))
+        cdef int16_t[:, ::1] view
+        step = step if step <= COARSEST_STEP and not self.units.n_gaussian else 0
+        if step == self.step:
+            return
+        if self.rounded is None:
+            self.visible_stride16 = round_up(self.n_visible, WIDE) | WIDE
+            self.hidden_stride16 = round_up(self.n_hidden, WIDE) | WIDE
+            view = self.rounded = aligned_zeros(len(self.matrix), self.hidden_stride16, dtype=np.int16)
+            self.W16 = &view[0, 0]
+            view = self.rounded_transposed = aligned_zeros(
+                self.hidden_width, self.visible_stride16, dtype=np.int16)
+            self.Wt16 = &view[0, 0]
+        self.step, scratch = step, Scratch(self, PAD)
+        for first in range(0, self.n_visible, WIDE):
+            self.publish(first, scratch)
+
+    cdef void publish(self, int64_t first, Scratch scratch) noexcept nogil:
+        """Brings the copies that sweeps read up to date with WIDE rows of ``W``."""
+        cdef int64_t k, row, width = self.hidden_width, stride = self.hidden_stride
+        if not self.step:
+            for k in range(min(<int64_t>WIDE, self.visible_width - first) // PAD):
+                row = first + k * PAD
+                simd.transpose_strip(self.W + row * stride, stride, width, self.Wt + row,
+                                     self.visible_stride)
+            return
+        for k in range(PAD):
+            row = first + 2 * k
+            simd.round_rows(self.W + row * stride, stride, self.step, width,
+                            self.W16 + row * self.hidden_stride16, self.hidden_stride16,
+                            scratch.value + k * width)
+        simd.transpose_strip(scratch.value, width, width, <float *>(self.Wt16 + first),
+                             self.visible_stride16 // 2)
 
     cdef void up(self, Span rows, Scratch scratch) noexcept nogil:
         """fields = b + visible @ W"""
         cdef Side side = Side(self.W, self.b, self.n_visible, self.visible_width, self.hidden_width,
-                              self.hidden_stride)
+                              self.hidden_stride, NULL, self.hidden_stride16, self.step)
+        if self.step and not rows.graded:
+            side.rounded = self.W16
         multiply(side, rows.visible, rows.n, rows.fields, rows.products, scratch)
 
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil:
         """visible = a + hidden @ W', the visible units' fields."""
         cdef Side side = Side(self.Wt, self.a, self.n_hidden, self.hidden_width, self.visible_width,
-                              self.visible_stride)
+                              self.visible_stride, NULL, self.visible_stride16, self.step)
+        if self.step:
+            side.rounded = self.Wt16
         multiply(side, rows.hidden, rows.n, rows.visible,
                  NULL if rows.products == NULL else rows.products + 1, scratch)
 
@@ -153,7 +239,7 @@ cdef class Weights:
                 simd.blend(fields, self.base(rows, r) + self.visible_width, betas[r], width,
                            rows.hidden + r * width)
                 fields = rows.hidden + r * width
-            simd.draw_bits(fields, rows.rng + r * RNG_WORDS, width, rows.hidden + r * width)
+            draw_bits(fields, self.gumbels, rows.rng + r * RNG_WORDS, width, rows.hidden + r * width)
 
     cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
         """Replaces the fields that ``down`` left by a draw."""
@@ -163,7 +249,7 @@ cdef class Weights:
             row = rows.visible + r * width
             if betas != NULL:
                 simd.blend(row, self.base(rows, r), betas[r], width, row)
-            self.units.draw(row, rows.rng + r * RNG_WORDS, scratch.row, scratch.noise)
+            self.units.draw(row, self.gumbels, rows.rng + r * RNG_WORDS, scratch.row, scratch.noise)
             if rows.known != NULL:
                 simd.restore(rows.known + r * width, width, row)
 

@@ -11,10 +11,11 @@ cdef int64_t GAP_SWEEPS = 3  # each time that a row comes round; its chain persi
 cdef class Clamper:
     """With ``hides_labels``, gaps are filled without sight of the label, for p(y | x) to read."""
 
-    def __init__(self, Weights weights, int64_t batch_size, int64_t n_classes, bint hides_labels):
+    def __init__(self, Weights weights, int64_t batch_size, int64_t n_classes, bint hides_labels,
+                 bint graded):
         self.weights, self.hides_labels = weights, hides_labels
         self.n_inputs, self.n_classes = weights.n_visible - n_classes, n_classes
-        self.slots = Chains(weights, batch_size, clamped=True)
+        self.slots = Chains(weights, batch_size, clamped=True, graded=graded)
 
     def load(self, const float[:, ::1] values, float[:, ::1] filled, const int32_t[::1] labels):
         """``filled`` (in and out, or None) is ``values`` with the state of each gap."""

@@ -21,7 +21,7 @@ cdef class Discriminator:
         self.ascent, self.clamper, self.weight, self.alone = ascent, clamper, weight, alone
         self.task_size = task_size
         self.input_signals, self.class_signals = first_signal, first_signal + batch_size
-        self.inputs = Chains(ascent.weights, batch_size)
+        self.inputs = Chains(ascent.weights, batch_size, graded=True)
         self.class_gradient = aligned_zeros((batch_size - 1) // task_size + 1, clamper.n_classes)
 
     cdef void infer(self, int64_t task, int64_t row, int64_t n, const float *shares,

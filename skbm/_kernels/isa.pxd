@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t
 
 
 cdef extern from "vector/kernels.h" nogil:
@@ -6,6 +6,10 @@ cdef extern from "vector/kernels.h" nogil:
         GROUP
         BLOCK
         PAD
+        WIDE
+        BUNDLE_BYTES
+        EDGE_RUN
+        TABLED
         RNG_WORDS
     const float MOMENTUM_DECAY, POWER_DECAY
 
@@ -28,6 +32,21 @@ cdef extern from "vector/kernels.h" nogil:
         float *fields
         const float *base
 
+    ctypedef struct Narrow:
+        int64_t n_units, n_noise, stride
+        const int64_t *start
+        const int32_t *offsets
+        const int32_t *weights
+        const int32_t *biases
+        const int16_t *dense
+
+    ctypedef struct Bundle:
+        uint32_t *on[2]
+        const uint32_t *movable[2]
+        uint32_t *rng
+        char *states
+        void *pool
+
     ctypedef struct Rule:
         float temperatures[GROUP]
         float base_shares[GROUP]
@@ -43,6 +62,20 @@ cdef extern from "vector/kernels.h" nogil:
         float *other_shift
 
     ctypedef struct Kernels:
+        void (*spread_bits8)(const Narrow *, Bundle *) nogil
+        void (*spread_bits16)(const Narrow *, Bundle *) nogil
+        void (*gather_bits8)(const Narrow *, Bundle *) nogil
+        void (*gather_bits16)(const Narrow *, Bundle *) nogil
+        void (*sweep_narrow8)(const Narrow *, Bundle *, float, int) nogil
+        void (*sweep_narrow16)(const Narrow *, Bundle *, float, int) nogil
+        void (*cache_fields16)(const Narrow *, Group *) nogil
+        void (*sweep_dense16)(const Narrow *, Group *, const Rule *) nogil
+        void (*add_rows16)(const int16_t *, int64_t, int64_t, const int64_t *, const int32_t *,
+                           const float *, int64_t, int16_t *, int64_t) nogil
+        void (*widen_sums)(const int16_t *, float, const float *, int64_t, float *) nogil
+        void (*round_rows)(const float *, int64_t, float, int64_t, int16_t *, int64_t, float *) nogil
+        float (*add_reaches)(const float *, int64_t, float *, float *) nogil
+
         void (*sweep_lanes)(const Graph *, Group *, const Rule *) nogil
         void (*sweep_lanes64)(const Graph *, Group *, const Rule *) nogil
         void (*sweep_sparse)(const Graph *, Group *, const Rule *) nogil
@@ -56,6 +89,8 @@ cdef extern from "vector/kernels.h" nogil:
         void (*normal_noise)(uint32_t *, int64_t, float *) nogil
         void (*exponential_noise)(uint32_t *, int64_t, float *) nogil
         void (*draw_bits)(const float *, uint32_t *, int64_t, float *) nogil
+        void (*draw_tabled_bits)(const float *, const float *, uint32_t *, int64_t, float *) nogil
+        const float *(*tabled_noise)(const float *, uint32_t *) nogil
         void (*restore)(const float *, int64_t, float *) nogil
         void (*blend)(const float *, const float *, float, int64_t, float *) nogil
         bint (*catch_up)(const float *, int64_t, float *, float *) nogil

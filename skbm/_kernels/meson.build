@@ -26,7 +26,7 @@ views = custom_target(
 py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 'skbm/_kernels')
 
 modules = [
-  'isa', 'bits', 'sums', 'sweeps', 'gradient',
+  'isa', 'bits', 'sums', 'sweeps', 'rounded', 'gradient', 'phases', 'graph_batches',
   'units', 'blocks', 'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
 ]
 foreach name : modules

@@ -1,6 +1,14 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from skbm._kernels.isa cimport Step
+from skbm._kernels.isa cimport Step, simd
+
+
+cdef inline void draw_bits(const float *fields, const float *gumbels, uint32_t *rng, int64_t width,
+                           float *out) noexcept nogil:
+    if gumbels == NULL:
+        simd.draw_bits(fields, rng, width, out)
+    else:
+        simd.draw_tabled_bits(fields, gumbels, rng, width, out)
 
 
 cdef class UnitKernels:
@@ -9,7 +17,8 @@ cdef class UnitKernels:
     cdef readonly object precisions
     cdef float[::1] precision
 
-    cdef void draw(self, float *row, uint32_t *rng, float *fields, float *noise) noexcept nogil
+    cdef void draw(self, float *row, const float *gumbels, uint32_t *rng, float *fields,
+                   float *noise) noexcept nogil
     cdef void means(self, const float *fields, float *out) noexcept nogil
     cdef double energy(self, const float *row) noexcept nogil
     cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil

@@ -1,7 +1,7 @@
 """Each kind of visible unit: its draw, its mean, and the gradient of its own parameter."""
 
 from libc.math cimport expf, sqrtf
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from skbm._kernels.isa cimport simd
 
@@ -28,28 +28,37 @@ cdef class UnitKernels:
         self.precision = self.precisions = aligned_zeros(self.width)
         self.precisions[np.asarray(gaussian)] = precisions
 
-    cdef void draw(self, float *row, uint32_t *rng, float *fields, float *noise) noexcept nogil:
+    cdef void draw(self, float *row, const float *gumbels, uint32_t *rng, float *fields,
+                   float *noise) noexcept nogil:
         """Replaces a row of fields by a draw. The last two arguments are working memory."""
         cdef int64_t k, unit, best
-        cdef float precision
+        cdef float precision, peak, score
+        cdef const float *group
         if self.n_gaussian or self.n_groups:
             memcpy(fields, row, self.width * sizeof(float))
         if self.n_binary:
-            simd.draw_bits(row, rng, self.width, row)
+            draw_bits(row, gumbels, rng, self.width, row)
+        else:
+            memset(row, 0, self.width * sizeof(float))
         if self.n_gaussian:
             simd.normal_noise(rng, self.n_gaussian, noise)
         for k in range(self.n_gaussian):
             unit = self.gaussian[k]
             precision = self.precision[unit]
             row[unit] = (fields[unit] + noise[k] * sqrtf(precision)) / precision
-        if self.n_groups:
+        if self.n_groups and gumbels == NULL:
             simd.gumbel_noise(rng, self.grouped_width, noise)
+        elif self.n_groups:
+            noise = <float *>simd.tabled_noise(gumbels, rng)
         for k in range(self.n_groups):
-            best = 0
-            for unit in range(self.sizes[k]):
-                row[self.starts[k] + unit] = 0
-                noise[unit] += fields[self.starts[k] + unit]
-                best = unit if noise[unit] > noise[best] else best
+            group = fields + self.starts[k]
+            best, peak = 0, group[0] + noise[0]
+            for unit in range(1, self.sizes[k]):
+                score = group[unit] + noise[unit]
+                best = unit if score > peak else best
+                peak = score if score > peak else peak
+            if self.n_binary:
+                memset(row + self.starts[k], 0, self.sizes[k] * sizeof(float))
             row[self.starts[k] + best] = 1
             noise += self.sizes[k]
 

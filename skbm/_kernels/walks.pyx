@@ -1,18 +1,68 @@
 """Whole runs of a restricted machine's chains from ``first`` to ``last``; see ``blocks.pyx``."""
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from skbm._kernels.blocks cimport CHUNK, Chains, Scratch, Span, Weights
-from skbm._kernels.isa cimport simd
+from skbm._kernels.isa cimport PAD, RNG_WORDS, simd
+
+from skbm._kernels.layout import aligned_zeros
 
 
 def refresh(Weights weights, Chains chains, int64_t first, int64_t last):
-    """Sets the hidden units' fields, which the other functions expect to be current."""
+    """Sets the hidden units' fields, unrounded. The other functions expect them to be current."""
     cdef Scratch scratch = Scratch(weights, min(last - first, <int64_t>CHUNK))
     with nogil:
         while first < last:
-            weights.up(chains.span(first, min(last - first, <int64_t>CHUNK)), scratch)
+            exact_up(weights, chains.span(first, min(last - first, <int64_t>CHUNK)), scratch)
             first += CHUNK
+
+
+cdef void exact_up(Weights weights, Span rows, Scratch scratch) noexcept nogil:
+    rows.graded, rows.products = True, NULL
+    weights.up(rows, scratch)
+
+
+cdef void measure_rounding(Weights rounded, Span rows, float beta, double *errors,
+                           Scratch scratch) noexcept nogil:
+    """Each chain's exact log weight less its rounded one. It leaves the rounded fields."""
+    cdef int64_t r
+    exact_up(rounded, rows, scratch)
+    for r in range(rows.n):
+        errors[r] = rounded.log_weight(rows, r, beta, scratch)
+    rounded.up(rows, scratch)
+    for r in range(rows.n):
+        errors[r] -= rounded.log_weight(rows, r, beta, scratch)
+
+
+def corrected_sweeps(Weights rounded, Chains chains, int64_t n_runs, int64_t run_length,
+                     int64_t first, int64_t last):
+    """Exact at beta = 1: a run of rounded sweeps is reversible, so Metropolis can accept it.
+
+    Only the visible states mean anything afterwards.
+    """
+    cdef Scratch scratch = Scratch(rounded, min(last - first, <int64_t>CHUNK))
+    cdef int64_t _run, _sweep, r, width = rounded.visible_width
+    cdef float[:, ::1] kept = aligned_zeros(min(last - first, <int64_t>CHUNK), width)
+    cdef double[CHUNK] before, after
+    cdef Span rows
+    with nogil:
+        while first < last:
+            rows = scratch.follow(chains.span(first, min(last - first, <int64_t>CHUNK)))
+            measure_rounding(rounded, rows, 1, before, scratch)
+            for _run in range(n_runs):
+                memcpy(&kept[0, 0], rows.visible, rows.n * width * sizeof(float))
+                for _sweep in range(run_length):
+                    rounded.sweep(rows, NULL, scratch)
+                measure_rounding(rounded, rows, 1, after, scratch)
+                for r in range(rows.n):
+                    simd.exponential_noise(rows.rng + r * RNG_WORDS, PAD, scratch.noise)
+                    if before[r] - after[r] < scratch.noise[0]:
+                        before[r] = after[r]
+                    else:
+                        memcpy(rows.visible + r * width, &kept[r, 0], width * sizeof(float))
+                rounded.up(rows, scratch)
+            first += rows.n
 
 
 def sweep(
@@ -27,6 +77,8 @@ def sweep(
 ):
     cdef Scratch scratch = Scratch(weights, min(last - first, <int64_t>CHUNK))
     cdef float[CHUNK] own
+    cdef double[CHUNK] errors
+    cdef bint corrects = weights.step and log_importance is not None
     cdef int64_t t, r
     cdef Span rows
     with nogil:
@@ -34,6 +86,10 @@ def sweep(
             rows = chains.span(first, min(last - first, <int64_t>CHUNK))
             if follow:
                 rows = scratch.follow(rows)
+            if corrects:  # the walk passes through the rounded model, and ends at the exact one
+                measure_rounding(weights, rows, before, errors, scratch)
+                for r in range(rows.n):
+                    log_importance[first + r] -= errors[r]
             for t in range(betas.shape[0]):
                 for r in range(rows.n):
                     own[r] = betas[t, min(first + r, betas.shape[1] - 1)]
@@ -43,6 +99,10 @@ def sweep(
                             - weights.log_weight(rows, r, betas[t - 1, 0] if t else before, scratch)
                         )
                 weights.sweep(rows, NULL if betas.shape[1] == 1 and own[0] == 1 else &own[0], scratch)
+            if corrects:
+                measure_rounding(weights, rows, own[0], errors, scratch)
+                for r in range(rows.n):
+                    log_importance[first + r] += errors[r]
             first += rows.n
 
 
@@ -97,7 +157,7 @@ def reconstruct(Weights weights, Chains chains, bint draw, int64_t first, int64_
     with nogil:
         while first < last:
             rows = chains.span(first, min(last - first, <int64_t>CHUNK))
-            weights.up(rows, scratch)
+            exact_up(weights, rows, scratch)
             weights.draw_hidden(rows, NULL)
             weights.down(rows, scratch)
             if draw:

@@ -4,15 +4,16 @@ import numpy as np
 from scipy.special import expit, logit
 
 from skbm._algorithms.schedule import Schedule
-from skbm._kernels import gradient as kernels
 from skbm._kernels import layout
-from skbm._models.graph import statistics
+from skbm._kernels.graph_batches import GraphLoop
+from skbm._kernels.rounded import NarrowGraph
 from skbm._models.graph.edges import Edges
 from skbm._models.graph.exact_statistics import exact_gradient
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
 from skbm._models.graph.population import GraphPopulation
-from skbm._models.graph.statistics import Batch, Gradient
+from skbm._models.graph.rounding import suits_narrow_lanes
+from skbm._models.graph.statistics import Batch, pseudolikelihood_gradient
 from skbm._models.units.units import Units
 from skbm._training.learner import State
 from skbm._training.settings import MEAN_UPDATE, Settings
@@ -45,7 +46,7 @@ class GraphTrainer:
     def __init__(self, start: GraphModel, edges: Edges, settings: Settings, state: State) -> None:
         self.edges, self.settings, self.hidden = edges, settings, slice(edges.n_visible, None)
         self.visible_base, self.modes = start.base[: edges.n_visible], start.modes
-        self.means = expit(start.base)
+        self.means = expit(start.base).astype(np.float32)
         self.means[self.hidden] = state.get("hidden_means", self.means[self.hidden])
         self.weights = layout.padded(edges.weights_in(start.graph), layout.round_up(len(edges)))
         self.biases = layout.padded(start.graph.biases, layout.round_up(edges.n_units))
@@ -53,7 +54,18 @@ class GraphTrainer:
         self.bias_moments = layout.aligned_zeros(2, len(self.biases))
         self.weight_moments[...] = state.get("weight_moments", 0)
         self.bias_moments[...] = state.get("bias_moments", 0)
-        self.graph = self._graph()
+        self.graph = graph = self._graph()
+        self.loop = GraphLoop(
+            (graph.start, graph.index, graph.weights, graph.biases),
+            (edges.first, edges.second, edges.numbers),
+            (self.weights, self.weight_moments, self.biases, self.bias_moments, self.means),
+            NarrowGraph(graph.start, graph.index, 16) if suits_narrow_lanes(graph) else None,
+            edges.n_visible,
+            MEAN_UPDATE,
+            settings.optimizer == "adam",
+            settings.l1,
+            settings.l2,
+        )
 
     def _graph(self) -> Graph:
         return Graph(self.edges.matrix(self.weights), self.biases[: self.edges.n_units])
@@ -63,32 +75,27 @@ class GraphTrainer:
     ) -> GraphPopulation:
         return GraphPopulation(self.graph, n_chains, rng, states, None, bases)
 
-    def _gradient(
-        self,
-        batch: Batch,
-        chains: GraphPopulation,
-        shares: np.ndarray,
-        n_sweeps: int,
-        rng: np.random.Generator,
-        workers: Workers,
-    ) -> Gradient:
-        graph, edges, solver = self.graph, self.edges, self.settings.solver
-        if solver == "exact":
-            return exact_gradient(graph, edges, batch)
-        if solver == "pseudolikelihood" and batch.filled is None:
-            return statistics.pseudolikelihood_gradient(graph, edges, batch.values, batch.shares)
-        free_betas = np.ones((n_sweeps, 1))
-        betas = np.ones((max(self.settings.n_sweeps, _CLAMPED_SWEEPS), 1))
-        if solver == "anneal":  # both phases cool from noise
-            betas = free_betas = np.vstack([*(self.settings.schedule or _COOLING).betas()])
-            chains = GraphPopulation(graph, chains.n_chains, rng)
-        clamped = statistics.clamped_phase(graph, edges, batch, betas, rng, workers)
-        if solver == "pseudolikelihood":
-            assert batch.filled is not None
-            return statistics.pseudolikelihood_gradient(graph, edges, batch.filled, batch.shares)
-        chains.sweep(free_betas, workers)
-        free = statistics.states_of(chains, edges)
-        return statistics.contrast(edges, clamped, batch.shares, free, shares)
+    def prepare(self) -> None:
+        self.loop.rescale()
+
+    def _step_without_chains(
+        self, block: Block, rate: np.ndarray, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        graph, edges, means, rows = self.graph, self.edges, self.means, block.values
+        if self.settings.solver == "exact":
+            found = exact_gradient(graph, edges, Batch(rows, block.shares, block.filled))
+        else:
+            if block.filled is not None:
+                graph.rescale()
+                chains = GraphPopulation(graph, len(rows), rng, block.filled, rows)
+                chains.sweep(np.ones((_CLAMPED_SWEEPS, 1)), workers)
+                rows = block.filled
+                rows[:] = chains.states()
+            found = pseudolikelihood_gradient(graph, edges, rows, block.shares)
+        centred = found.edges - means[edges.first] * found.biases[edges.second]
+        centred -= means[edges.second] * found.biases[edges.first]
+        self.loop.load_gradient(centred, found.biases, found.data_means, rate)
+        workers.finish(self.loop.work, 0)
 
     def ascend(
         self,
@@ -100,32 +107,35 @@ class GraphTrainer:
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        edges, settings = self.edges, self.settings
-        adam = settings.optimizer == "adam"
-        for number, rate in enumerate(rates):
-            rows = block.batch(number)
-            batch = Batch(rows.values, rows.shares, rows.filled)
-            gradient = self._gradient(batch, chains, shares, n_sweeps, rng, workers)
-            means = self.means.astype(np.float32)
-            biases = layout.padded(gradient.biases, len(self.biases))
-            weights = layout.padded(gradient.edges, len(self.weights))
-            kernels.centre(edges.first, edges.second, means, biases, weights)
-            step = -self.weights
-            kernels.ascend(
-                weights, self.weights, self.weight_moments, adam, rate, settings.l1, settings.l2
+        settings, graph = self.settings, self.graph
+        if settings.solver in ("exact", "pseudolikelihood"):
+            for number in range(len(rates)):
+                if self._is_finite():
+                    self._step_without_chains(block.batch(number), rates[number, None], rng, workers)
+        else:
+            betas = np.ones(max(settings.n_sweeps, _CLAMPED_SWEEPS)), np.ones(n_sweeps)
+            if cools := settings.solver == "anneal":  # both phases, from noise
+                betas = (np.vstack([*(settings.schedule or _COOLING).betas()]).ravel(),) * 2
+            n_clamped = -(-int(np.diff(block.bounds).max()) // layout.GROUP)
+            n_groups = n_clamped + len(chains.on)
+            self.loop.load(
+                (block.bounds, block.values, block.filled, block.shares),
+                rates,
+                (chains.on, chains.streams, shares),
+                betas,
+                cools,
+                layout.random_words(rng, n_groups * len(rates), graph.width),
+                layout.new_streams(rng, n_clamped),
             )
-            kernels.ascend(biases, self.biases, self.bias_moments, adam, rate, 0, 0)
-            step += self.weights
-            kernels.uncentre(edges.first, edges.second, means, step, self.biases)
-            self.means[self.hidden] += MEAN_UPDATE * (gradient.data_means - self.means)[self.hidden]
-            if not (abs(self.biases) < 1e15).all():
-                return
-            self.graph.weights[:] = self.weights.take(edges.numbers)
-            self.graph.biases[:] = self.biases[: edges.n_units]
-            self.graph.rescale()
+            workers.finish(self.loop.work, n_groups * len(betas[0]) * graph.group_cost / 2)
+        if self._is_finite():
+            graph.rescale()
+
+    def _is_finite(self) -> bool:
+        return bool((abs(self.biases) < 1e15).all())
 
     def model(self) -> GraphModel:
-        hidden_means = self.means[self.hidden].clip(1e-3, 1 - 1e-3)
+        hidden_means = self.means[self.hidden].astype(float).clip(1e-3, 1 - 1e-3)
         base = np.concatenate([self.visible_base, logit(hidden_means)])
         return GraphModel(self._graph(), self.edges.n_visible, base, self.modes)
 
@@ -136,8 +146,7 @@ class GraphTrainer:
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         graph, n_visible = self.graph, self.edges.n_visible
-        filled = np.nan_to_num(values) if np.isnan(values).any() else None
-        batch, betas = Batch(values, np.ones(len(values)), filled), np.ones((_CLAMPED_SWEEPS, 1))
-        states = statistics.clamped_phase(graph, self.edges, batch, betas, rng, SERIAL)
-        fields = (graph.matrix @ states[:, : len(values)]).T + graph.biases
+        chains = GraphPopulation(graph, len(values), rng, clamp=values)
+        chains.sweep(np.ones((_CLAMPED_SWEEPS, 1)), SERIAL)
+        fields = (graph.matrix @ chains.states().T).T + graph.biases
         return -Units.of_bits(n_visible).log_densities(values, fields[:, :n_visible])

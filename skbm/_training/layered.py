@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from skbm._kernels import layout
 from skbm._kernels.batches import BatchLoop
 from skbm._kernels.blocks import Weights
-from skbm._models.layered.model import LayeredModel, reconstruct
+from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruct
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.units import Units
 from skbm._training.learner import State
@@ -37,13 +37,19 @@ def initial_model(
     return LayeredModel(weights, visible_bias, hidden_bias, base, visible)
 
 
+def round_for_training(weights: Weights) -> None:
+    """With room for the weights to grow within a block."""
+    if weights.shape[0] * weights.shape[1] >= FEWEST_TO_ROUND:
+        weights.round(1.5 * weights.reach() + 32)
+
+
 class LayeredTrainer:
     def __init__(self, start: LayeredModel, settings: Settings, n_rows: int, state: State) -> None:
         self.start, self.settings = start, settings
         self.visible_base, hidden_base = np.split(start.base, [start.n_visible])
         self.visible_means = start.visible.mean(self.visible_base)
         arrays = start.weights, start.visible_bias, start.hidden_bias
-        self.weights = Weights(*arrays, start.visible.kernels())
+        self.weights = Weights(*arrays, start.visible.kernels(), tabled_noise=True)
         self.batch_size = min(settings.batch_size, n_rows)
         self._equip(settings.n_chains, {"hidden_means": expit(hidden_base)} | state)
 
@@ -79,6 +85,9 @@ class LayeredTrainer:
     ) -> LayeredPopulation:
         return LayeredPopulation(self.weights, n_chains, rng, states, None, bases)
 
+    def prepare(self) -> None:
+        round_for_training(self.weights)
+
     def ascend(
         self,
         block: Block,
@@ -99,11 +108,8 @@ class LayeredTrainer:
         if block.filled is not None or block.labels is not None:
             loop.clamper.slots.streams[:] = layout.new_streams(rng, self.batch_size)
         chain_cost = n_sweeps * self.start.sweep_cost
-        # Handing a small batch's tasks from core to core costs more than doing them.
-        n_threads = (
-            workers.count if (chain_cost + self.start.sweep_cost) * self.n_chains > 2e5 else 1
-        )
-        chunk = per_task(chain_cost, -(-self.n_chains // n_threads))
+        cost = (chain_cost + self.start.sweep_cost) * self.n_chains
+        chunk = per_task(chain_cost, -(-self.n_chains // workers.for_rounds(cost)))
         restart = int(rng.integers(2**30)) if n_sweeps else -1
         loop.clamper.load(block.values, block.filled, block.labels)
         loop.load(
@@ -117,8 +123,7 @@ class LayeredTrainer:
             chunk,
             restart,
         )
-        while not all(workers.map(lambda _: loop.work(), range(n_threads))):
-            pass
+        workers.finish(loop.work, cost)
         chains.stale = True
 
     def _visible(self) -> Units:

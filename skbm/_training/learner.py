@@ -29,6 +29,9 @@ class Trainer(Protocol):
     ) -> Population:
         """Chains that follow the weights as they change."""
 
+    def prepare(self) -> None:
+        """Before each block: chooses the number format for the weights as they stand."""
+
     def ascend(
         self,
         block: Block,
@@ -109,6 +112,7 @@ class Learner:
         """One step for each batch of the block, at the learning rate times its ``pace``."""
         settings = self.settings
         rates = (settings.learning_rate * pace).clip(max=1e30).astype(np.float32)
+        self.trainer.prepare()
         if self.strata:
             self._update_strata(self.strata, block, rates, rng, workers)
         elif settings.n_levels > 1:

@@ -127,6 +127,15 @@ class Workers:
             results += self._pool.map(run_in_pool, items[part])
         return results
 
+    def finish(self, work: Callable[[], bool], round_cost: float) -> None:
+        """Runs a kernel's loop of phases to its end."""
+        while not all(self.map(lambda _: work(), range(self.for_rounds(round_cost)))):
+            pass
+
+    def for_rounds(self, round_cost: float) -> int:
+        """Handing a small round's tasks from core to core costs more than doing them."""
+        return self.count if round_cost > 2e5 else 1
+
     @contextmanager
     def progress(self, title: str, total: int, unit: str) -> Iterator[None]:
         if not self._verbose:

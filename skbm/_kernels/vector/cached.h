@@ -1,7 +1,7 @@
 /* Sequential sweeps that keep every unit's field and pay for a row of W only on a flip. */
 #pragma once
 #include "lanes.h"
-#include "reals.h"
+#include "rounded.h"
 
 static void cache_fields(const Graph *graph, Group *group) {
     for (int64_t unit = 0; unit < graph->n_units; unit++) {
@@ -19,8 +19,7 @@ typedef struct {
     uint64_t on, movable;
 } Block;
 
-INLINE Block read_block(const Graph *graph, const Group *group, const Rule *rule, Rng *rng,
-                        int64_t first, int chain) {
+INLINE Block read_block(const Group *group, const Rule *rule, Rng *rng, int64_t first, int chain) {
     Block block = {.on = 0, .movable = 0};
     UNROLL for (int p = 0; p < BLOCK / LANES; p++) {
         int64_t unit = first + p * LANES;
@@ -44,7 +43,7 @@ static void sweep_sparse(const Graph *graph, Group *group, const Rule *rule) {
     for (int c = 0; c < group->n_chains; c++) {
         float *fields = group->fields + c * graph->stride;
         for (int64_t first = 0; first < graph->n_units; first += BLOCK) {
-            Block block = read_block(graph, group, rule, &rng, first, c);
+            Block block = read_block(group, rule, &rng, first, c);
             for (uint64_t left = block.movable; left; left &= left - 1) {
                 int k = __builtin_ctzll(left), was = block.on >> k & 1;
                 int64_t unit = first + k;
@@ -62,18 +61,21 @@ static void sweep_sparse(const Graph *graph, Group *group, const Rule *rule) {
 /* Each chain settles a block against its own fields, held in registers: compare them all, take
  * the first flip, and compare again from there. The other fields then take every chain's flips
  * in one pass, while the block's rows of W are in the cache. */
-static void sweep_dense(const Graph *graph, Group *group, const Rule *rule) {
+INLINE void sweep_dense_by(const void *matrix, int64_t n_units, int64_t stride, Group *group,
+                           const Rule *rule, int narrow) {
+#define READ(array, at) \
+    (narrow ? widen((const int16_t *)(array) + (at)) : AT(vf, (const float *)(array) + (at)))
     Rng rng = load_rng(group->rng);
-    int64_t start[GROUP + 1] = {0}, width = (graph->n_units + PAD - 1) / PAD * PAD;
+    int64_t start[GROUP + 1] = {0}, width = (n_units + PAD - 1) / PAD * PAD;
     int32_t flipped[GROUP * BLOCK];
     float changes[GROUP * BLOCK];
-    for (int64_t first = 0; first < graph->n_units; first += BLOCK) {
-        const float *rows = graph->dense + first * graph->stride;
+    for (int64_t first = 0; first < n_units; first += BLOCK) {
         int64_t n_flips = 0;
         for (int c = 0; c < group->n_chains; c++) {
-            Block block = read_block(graph, group, rule, &rng, first, c);
+            Block block = read_block(group, rule, &rng, first, c);
             vf fields[BLOCK / LANES];
-            memcpy(fields, group->fields + c * graph->stride + first, sizeof fields);
+            UNROLL for (int p = 0; p < BLOCK / LANES; p++)
+                fields[p] = READ(group->fields, c * stride + first + p * LANES);
             for (uint64_t left = block.movable;;) {
                 uint64_t drawn = 0;
                 UNROLL for (int p = 0; p < BLOCK / LANES; p++)
@@ -84,15 +86,24 @@ static void sweep_dense(const Graph *graph, Group *group, const Rule *rule) {
                 left &= ~UINT64_C(1) << k;
                 float change = 1 - 2 * (int)(block.on >> k & 1);
                 UNROLL for (int p = 0; p < BLOCK / LANES; p++)
-                    fields[p] += change * AT(vf, rows + k * graph->stride + first + p * LANES);
+                    fields[p] += change * READ(matrix, (first + k) * stride + first + p * LANES);
                 group->on[first + k] ^= 1u << c;
-                flipped[n_flips] = k;
+                flipped[n_flips] = first + k;
                 changes[n_flips++] = change;
             }
             start[c + 1] = n_flips;
         }
-        add_rows32(rows, graph->stride, width, start, flipped, changes, group->n_chains, NULL,
-                   group->fields, graph->stride);
+        if (narrow)
+            add_rows16(matrix, stride, width, start, flipped, changes, group->n_chains,
+                       (int16_t *)group->fields, stride);
+        else
+            add_rows32(matrix, stride, width, start, flipped, changes, group->n_chains, NULL,
+                       group->fields, stride);
     }
     store_rng(group->rng, rng);
+#undef READ
+}
+
+static void sweep_dense(const Graph *graph, Group *group, const Rule *rule) {
+    sweep_dense_by(graph->dense, graph->n_units, graph->stride, group, rule, 0);
 }

@@ -6,6 +6,10 @@ enum {
     GROUP = 32,     /* chains that share a word: bit c of word i is unit i in chain c */
     BLOCK = 64,     /* units that a dense sweep settles before it updates every field */
     PAD = 16,       /* every `width` is a multiple of the widest vector */
+    WIDE = 2 * PAD, /* the same, for 16-bit numbers */
+    BUNDLE_BYTES = 64, /* of one unit's narrow lanes: two groups at 8 bits, or one at 16 */
+    EDGE_RUN = 4,   /* narrow sweeps pad each unit's edges to a multiple, for fewer branches */
+    TABLED = 4096,  /* places from which a table of noise is read */
     RNG_WORDS = 4 * PAD, /* a generator's state, for each lane */
 };
 
@@ -37,6 +41,26 @@ typedef struct {
     float *fields;     /* [chain][unit], kept by the sweeps that cache them */
     const float *base; /* [unit][chain], the log-odds at beta = 0; or NULL for even odds */
 } Group;
+
+/* A network whose weights are whole numbers. Each is repeated to fill its 32 bits. */
+typedef struct {
+    int64_t n_units;
+    const int64_t *start;
+    const int32_t *offsets; /* of the other end's row of states, in bytes */
+    const int32_t *weights, *biases;
+    int64_t n_noise;      /* a prime, no less than n_units */
+    const int16_t *dense; /* padded rows, or NULL */
+    int64_t stride;
+} Narrow;
+
+/* The groups that share a row of narrow lanes. The second may be NULL. */
+typedef struct {
+    uint32_t *on[2];
+    const uint32_t *movable[2]; /* both NULL if nothing is clamped */
+    uint32_t *rng;
+    char *states; /* [unit][BUNDLE_BYTES] */
+    void *pool;   /* for n_noise lanes, a row and a vector */
+} Bundle;
 
 /* A unit's log-odds are field / temperature + base_share * base, with a value for each chain. */
 typedef struct {
@@ -72,7 +96,25 @@ typedef struct {
                           const real *biases, int64_t n_units,                                     \
                           const uint32_t *movable, real *means, int64_t stride);
 
+#define NARROW_KERNELS(bits)                                                                       \
+    void (*spread_bits##bits)(const Narrow *, Bundle *);                                           \
+    void (*gather_bits##bits)(const Narrow *, Bundle *);                                           \
+    void (*sweep_narrow##bits)(const Narrow *, Bundle *, float temperature, int metropolis);
+
 typedef struct {
+    NARROW_KERNELS(8)
+    NARROW_KERNELS(16)
+    void (*cache_fields16)(const Narrow *, Group *);
+    void (*sweep_dense16)(const Narrow *, Group *, const Rule *);
+    void (*add_rows16)(const int16_t *matrix, int64_t stride, int64_t width, const int64_t *start,
+                       const int32_t *index, const float *signs, int64_t n_rows, int16_t *out,
+                       int64_t out_stride);
+    void (*widen_sums)(const int16_t *sums, float step, const float *bias, int64_t width,
+                       float *fields);
+    void (*round_rows)(const float *rows, int64_t stride, float step, int64_t width, int16_t *out,
+                       int64_t out_stride, float *pairs);
+    float (*add_reaches)(const float *row, int64_t width, float *ups, float *downs);
+
     void (*sweep_lanes)(const Graph *, Group *, const Rule *);
     void (*sweep_lanes64)(const Graph *, Group *, const Rule *);
     void (*sweep_sparse)(const Graph *, Group *, const Rule *);
@@ -86,6 +128,9 @@ typedef struct {
     void (*normal_noise)(uint32_t *rng, int64_t width, float *out);
     void (*exponential_noise)(uint32_t *rng, int64_t width, float *out);
     void (*draw_bits)(const float *fields, uint32_t *rng, int64_t width, float *out);
+    void (*draw_tabled_bits)(const float *fields, const float *gumbels, uint32_t *rng,
+                             int64_t width, float *out);
+    const float *(*tabled_noise)(const float *gumbels, uint32_t *rng);
     void (*restore)(const float *known, int64_t width, float *row);
     void (*blend)(const float *fields, const float *base, float beta, int64_t width, float *out);
     int (*catch_up)(const float *now, int64_t width, float *before, float *change);

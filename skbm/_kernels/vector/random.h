@@ -90,6 +90,26 @@ static void draw_bits(const float *fields, uint32_t *words, int64_t width, float
     store_rng(words, rng);
 }
 
+/* Training chains may read their noise from a table of TABLED + width Gumbel numbers. */
+static const float *tabled_noise(const float *gumbels, uint32_t *words) {
+    Rng rng = load_rng(words);
+    gumbels += random_below(&rng, TABLED);
+    store_rng(words, rng);
+    return gumbels;
+}
+
+/* The difference of two Gumbel numbers is logistic. */
+static void draw_tabled_bits(const float *fields, const float *gumbels, uint32_t *words,
+                             int64_t width, float *out) {
+    Rng rng = load_rng(words);
+    vu places = random_words(&rng) / (UINT32_MAX / TABLED + 1);
+    store_rng(words, rng);
+    const float *one = gumbels + places[0], *other = gumbels + places[1];
+    for (int64_t i = 0; i < width; i += LANES)
+        AT(vf, out + i) = (vf)((AT(vf, fields + i) > AT(vf, one + i) - AT(vf, other + i)) &
+                               (vi)SPLAT(vf, 1.0f));
+}
+
 /* Copies the cells of `known` that are not NaN. */
 static void restore(const float *known, int64_t width, float *row) {
     for (int64_t i = 0; i < width; i += LANES)

@@ -1,14 +1,18 @@
 /* Gathers the vector code into the table named TABLE. */
 #include "ascent.h"
-#include "cached.h"
 #include "changes.h"
 #include "dots.h"
 #include "labels.h"
+#include "narrow.h"
 
 #define ENTRY(name) .name = name
 #define BOTH(name) ENTRY(name##32), ENTRY(name##64)
+#define NARROWS(name) ENTRY(name##8), ENTRY(name##16)
 
 const Kernels TABLE = {
+    NARROWS(spread_bits), NARROWS(gather_bits), NARROWS(sweep_narrow),
+    ENTRY(cache_fields16), ENTRY(sweep_dense16), ENTRY(add_rows16), ENTRY(widen_sums),
+    ENTRY(round_rows), ENTRY(add_reaches), ENTRY(draw_tabled_bits), ENTRY(tabled_noise),
     ENTRY(sweep_lanes), ENTRY(sweep_lanes64), ENTRY(sweep_sparse), ENTRY(sweep_dense),
     ENTRY(cache_fields), ENTRY(descend), ENTRY(energies), ENTRY(base_terms),
     ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),

@@ -16,8 +16,7 @@ class Edges:
         numbers = np.tile(np.arange(len(first)), 2)
         self._pattern = sparse.csr_array((numbers, ends), shape=(n_units, n_units))
         self._pattern.sort_indices()
-        self.numbers = self._pattern.data  # the edge at each entry of a matrix
-        self.couples_hidden = bool((self.first >= n_visible).any())  # first < second
+        self.numbers = self._pattern.data.astype(np.int32)  # the edge at each entry of a matrix
 
     def __len__(self) -> int:
         return len(self.first)

@@ -12,26 +12,30 @@ from skbm._kernels.sweeps import KERNELS
 from skbm._models.graph.graph import Graph
 from skbm._utils.threads import Workers, per_task, slices
 
-_FLIP_RATE = 0.2  # typical of an anneal; it only steers the choice of kernel
+FLIP_RATE = 0.2  # typical of an anneal; it only steers the choice of kernel
 _SWEEPS_IN_HAND = 2**12  # whose energies an anneal keeps at once
 SAMPLING_ERROR = 0.005  # in a unit's log-odds: about a thousandth of a probability
 
 
-def fastest_kernel(graph: Graph, n_chains: int) -> str:
-    """Lanes cost the same for 1 chain as for 32; cached fields pay for each chain's flips."""
+def kernel_cycles(graph: Graph, n_chains: int) -> dict[str, float]:
+    """For a unit. Lanes cost the same for 1 chain as for 32; cached fields pay for each flip."""
     n, chains = max(graph.n_units, 1), min(n_chains, GROUP)
     degree = len(graph.index) / n
-    cycles_per_unit = {
+    return {
         "lanes": graph.group_cost / n,
-        "sparse": chains * (6 + _FLIP_RATE * (40 + 2.5 * degree)),
-        "dense": chains * (3 + _FLIP_RATE * (40 + n / 7)) if degree > n / 8 else np.inf,
+        "sparse": chains * (6 + FLIP_RATE * (40 + 2.5 * degree)),
+        "dense": chains * (3 + FLIP_RATE * (40 + n / 7)) if degree > n / 8 else np.inf,
     }
-    return min(cycles_per_unit, key=cycles_per_unit.__getitem__)
+
+
+def fastest_kernel(graph: Graph, n_chains: int) -> str:
+    cycles = kernel_cycles(graph, n_chains)
+    return min(cycles, key=cycles.__getitem__)
 
 
 def accurate_kernel(graph: Graph, fastest: str, n_sweeps: int, allowed_error: float) -> str:
     """A cached field is rounded once more by every flip of a neighbour."""
-    n_flips = _FLIP_RATE * n_sweeps * len(graph.index) / max(graph.n_units, 1)
+    n_flips = FLIP_RATE * n_sweeps * len(graph.index) / max(graph.n_units, 1)
     if graph.rounding * math.sqrt(1 + n_flips) <= allowed_error:
         return fastest
     return "lanes" if graph.rounding <= allowed_error else "lanes64"

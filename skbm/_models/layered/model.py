@@ -17,6 +17,8 @@ from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers
 
+FEWEST_TO_ROUND = 2**13  # weights; the noise of a smaller model costs more than its sums
+COARSEST_STEP = 2**-8  # beyond it the corrections would reject often
 _LARGEST_TO_REUSE = 1e4  # a larger weight, added and taken away, leaves 0.001 in a float32 sum
 
 
@@ -78,6 +80,14 @@ class LayeredModel:
         return Weights(self.weights, self.visible_bias, self.hidden_bias, self.visible.kernels())
 
     @cached_property
+    def rounded_weights(self) -> Weights | None:
+        if self.weights.size < FEWEST_TO_ROUND:
+            return None
+        weights = Weights(self.weights, self.visible_bias, self.hidden_bias, self.visible.kernels())
+        weights.round(weights.reach())
+        return weights if 0 < weights.step <= COARSEST_STEP else None
+
+    @cached_property
     def _largest(self) -> float:
         return float(abs(self.weights).max())
 
@@ -102,6 +112,7 @@ class LayeredModel:
             clamp,
             bases,
             self._largest < _LARGEST_TO_REUSE,
+            self.rounded_weights,
         )
 
     def hidden_fields(self, rows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from skbm._kernels import layout, walks
 from skbm._kernels.blocks import Chains, Weights
 from skbm._utils.threads import Workers, per_task, slices
 
+ROUNDED_RUN = 24  # sweeps between corrections, each of which costs about two
 _CALM_BETA = 0.9  # hotter chains change too much for their last sums to be worth keeping
 
 
@@ -19,7 +20,10 @@ def sweep_cost(weights: Weights | np.ndarray) -> float:
 
 
 class LayeredPopulation:
-    """With ``reuses_sums``, a sweep adds only the rows of the units that changed."""
+    """With ``reuses_sums``, a sweep adds only the rows of the units that changed.
+
+    Long runs sweep by any ``rounded`` copy of the weights, and correct for the difference.
+    """
 
     def __init__(
         self,
@@ -30,8 +34,10 @@ class LayeredPopulation:
         clamp: np.ndarray | None,
         bases: np.ndarray,
         reuses_sums: bool = True,
+        rounded: Weights | None = None,
     ) -> None:
         self.weights, self.n_chains, self.reuses_sums = weights, n_chains, reuses_sums
+        self.rounded = rounded
         self.clamp, self.bases, self._cost = clamp, bases, sweep_cost(weights)
         n_visible, n_hidden = weights.shape
         self._visible, self._hidden = slice(n_visible), slice(n_hidden)
@@ -57,9 +63,8 @@ class LayeredPopulation:
 
     def take(self, chains: np.ndarray, rng: np.random.Generator) -> Self:
         clamp = self.clamp if self.clamp is None or len(self.clamp) == 1 else self.clamp[chains]
-        taken = type(self)(
-            self.weights, len(chains), rng, self.states(chains), clamp, self.bases, self.reuses_sums
-        )
+        options = self.bases, self.reuses_sums, self.rounded
+        taken = type(self)(self.weights, len(chains), rng, self.states(chains), clamp, *options)
         taken.rebase(self.chains.base_of[chains])
         return taken
 
@@ -86,15 +91,26 @@ class LayeredPopulation:
     def _sweep(
         self, betas: np.ndarray, before: float, log_importance: np.ndarray | None, workers: Workers
     ) -> None:
+        long_walk = log_importance is not None and len(betas) >= ROUNDED_RUN
+        weights = self.rounded if self.rounded and long_walk else self.weights
         for part in self._parts(len(betas)):
             some = betas[part].astype(np.float32)
             follow = self.reuses_sums and len(some) > 1 and some[0].min() > _CALM_BETA
-            arguments = self.weights, self.chains, some, follow, before, log_importance
+            arguments = weights, self.chains, some, follow, before, log_importance
             self._run(partial(walks.sweep, *arguments), len(some), workers)
             workers.report(len(some), "sweep")
             before = some[-1, 0]
+        self.stale |= bool(weights.step)
 
     def sweep(self, betas: np.ndarray, workers: Workers) -> None:
+        n_runs = (len(betas) - 1) // ROUNDED_RUN  # an exact last sweep suits the hidden units too
+        if self.rounded and n_runs > 0 and (betas == 1).all():
+            for part in slices(n_runs, 1 + self._parts(len(betas))[0].stop // ROUNDED_RUN):
+                count = part.stop - part.start
+                runs = partial(walks.corrected_sweeps, self.rounded, self.chains, count, ROUNDED_RUN)
+                self._run(runs, count * ROUNDED_RUN, workers)
+                workers.report(count * ROUNDED_RUN, "sweep")
+            betas, self.stale = betas[n_runs * ROUNDED_RUN :], True
         self._sweep(betas, 0, None, workers)
 
     def anneal(self, betas: np.ndarray, workers: Workers) -> np.ndarray:

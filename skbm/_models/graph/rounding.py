@@ -1,0 +1,92 @@
+"""Searches may sweep a graph in 8-bit or 16-bit integers; this chooses which, and runs them."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from skbm._kernels.layout import GROUP
+from skbm._kernels.rounded import NarrowGraph
+from skbm._models.graph.graph import Graph
+from skbm._models.graph.population import FLIP_RATE, GraphPopulation, kernel_cycles
+from skbm._utils.threads import Workers, per_task, slices
+
+_FEWEST_UNITS = 64  # smaller graphs take no time anyway
+_MOST_UNITS = 2**17  # a byte for each state would leave the cache, where bits still fit
+_WARMEST_STEP = 1e-20  # beta times the step; beyond it float32 cannot hold the temperature
+
+
+def suits_narrow_lanes(graph: Graph) -> bool:
+    return _FEWEST_UNITS <= graph.n_units <= _MOST_UNITS and len(graph.index) > 0
+
+
+def field_reach(graph: Graph) -> float:
+    """The largest size that any unit's field can have."""
+    totals, sizes = graph.matrix.sum(axis=1), abs(graph.matrix).sum(axis=1)
+    return float((abs(graph.biases + totals / 2) + sizes / 2).max(initial=0))
+
+
+def exact_step(graph: Graph, most_steps: int) -> float | None:
+    """A number of which every weight and bias is a whole multiple, with every field in range."""
+    values, reach = abs(np.concatenate([graph.weights, graph.biases])), field_reach(graph)
+    step = reach
+    while step and step * most_steps >= reach:  # Euclid's algorithm, on all of them at once
+        rests = abs(values - step * np.rint(values / step))
+        if not (off := rests > 1e-9 * step).any():
+            return step
+        step = float(rests[off].min())
+    return None
+
+
+def cheapest_form(graph: Graph, n_chains: int, whole_bytes: bool) -> str | None:
+    """None if float32 is faster, as cached fields are for a few chains of a sparse graph."""
+    n, chains = graph.n_units, min(n_chains, GROUP)
+    degree = len(graph.index) / n
+    cycles = {
+        None: min(kernel_cycles(graph, n_chains).values()),
+        "lanes": (20 + 1.7 * degree) / (2 if whole_bytes and n_chains > GROUP else 1),
+        "dense": chains * (3 + FLIP_RATE * (40 + n / 16)) if degree > n / 8 else np.inf,
+    }
+    return min(cycles, key=cycles.__getitem__)
+
+
+class Rounded:
+    """``error`` is that of a field, whose terms' errors add up as random signs would."""
+
+    def __init__(self, graph: Graph, n_chains: int) -> None:
+        self.graph, self.kernel, self.error = graph, None, math.inf
+        if not suits_narrow_lanes(graph):
+            return
+        byte_step = exact_step(graph, 2**7 - 1)
+        if (form := cheapest_form(graph, n_chains, byte_step is not None)) is None:
+            return
+        step, self.error = byte_step or exact_step(graph, 2**15 - 1), 0.0
+        if step is None:
+            degree = np.diff(graph.start).max()
+            step = field_reach(graph) / max(2**15 - 2 - degree, 1)  # each rounding may add a half
+            self.error = step * math.sqrt(1 + degree) / 2
+        self.kernel = NarrowGraph(graph.start, graph.index, 8 if byte_step and form == "lanes" else 16)
+        self.kernel.round(graph.weights, graph.biases, step, form == "dense")
+
+    def serves(self, betas: np.ndarray, allowed_error: float) -> np.ndarray:
+        if self.kernel is None:
+            return np.zeros(len(betas), bool)
+        with np.errstate(invalid="ignore", over="ignore"):
+            steps = betas * self.kernel.step
+            accurate = betas * self.error <= allowed_error
+        return accurate & (steps > _WARMEST_STEP) & (steps < 1 / _WARMEST_STEP)
+
+    def sweep(self, chains: GraphPopulation, betas: np.ndarray, workers: Workers) -> None:
+        assert self.kernel is not None
+        kernel, clamped = self.kernel, not np.isnan(chains.clamp).all()
+
+        def run(some: np.ndarray, groups: slice) -> None:
+            n_chains = chains.n_chains - groups.start * GROUP
+            arrays = chains.on[groups], chains.movable[groups], clamped, chains.streams[groups]
+            kernel.run(chains.metropolis, some, n_chains, *arrays)
+
+        cost = self.graph.group_cost / (2 if kernel.dense is None else 32)
+        for part in slices(len(betas), per_task(cost, 2**16)):
+            some = np.ascontiguousarray(betas[part])
+            workers.map(partial(run, some), slices(len(chains.on), kernel.n_groups))
+            workers.report(len(some), "sweep")
