@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import openjij
-from common import Row, dense_glass, lattice, main, median_times, symmetric, timed
+from common import Row, dense_glass, lattice, main, median_times, read_entries, symmetric, timed
 from dwave.samplers import SimulatedAnnealingSampler
 from scipy import sparse
 
@@ -16,11 +16,6 @@ from skbm import Network
 
 LENGTHS = [round(25 * 2 ** (step / 2)) for step in range(18)]
 MARGINS = {"G14": 0.001, "G55": 0.003, "G70": 0.003}
-
-
-def read_entries(path: Path) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    first, second, values = np.loadtxt(path, skiprows=1, dtype=int).T
-    return int(path.read_text().split()[0]), first - 1, second - 1, values
 
 
 def problems(data: Path) -> Iterator[tuple[str, Network, int, Callable[[np.ndarray], int]]]:

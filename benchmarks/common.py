@@ -70,6 +70,17 @@ def symmetric(first: np.ndarray, second: np.ndarray, values: np.ndarray, n: int)
     return half + half.T
 
 
+def read_entries(path: Path) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    first, second, values = np.loadtxt(path, skiprows=1, dtype=int).T
+    return int(path.read_text().split()[0]), first - 1, second - 1, values
+
+
+def max_cut(data: Path, name: str) -> Any:
+    """The couplings of spins whose lowest energy is the largest cut."""
+    n, first, second, values = read_entries(data / "gset" / f"{name}.txt")
+    return -symmetric(first, second, values, n)
+
+
 def lattice(side: int, rng: np.random.Generator) -> Any:
     units = np.arange(side**2).reshape(side, side)
     others = np.concatenate([np.roll(units, 1, axis).ravel() for axis in (0, 1)])

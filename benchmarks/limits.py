@@ -8,12 +8,14 @@ import threading
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from common import Row, cpu_timed, load, main, random_graph
 from scipy import sparse
+from sklearn.datasets import load_digits
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, RBMClassifier
 
@@ -41,6 +43,11 @@ def scale(data: Path) -> Iterator[Row]:
             n,
             lambda w=weights: Network(w, spin=True).anneal(n_sweeps=100),
         )
+    for n in 100, 1000:
+        X = rng.integers(4, size=(2000, n))
+        model = RBM(64, visible="categorical", n_iter=1, n_sweeps=1).fit(X)
+        call = partial(model.pseudo_log_likelihood, X)
+        yield measured("Categorical columns: pseudo_log_likelihood of 2,000 rows", n, call)
     with tempfile.TemporaryDirectory() as folder:
         for copies in 1, 10:
             np.save(path := Path(folder) / f"{copies}.npy", np.tile(pixels, (copies, 1)))
@@ -67,6 +74,31 @@ def scale(data: Path) -> Iterator[Row]:
             n,
             lambda X=X, mask=mask: BoltzmannMachine(0, connectivity=mask, n_iter=1).fit(X),
         )
+
+
+def budgets(data: Path) -> Iterator[Row]:
+    """Default calls, whose length should follow the work."""
+    rng, mnist, (X, y) = np.random.default_rng(0), load(data, "mnist"), load_digits(return_X_y=True)
+    bits, wide, rbm = X > 8, rng.random((50, 20_000)) < 0.3, RBM(random_state=0)
+    holed = np.where(rng.random((300, 64)) < 0.2, np.nan, bits[:300])
+    classifier = BoltzmannClassifier(random_state=0)
+    for name, call in {
+        "RBM on digits, cut into bits": partial(rbm.fit, bits),
+        "its first score": partial(rbm.score, bits),
+        "RBM on 2 rows": partial(rbm.fit, bits[:2]),
+        "RBM on 20 rows": partial(rbm.fit, bits[:20]),
+        "RBM on constant columns": partial(rbm.fit, np.ones(X.shape)),
+        "BoltzmannClassifier on digits": partial(classifier.fit, X, y),
+        "BoltzmannClassifier on 20 rows": partial(classifier.fit, bits[:20], y[:20] % 2),
+        "RBM on 300 rows with gaps": partial(rbm.fit, holed),
+        "the same, with early stopping": partial(
+            RBM(early_stopping=True, random_state=0).fit, holed
+        ),
+        "RBM on 50 x 20,000": partial(rbm.fit, wide),
+        "RBM on all of MNIST": partial(rbm.fit, mnist["X_train"]),
+        "that model's first score": partial(rbm.score, mnist["X_test"]),
+    }.items():
+        yield {"Call": name, "CPU s": f"{cpu_timed(call)[0]:.2f}"}
 
 
 def wait_after_ctrl_c(call: Callable[[], Any]) -> float:
@@ -117,4 +149,4 @@ def stopping(data: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    main(scale=scale, stopping=stopping)
+    main(scale=scale, budgets=budgets, stopping=stopping)

@@ -16,14 +16,14 @@ from rbms.training.pcd import fit_batch_pcd
 from sklearn.datasets import load_digits
 from sklearn.neural_network import BernoulliRBM
 
+import skbm
 from skbm import RBM, BoltzmannMachine, RBMClassifier
 from skbm._utils.threads import SERIAL
 
 torch.set_num_threads(1)
 logging.disable(logging.INFO)
 EPOCHS = 3
-# Chosen on other held-out rows. skbm starts with few hidden units on, and its rate falls.
-OWN_RATE, PEER_RATE = 0.4, 0.1
+RATE = 0.1
 
 
 def fit_rbms(X: np.ndarray, batch_size: int) -> None:
@@ -31,7 +31,7 @@ def fit_rbms(X: np.ndarray, batch_size: int) -> None:
     data, ones = torch.from_numpy(X), torch.ones(batch_size)
     model = BBRBM(0.01 * torch.randn(784, 512), torch.zeros(784), torch.zeros(512))
     chains = model.init_chains(batch_size)
-    optimizer = torch.optim.SGD(model.parameters(), lr=PEER_RATE, maximize=True)
+    optimizer = torch.optim.SGD(model.parameters(), lr=RATE, maximize=True)
     for parameter in model.parameters():
         parameter.grad = torch.zeros_like(parameter)
     with torch.no_grad():
@@ -44,17 +44,19 @@ def fit_rbms(X: np.ndarray, batch_size: int) -> None:
 
 def pcd(X: np.ndarray, test: np.ndarray, batch_size: int) -> Race:
     shared = {"batch_size": batch_size, "n_iter": EPOCHS, "random_state": 0}
-    ours = RBM(512, learning_rate=OWN_RATE, n_sweeps=1, **shared)
-    theirs = BernoulliRBM(512, learning_rate=PEER_RATE, **shared)
+    ours = skbm.BernoulliRBM(512, learning_rate=RATE, **shared)
+    theirs = BernoulliRBM(512, learning_rate=RATE, **shared)
     peers = {"BernoulliRBM": partial(theirs.fit, X)}
     if batch_size > 10:
         peers["rbms"] = partial(fit_rbms, X, batch_size)
 
     def quality() -> str:
-        scores = (model.pseudo_log_likelihood(test) for model in (ours, RBM.from_sklearn(theirs)))
+        scores = (RBM.from_sklearn(model).pseudo_log_likelihood(test) for model in (ours, theirs))
         return "held-out pseudo-likelihood {:.0f}, {:.0f}".format(*scores)
 
-    return Race(f"RBM 784 x 512, PCD-1, batch {batch_size}", partial(ours.fit, X), peers, quality)
+    return Race(
+        f"BernoulliRBM, 784 x 512, batch {batch_size}", partial(ours.fit, X), peers, quality
+    )
 
 
 def discriminative(X: np.ndarray, y: np.ndarray) -> Race:

@@ -27,19 +27,18 @@ def mnist(data: Path) -> tuple[np.ndarray, np.ndarray, RBM]:
     return X, arrays["y_train"], RBM(500, n_iter=2, random_state=0).fit(X)
 
 
-def on_baseline(race: Race) -> None:
+def narrowed(name: str, race: Race) -> None:
     fastest = isa.selected
-    isa.select("baseline")
+    isa.select(name)
     race.ours()
     isa.select(fastest)
 
 
 def speed(data: Path) -> Iterator[Row]:
     ratios = {}
-    for race in chain(sweep_races.races(), model_races.races(*mnist(data))):
-        *peers, narrow, own = median_times(
-            *race.peers.values(), partial(on_baseline, race), race.ours, rounds=3
-        )
+    for race in chain(sweep_races.races(data), model_races.races(*mnist(data))):
+        others = [partial(narrowed, name, race) for name in ("avx2", "baseline")]
+        *peers, avx2, narrow, own = median_times(*race.peers.values(), *others, race.ours, rounds=3)
         peer, name = min(zip(peers, race.peers, strict=True))
         ratios[f"{race.work} ({name})"] = peer / own
         yield {
@@ -48,6 +47,7 @@ def speed(data: Path) -> Iterator[Row]:
             "Peer (s)": f"{peer:.3g}",
             "skbm (s)": f"{own:.3g}",
             "Ratio": f"{peer / own:.1f}",
+            "Ratio with AVX2": f"{peer / avx2:.1f}",
             "Ratio at 128 bits": f"{peer / narrow:.1f}",
             "Quality: skbm, peer": race.quality(),
         }

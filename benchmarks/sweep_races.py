@@ -1,9 +1,10 @@
 """Gibbs sweeps against dwave-samplers, on the same schedule."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
-from common import Race, dense_glass, lattice, random_graph
+from common import Race, dense_glass, lattice, max_cut
 from dwave.samplers import SimulatedAnnealingSampler
 from scipy import sparse
 
@@ -14,7 +15,6 @@ def networks() -> dict[str, sparse.csr_array]:
     rng = np.random.default_rng(0)
     return {
         "64 x 64 lattice": lattice(64, rng),
-        "max-cut, 2,000 units, degree 20": random_graph(2000, 20_000, rng),
         "1,024 dense units": dense_glass(1024, rng),
     }
 
@@ -48,7 +48,9 @@ def race(name: str, weights: sparse.csr_array, n_reads: int) -> Race:
     )
 
 
-def races() -> Iterator[Race]:
-    for n_reads in 32, 1:
-        for name, weights in networks().items():
-            yield race(name, weights, n_reads)
+def races(data: Path) -> Iterator[Race]:
+    graphs = {name: max_cut(data, name) for name in ("G11", "G22", "G1")} | networks()
+    for name, weights in graphs.items():
+        yield race(name, weights, 64)
+    for name in "G22", *networks():
+        yield race(name, graphs[name], 1)

@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from skbm._algorithms import ais, gaps, sampling
+from skbm._algorithms import ais, annealing, gaps, sampling
 from skbm._algorithms.tempering import Ladders
-from skbm._models.graph import population
+from skbm._models.graph import population, rounding
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
 from skbm._models.interface import Marginals
+from skbm._models.layered import model as layered
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
 from skbm._models.units.units import Units
@@ -25,11 +26,12 @@ from skbm._utils.threads import SERIAL
 
 N_VISIBLE, N_UNITS = 6, 9
 BLANK = np.full(N_VISIBLE, np.nan)
+LAYERED = "layered", "rounded"
 STATES = oracle.every_state(N_UNITS)
 
 
 class Case(NamedTuple):
-    kernel: str  # a graph's, where its rounding allows; or "layered"
+    kernel: str  # a graph's, where its rounding allows; or "layered", or that "rounded"
     n_chains: int
     clamps: str
     largest: float  # a weight that forbids two units to be on together
@@ -48,7 +50,7 @@ class Problem:
         weights[:, 2] *= case.smallest
         weights[0, -1] = weights[-1, 0] = -case.largest
         base = self.rng.normal(0, 0.5, N_UNITS)
-        if case.kernel == "layered":
+        if case.kernel in LAYERED:
             weights[:N_VISIBLE, :N_VISIBLE] = weights[N_VISIBLE:, N_VISIBLE:] = 0
             parts = weights[:N_VISIBLE, N_VISIBLE:], *np.split(biases, [N_VISIBLE])
             self.model = LayeredModel(*parts, base, Units.of_bits(N_VISIBLE))
@@ -104,6 +106,8 @@ def check_sweeps(problem):
 
 def check_long_runs(problem):
     """Rounding must not build up within a call: the same noise leads where short calls lead."""
+    if problem.case.kernel == "rounded":  # its sums are whole, and its runs follow the calls
+        return
     chains = problem.population()
     every = np.arange(problem.case.n_chains).repeat(1 + 32 // problem.case.n_chains)[-64:]
     long, short = (chains.take(every, np.random.default_rng(0)) for _ in range(2))
@@ -123,7 +127,7 @@ def check_tempering(problem):
     rates = []
     for k in np.unique(problem.which):
         cold, hot = (problem.log_weights(problem.patterns[k], beta) for beta in betas[:2])
-        if problem.case.kernel == "layered":  # it swaps with the hidden units summed out
+        if problem.case.kernel in LAYERED:  # it swaps with the hidden units summed out
             cold, hot = (oracle.logsumexp(w.reshape(2**N_VISIBLE, -1), axis=1) for w in (cold, hot))
         pairs = np.outer(oracle.softmax(cold), oracle.softmax(hot))
         rates.append(np.minimum(pairs, pairs.T).sum())
@@ -176,13 +180,16 @@ def check_gaps(problem):
 @contextlib.contextmanager
 def preferring(kernel):
     """Makes that kernel the fastest, and leaves the guards against rounding in place."""
-    with mock.patch.object(population, "fastest_kernel", lambda *_: kernel):
+    with (
+        mock.patch.object(population, "fastest_kernel", lambda *_: kernel),
+        mock.patch.object(layered, "FEWEST_TO_ROUND", 0 if kernel == "rounded" else np.inf),
+    ):
         yield
 
 
 CASES = st.builds(
     Case,
-    st.sampled_from(["layered", "lanes", "sparse", "dense"]),
+    st.sampled_from([*LAYERED, "lanes", "sparse", "dense"]),
     st.sampled_from([1, 33, 600]),
     st.sampled_from(["none", "one", "each"]),
     st.sampled_from([1.0, 1e2, 1e6]),
@@ -198,10 +205,33 @@ CHECKS = [check_sweeps, check_long_runs, check_tempering, check_ais, check_sampl
 @given(CASES)
 @example(Case("sparse", 1, "none", 1e6, 1e-3, 0))
 @example(Case("layered", 33, "each", 1e6, 1e-3, 0))
+@example(Case("rounded", 33, "each", 1e2, 1e-3, 0))
 @example(Case("lanes", 33, "each", 1.0, 1.0, 0))
 def test_conformance(instruction_set, check, case):
     with preferring(case.kernel):
         check(Problem(case))
+
+
+@pytest.mark.parametrize("metropolis", [False, True])
+@pytest.mark.parametrize(("form", "n_bits"), [("lanes", 8), ("lanes", 16), ("dense", 16)])
+@pytest.mark.parametrize(("n_chains", "clamps"), [(1, "one"), (33, "none"), (600, "each")])
+def test_narrow_kernels(instruction_set, form, n_bits, metropolis, n_chains, clamps, monkeypatch):
+    monkeypatch.setattr(rounding, "_FEWEST_UNITS", 0)
+    monkeypatch.setattr(rounding, "cheapest_form", lambda *_: form)
+    problem = Problem(Case("lanes", n_chains, clamps, 2.0, 1.0, n_chains))
+    if n_bits == 8:
+        problem.weights, problem.biases = (
+            np.rint(4 * x) / 4 for x in (problem.weights, problem.biases)
+        )
+        problem.model.graph = Graph(sparse.csr_array(problem.weights), problem.biases)
+    chains, rounded = problem.population(), rounding.Rounded(problem.model.graph, n_chains)
+    assert rounded.kernel.n_bits == n_bits
+    assert rounded.serves(np.ones(1), 0.01).all()
+    chains.metropolis, draws = metropolis, []
+    for _ in range(1 + 6000 // n_chains):
+        annealing.cool(chains, rounded, np.ones(40), SERIAL)
+        draws.append(chains.states())
+    problem.assert_samples(np.vstack(draws), np.tile(problem.which, len(draws)))
 
 
 def slow_rows_last():

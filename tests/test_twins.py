@@ -103,7 +103,8 @@ def test_the_learners_take_centred_steps(instruction_set, optimizer, fused):
         signs, h = np.r_[np.full(N_ROWS, 1 / N_ROWS), -shares], expit(v @ W + b)
         change = twins[0].step(W, (v - mu).T * signs @ (h - lam))
         later = lam + 0.05 * (h[:N_ROWS].mean(axis=0) - lam)
-        a = a + twins[1].step(a, signs @ v) - change @ later
+        # The fused loop moves its running means before it moves the biases.
+        a = a + twins[1].step(a, signs @ v) - change @ (later if fused else lam)
         W, b, lam = W + change, b + twins[2].step(b, signs @ h) - mu @ change, later
     found = trainer.model()
     if fused:

@@ -34,7 +34,7 @@ class Labelled:
         return (
             own[:, None]
             + joint.visible_bias[self.label]
-            + joint.up.softplus_sums_with(wide, self.label)
+            + joint.up.softplus_sums_with(joint.up.fields(wide), self.label)
         )
 
     def hidden_means(self, rows: Matrix) -> np.ndarray:
@@ -46,10 +46,12 @@ class Labelled:
             means += chance[:, None] * given_class
         return means
 
-    def class_log_weights_with_gaps(self, rows: np.ndarray) -> np.ndarray:
+    def with_each_class(self, rows: np.ndarray) -> np.ndarray:
         each_class = np.tile(np.eye(self.n_classes), (len(rows), 1))
-        labelled = np.hstack([rows.repeat(self.n_classes, 0), each_class])
-        return gaps.log_weights(self.joint, labelled).reshape(len(rows), -1)
+        return np.hstack([rows.repeat(self.n_classes, 0), each_class])
+
+    def class_log_weights_with_gaps(self, rows: np.ndarray) -> np.ndarray:
+        return gaps.log_weights(self.joint, self.with_each_class(rows)).reshape(len(rows), -1)
 
     def hidden_means_with_gaps(self, rows: np.ndarray) -> np.ndarray:
         unlabelled = np.pad(rows, ((0, 0), (0, self.n_classes)), constant_values=np.nan)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import rough_log_partition
 from skbm._columns.columns import Columns, read_kinds
-from skbm._columns.survey import column_ranges
+from skbm._columns.survey import Ranges, column_ranges
 from skbm._columns.validation import (
     all_or_nothing,
     check_rows,
@@ -101,13 +101,18 @@ class Estimator(
         fitted = self._fitted()
         return fitted, Rows.read(self, X, fitted.columns)
 
+    def _mention_caveat(self) -> None:
+        """A fault that leaves the features alone is told only to those whom it concerns."""
+        if "caveat" in self._training:
+            warn_unsure(*self._training["caveat"])
+
     def _held_out_scores(
-        self, model: Any, tables: list[Table], seed: int, workers: Workers
+        self, model: Any, tables: list[Table], n_steps: int, seed: int, workers: Workers
     ) -> list[float]:
         """What early stopping watches, for each table."""
         # One seed for every checkpoint, so that their differences are less noisy than they are.
         rng = np.random.default_rng(seed)
-        log_z = rough_log_partition(model, 500, rng, workers)
+        log_z = rough_log_partition(model, n_steps, rng, workers)
 
         def score(table: Table) -> float:
             def log_weights(part: slice, rng: np.random.Generator) -> np.ndarray:
@@ -149,11 +154,16 @@ class Estimator(
         return table
 
     def _read_table(
-        self, X: Matrix, weights: np.ndarray, resume: bool, streaming: bool, shared: Columns | None
+        self,
+        X: Matrix,
+        weights: np.ndarray,
+        ranges: Ranges,
+        resume: bool,
+        streaming: bool,
+        shared: Columns | None,
     ) -> tuple[Table, Attributes]:
         """The rows, and the attributes that training starts from."""
         rows, params, names = np.flatnonzero(weights), self.get_params(), column_names(self)
-        ranges = column_ranges(X, rows)
         if not resume:
             columns = shared or Columns.fit(params, X, weights, ranges, names, streaming)
             return Table(X, rows, weights[rows], columns, ranges.has_gaps), self._newborn(columns)
@@ -191,17 +201,24 @@ class Estimator(
         ):
             rows = check_rows(self, X, reset=not resume)
             weights = check_sample_weight(sample_weight, rows.shape[0])
-            table, start = self._read_table(rows, weights, resume, streaming, shared)
+            ranges = column_ranges(rows, np.flatnonzero(weights))
+            table, start = self._read_table(rows, weights, ranges, resume, streaming, shared)
             table = self._label_table(table, y, classes, resume)
             memory, params = start["_training"], self._check_params(table)
+            if shared is not None:  # its owner reads its likelihoods
+                params["favours_features"] = False
             earlier = (self._fitted().model, memory["learner"]) if resume else None
             scorer = partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers)
             trainer = partial(self._trainer, earlier)
-            run = Run(table, params, memory, trainer, scorer, streaming, workers)
+            varies = bool((ranges.lows < ranges.highs).any() or table.n_classes)
+            run = Run(table, params, memory, trainer, scorer, streaming, varies, workers)
             # ScoringMonitor scores nothing without a target, which a density model ignores.
             self._train(run, start, workers, X, np.zeros(len(weights)) if y is None else y)
             if not streaming and (trouble := run.trouble(self._fitted().model)):
-                warn_unsure(*trouble)
+                if trouble.spoils_features or not run.settings.for_features:
+                    warn_unsure(trouble.problem, trouble.remedy)
+                else:
+                    self._training = self._training | {"caveat": list(trouble[:2])}
         return self
 
     @with_callbacks

@@ -123,7 +123,9 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
             rows = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32))
             rng = check_random_state(self.random_state)
             state = self._start(rows, rng, {})
-            trainer = PlainTrainer(rows, state, self.batch_size, self.learning_rate, check_seed(rng))
+            trainer = PlainTrainer(
+                rows, state, self.batch_size, self.learning_rate, check_seed(rng)
+            )
             for epoch in range(1, self.n_iter + 1):
                 began = time.perf_counter()
                 trainer.epoch(workers)

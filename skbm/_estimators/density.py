@@ -199,6 +199,7 @@ class DensityEstimator(Estimator):
         fitted = self._fitted()
         model, n_samples = fitted.model, check_n_samples(n_samples, len(self._base))
         rng = next_rng(self._seeds, random_state)
+        self._mention_caveat()
         with Workers(self.n_jobs) as workers:
             states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
         return fitted.columns.decode_states(states)
@@ -226,6 +227,7 @@ class DensityEstimator(Estimator):
         check_option(method, "method", METHODS)
         fitted, rows = self._read(X)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
+        self._mention_caveat()
         return fill_gaps(fitted, rows, method, rng)
 
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
@@ -247,6 +249,7 @@ class DensityEstimator(Estimator):
             Gaussian column holds its mean, in the units of X.
         """
         fitted, rows = self._read(X)
+        self._mention_caveat()
         visible, with_gaps = fitted.model.visible, partial(gaps.visible_means, fitted.model)
         means = rows.map(as_dense, with_gaps, fitted.costs, (visible.n_units,))
         units = visible.gaussian.units

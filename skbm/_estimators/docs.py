@@ -45,8 +45,9 @@ random_state : int, RandomState or Generator, optional""",
 visible : {"binary", "gaussian", "categorical"} or a list of them, default="binary"
     The kind of every column, or of each. Gaussian columns need no scaling, and learn their own
     variance. Categorical ones hold integer codes; a code that ``fit`` never saw counts as a gap.
-sparsity : float, optional
-    Pulls how often each hidden unit is on towards this rate, at some cost in likelihood.""",
+sparsity : float, "auto" or None
+    Pulls how often each hidden unit is on towards this rate, at some cost in likelihood. "auto"
+    does so only for the features of rich grey images.""",
     "restricted_attributes": """\
 variances_ : ndarray of shape (n_gaussian_columns,)
     Of the Gaussian columns given the hidden units. Such a column v adds

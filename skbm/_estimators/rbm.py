@@ -22,6 +22,8 @@ from skbm._training.table import Table
 from skbm._utils.checks import Seed, as_dense, check_option
 from skbm._utils.threads import Workers
 
+_FEWEST_FEATURES = 64  # a smaller machine is more likely wanted for its exact scores
+
 
 @with_shared_docs
 class RBM(DensityEstimator):
@@ -30,9 +32,11 @@ class RBM(DensityEstimator):
     A row v has the probability ``exp(-F(v)) / Z``, with the free energy
     ``F(v) = -a @ v - sum(softplus(b + W @ v))``.
 
-    Code written for scikit-learn's ``BernoulliRBM`` runs with the import changed. For its sake,
-    a numeric ``learning_rate`` with ``optimizer="auto"`` is a plain SGD rate; otherwise "auto"
-    is Adam.
+    Grey levels under ``binarize="auto"`` are taken as a sign that features are wanted. From 64
+    hidden units they get a short fit by SGD; for the best likelihood and samples, set ``binarize``.
+    Otherwise ``optimizer="auto"`` is Adam, or SGD beside a numeric ``learning_rate``.
+
+    :class:`BernoulliRBM` is the exact stand-in for scikit-learn's estimator.
 
     Parameters
     ----------
@@ -80,7 +84,7 @@ class RBM(DensityEstimator):
         *,
         solver: str = "auto",
         visible: str | Sequence[str] = "binary",
-        sparsity: float | None = None,
+        sparsity: float | str | None = "auto",
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
         batch_size: int | str = "auto",
@@ -124,6 +128,8 @@ class RBM(DensityEstimator):
         params = self.get_params(deep=False)
         if check_option(self.solver, "solver", ("auto", "pcd", "cd", "tempering")) == "auto":
             params |= {"solver": "pcd", "weighs_modes": True}
+            automatic = map(is_auto, (self.binarize, self.optimizer, self.learning_rate))
+            params["favours_features"] = all(automatic) and self.n_components >= _FEWEST_FEATURES
         if is_auto(self.optimizer) and not is_auto(self.learning_rate):
             params["optimizer"] = "sgd"
         return params

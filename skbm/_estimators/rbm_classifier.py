@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax, logsumexp
 from sklearn.utils.metaestimators import available_if
 
-from skbm._algorithms import sampling
+from skbm._algorithms import gaps, sampling
 from skbm._algorithms.ais import blank_row
 from skbm._algorithms.labelled import Labelled
 from skbm._estimators import labels, rbm_weights
@@ -237,23 +237,25 @@ class RBMClassifier(BayesRule, Estimator):
         return params | {"objective_weights": (weight, 1 / (share or 1))}
 
     def _held_out_scores(
-        self, joint: Any, tables: list[Table], seed: int, workers: Workers
+        self, joint: Any, tables: list[Table], n_steps: int, seed: int, workers: Workers
     ) -> list[float]:
         if self.objective == "generative":
-            return super()._held_out_scores(joint, tables, seed, workers)
+            return super()._held_out_scores(joint, tables, n_steps, seed, workers)
         model = Labelled(joint)
 
         def score(table: Table) -> float:
-            def log_chances(part: slice, _: np.random.Generator) -> np.ndarray:
+            def log_chances(part: slice, rng: np.random.Generator) -> np.ndarray:
                 assert table.labels is not None
                 values, indices = as_dense(table.read(part, graded=True)), table.labels[part]
-                infer = (
-                    model.class_log_weights_with_gaps if table.has_gaps else model.class_log_weights
-                )
-                found = log_softmax(infer(values), axis=1)[np.arange(len(values)), indices]
+                if table.has_gaps:
+                    joints = gaps.rough_log_weights(joint, model.with_each_class(values), rng)
+                else:
+                    joints = model.class_log_weights(values)
+                found = log_softmax(joints.reshape(len(values), -1), axis=1)
+                found = found[np.arange(len(values)), indices]
                 return np.where(indices < 0, 0, found)
 
-            cost = model.costs[table.has_gaps]
+            cost = model.n_classes * gaps.rough_cost(joint) if table.has_gaps else model.costs[0]
             return table.average(log_chances, cost, np.random.default_rng(0), workers)
 
         return [score(table) for table in tables]

@@ -44,6 +44,7 @@ cdef class Scratch:
     cdef float *zeros
     cdef float *sums
     cdef Product[2] products
+    cdef bint worth_following
 
     cdef Span follow(self, Span rows) noexcept nogil
 

@@ -20,6 +20,7 @@ import numpy as np
 from skbm._kernels.layout import aligned_zeros, padded, round_up, row_stride
 
 cdef int64_t LIFETIME = 16  # sweeps for which a product is corrected, and its rounding builds up
+cdef int64_t FEWEST_TO_FOLLOW = 2**16  # weights; with fewer, finding the changes costs more
 cdef float FINEST_STEP = 2**-12
 cdef float COARSEST_STEP = 2**-6  # some hundreds of such errors add up to a tenth of a log-odds
 
@@ -86,6 +87,7 @@ cdef class Scratch:
         self.products[0] = Product(self.value + 2 * size, self.value + 3 * size, 0)
         self.products[1] = Product(self.value + 4 * size, self.value + 5 * size, 0)
         self.sums = self.value + 6 * size
+        self.worth_following = weights.n_visible * weights.n_hidden >= FEWEST_TO_FOLLOW
 
     def __dealloc__(self):
         free(self.memory)
@@ -93,7 +95,8 @@ cdef class Scratch:
     cdef Span follow(self, Span rows) noexcept nogil:
         """The same rows, whose sweeps will reuse each other's sums. The weights must hold still."""
         self.products[0].age = self.products[1].age = 0
-        rows.products = self.products
+        if self.worth_following:
+            rows.products = self.products
         return rows
 
 

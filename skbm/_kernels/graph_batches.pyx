@@ -1,10 +1,11 @@
-"""The minibatch loop of a machine of any connectivity. A batch has three phases:
+"""The minibatch loop of a machine of any connectivity. A batch has four phases:
 
 1. sweep each group of clamped rows and of free chains, and write its states, less the means m;
 2. step each strip of edges along sum_r c_r (s_ri - m_i)(s_rj - m_j), where the shares c_r are
    positive for data and negative for chains;
 3. step each strip of biases, which also undo what the centred step implies, and copy the weights
-   to where the sweeps read them.
+   to where the sweeps read them;
+4. move the hidden units' means.
 """
 
 from libc.math cimport ceil, exp2, fabs, isnan, log2
@@ -112,8 +113,8 @@ cdef class GraphLoop(Phases):
         self.queue_steps(0, EDGE_STRIP)
 
     cdef queue_steps(self, int64_t n_groups, double task_cost):
-        n_strips = max((self.weights.shape[0] + EDGE_STRIP - 1) // EDGE_STRIP, 1)
-        self.queue([n_groups, n_strips, self.reaches.shape[0]], self.rates.shape[0], task_cost)
+        n_strips = (self.weights.shape[0] + EDGE_STRIP - 1) // EDGE_STRIP
+        self.queue([n_groups, n_strips, self.reaches.shape[0], 1], self.rates.shape[0], task_cost)
 
     cdef object new_memory(self):
         memory = Memory()
@@ -127,6 +128,8 @@ cdef class GraphLoop(Phases):
             self.step_edges(task, self.rates[batch])
         elif phase == 2:
             self.step_units(task, self.rates[batch])
+        elif phase == 3:
+            self.move_means()
         elif task < self.clamped_streams.shape[0]:
             self.clamp(batch, task, <Memory>memory)
         else:
@@ -249,8 +252,6 @@ cdef class GraphLoop(Phases):
                     &self.weight_moments[1, first], NULL)
         for e in range(n):
             steps[e] = weights[e] - before[e]
-        if strip == 0:  # the next phase reads every mean, so they move in this one
-            self.move_means()
 
     cdef void move_means(self) noexcept nogil:
         cdef int64_t unit, c

@@ -42,11 +42,12 @@ class Affine:
         no_shift = np.zeros((1, self.width)), np.zeros((rows.shape[0], 1))
         return sums.softplus_sums(self.fields(rows), self.n_outputs, *no_shift)[:, 0]
 
-    def softplus_sums_with(self, rows: Matrix, inputs: slice) -> np.ndarray:
-        """``softplus_sums`` with each of some inputs raised by 1 in turn."""
+    def softplus_sums_with(self, fields: np.ndarray, inputs: slice) -> np.ndarray:
+        """``softplus_sums`` of ``fields``, with each of some inputs raised by 1 in turn."""
         shifts = self.matrix[inputs]
-        ones = np.ones((rows.shape[0], len(shifts)))
-        return sums.softplus_sums(self.fields(rows), self.n_outputs, shifts, ones)
+        return sums.softplus_sums(
+            fields, self.n_outputs, shifts, np.ones((len(fields), len(shifts)))
+        )
 
     def flip_gains(self, bits: np.ndarray) -> np.ndarray:
         """How much ``softplus_sums`` rises if each input bit alone is flipped."""

@@ -13,7 +13,12 @@ _LEAST_VARIANCE = 0.01  # a cell that seems certain in a few rows must not take 
 
 
 def balanced(
-    model: Model, n_inputs: int, n_sweeps: float, rng: np.random.Generator, workers: Workers
+    model: Model,
+    strata: np.ndarray,
+    n_inputs: int,
+    n_sweeps: float,
+    rng: np.random.Generator,
+    workers: Workers,
 ) -> Model:
     """Tilts the biases of the first ``n_inputs`` units, which changes no feature and no p(y | x).
 
@@ -22,7 +27,7 @@ def balanced(
     """
     modes, visible = model.modes, model.visible
     assert modes is not None
-    members = np.eye(modes.strata.max() + 1)[modes.strata].T * modes.shares
+    members = np.eye(strata.max() + 1)[strata].T * modes.shares
     wanted = members.sum(axis=1)
     offsets = members @ modes.means / wanted[:, None] - modes.shares @ modes.means
     variances = (modes.shares @ (modes.means * (1 - modes.means))).clip(_LEAST_VARIANCE)
@@ -35,7 +40,7 @@ def balanced(
             model, blank_row(model), n_walks, max(20, int(n_sweeps / n_walks)), rng, workers
         )
         ends = walks.chains.states()[:, : visible.n_units]
-        labels = modes.strata[modes.nearest(ends)]
+        labels = strata[modes.nearest(ends)]
         found, errors = walks.log_shares(labels, len(wanted))
         lacks = np.where(np.isfinite(found), np.log(wanted) - found, 0)
         if (lost := wanted @ (np.expm1(-lacks) + lacks)) < _NEAR_ENOUGH:

@@ -18,6 +18,8 @@ _PRIOR_ROWS = 0.5  # at the overall means, so that no cluster is sure of a cell
 _CHANCE_GAIN = 0.6  # nats for each uncertain column: a half by chance, and k-means finds more
 _MIDDLE = 0.15  # of the distance between two clusters, on either side of their border
 _IN_THE_MIDDLE = 0.08  # of the smaller one's rows, or their density has a deep dip
+_CROSSABLE = 6  # nats of Bhattacharyya distance: a chain then crosses every few hundred sweeps
+_FEW_ROWS = 8
 _STRAYS = 0.003  # so small a share of rows apart from the rest is not worth slower training
 _LEAST_VARIANCE = 1e-3  # as for a Gaussian unit
 
@@ -98,7 +100,9 @@ def _merged(
 
 
 def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
-    """Joins two clusters if their rows, on the line between them, do not avoid the middle."""
+    """Joins two clusters if their rows, on the line between them, do not avoid the middle,
+    or if the clusters overlap enough for a chain to cross.
+    """
     units, log_odds = modes.units, modes.log_odds(rows) - np.log(modes.shares)
     labels, n, each = log_odds.argmax(axis=1), len(modes), np.arange(len(rows))
     # Wide rows pull their own centre so hard that any clusters seem apart, so leave each row out.
@@ -115,8 +119,14 @@ def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
     np.add.at(near, (labels, second), margins[each, second] < _MIDDLE * abs(across))
     smaller = np.minimum.outer(counts, counts)
     joined = near + near.T >= np.maximum(_IN_THE_MIDDLE * smaller, smaller.clip(1, 2))
-    alone = counts[labels] == 1  # one row cannot show an empty space
+    # One row among many cannot show an empty space.
+    alone = (counts[labels] == 1) & (len(rows) > _FEW_ROWS)
     joined[labels[alone], second[alone]] = True
+    fields = units.fields_at(modes.means)
+    halves = units.cumulant(fields).sum(axis=1) / 2
+    for k in range(n):
+        distances = halves[k] + halves - units.cumulant((fields[k] + fields) / 2).sum(axis=1)
+        joined[k] |= distances < _CROSSABLE
     strata = connected_components(joined, directed=False)[1]
     return strata * (np.bincount(strata, modes.shares).max() < 1 - _STRAYS)
 

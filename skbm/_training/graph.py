@@ -111,7 +111,9 @@ class GraphTrainer:
         if settings.solver in ("exact", "pseudolikelihood"):
             for number in range(len(rates)):
                 if self._is_finite():
-                    self._step_without_chains(block.batch(number), rates[number, None], rng, workers)
+                    self._step_without_chains(
+                        block.batch(number), rates[number, None], rng, workers
+                    )
         else:
             betas = np.ones(max(settings.n_sweeps, _CLAMPED_SWEEPS)), np.ones(n_sweeps)
             if cools := settings.solver == "anneal":  # both phases, from noise

@@ -1,5 +1,7 @@
 """Notices training that went wrong without overflowing."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -14,6 +16,12 @@ from skbm._utils.threads import SERIAL, Workers
 _SHARES_APART = 0.05
 _ROW_SWEEPS = 150  # about what the two checks of a row with gaps cost
 _LEAST_ROWS = 16
+
+
+class Trouble(NamedTuple):
+    problem: str
+    remedy: str
+    spoils_features: bool = True
 
 
 def _fills_badly(model: Model, values: np.ndarray, rng: np.random.Generator) -> bool:
@@ -62,7 +70,7 @@ def find_trouble(
     budget: float,
     rng: np.random.Generator,
     workers: Workers,
-) -> tuple[str, str] | None:
+) -> Trouble | None:
     """What is wrong and its remedy, if some training rows or the modes' shares show it.
 
     The walks take ``budget`` sweeps, and so do any rows with gaps.
@@ -83,31 +91,32 @@ def find_trouble(
         independent = np.average(visible.log_densities(values, visible_base), weights=weights)
         remedy = f"Lower {rate}, or raise n_sweeps or alpha."
         if not score >= 1.1 * independent - 1:
-            return (
+            return Trouble(
                 f"Training diverged: the model gives its training rows a log-likelihood of about "
                 f"{score:.1f}, below the {independent:.1f} of independent columns.",
                 remedy,
             )
         if gapped and _fills_badly(model, values, rng):
-            return (
+            return Trouble(
                 "Training diverged: the model fills gaps worse than the columns' means do.",
                 remedy,
             )
         # A fit that has hardly begun has no modes yet, and says so by its score.
         if score > independent + 1 and (problem := _wrong_share(model, walks)):
             if settings.weighs_modes:
-                return problem, "Raise n_iter, n_components or alpha."
-            return problem, f"Set {settings.to_weigh_modes}, so that training weighs the clusters."
+                return Trouble(problem, "Raise n_iter, n_components or alpha.", False)
+            remedy = f"Set {settings.to_weigh_modes}, so that training weighs the clusters."
+            return Trouble(problem, remedy, False)
         if settings.weighs_modes and settings.full_length and not gapped:
             simple = _mixture_score(model, values, weights, n_rows)
             if score < simple - max(1, 0.03 * abs(simple)):
-                return (
+                return Trouble(
                     f"The model gives its training rows a log-likelihood of about {score:.1f}, "
                     f"below the {simple:.1f} of a plain mixture of their clusters.",
                     f"Raise n_iter, or lower alpha (now {settings.alpha:g}).",
                 )
     if model.n_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
-        return (
+        return Trouble(
             "Training collapsed: every row gets the same features.",
             f"Lower alpha (now {settings.alpha:g}) or {rate}, and check that the columns of X "
             "depend on each other.",

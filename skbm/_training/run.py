@@ -1,5 +1,6 @@
 """One call's training: its settings, its learning curves, and when it stops."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,10 +11,10 @@ from skbm._models.modes import Modes
 from skbm._training.balance import balanced
 from skbm._training.clusters import find_modes, rows_to_cluster
 from skbm._training.fills import Fills
-from skbm._training.health import find_trouble
+from skbm._training.health import Trouble, find_trouble
 from skbm._training.learner import Learner, State, Trainer
 from skbm._training.loop import Clock, Epoch, run_epochs
-from skbm._training.settings import Settings, Workload, choose_settings
+from skbm._training.settings import Settings, Workload, choose_settings, is_auto
 from skbm._training.stopping import EarlyStopping, Scorer, hold_out
 from skbm._training.table import Table
 from skbm._utils.checks import check_number, check_option
@@ -23,6 +24,10 @@ CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
 _CHECKPOINTS = 50
 _PROBE_ROWS = 128
 _CHECK_SHARE = 0.02  # of training's sweeps, for each of the walks after it
+_STOPPING_SHARE = 0.3  # of training's sweeps, for the checks of early stopping
+_SWEEP_COST_A_MINUTE = 4e11  # of training, whose sweeps are cheaper than exact ones
+_LONG_MINUTES = 5
+_MOSTLY_JOINED = 0.25  # with more rows in separate clusters, even features need them weighed
 _MOST_WEIGHT = 1e12  # more rows than any table holds; float32 could not take their rarest rates
 
 TrainerMaker = Callable[
@@ -51,6 +56,7 @@ class Run:
         make_trainer: TrainerMaker,
         scorer: Scorer,
         streaming: bool,
+        varies: bool,
         workers: Workers,
     ) -> None:
         self.clock, validation, visible = Clock(*memory["clock"]), None, table.visible
@@ -72,6 +78,9 @@ class Run:
                 self.totals + memory["totals"],
             )
         visible_base = visible.fields_for(*self.totals)
+        self.modes = modes = self._modes(memory, streaming)
+        apart = 1 - np.bincount(modes.strata, modes.shares).max()
+        for_features = params.get("favours_features") and not streaming and apart < _MOSTLY_JOINED
         work = Workload(
             n_rows=len(table),
             n_effective=self.weight,
@@ -81,23 +90,39 @@ class Run:
             n_gaussian=len(visible.gaussian.units),
             n_classes=table.n_classes,
             streaming=streaming,
+            varies=varies,
+            for_features=bool(for_features and varies and table.is_grey()),
         )
         self.settings = choose_settings(params, work)
         if memory["optimizer"] != self.settings.optimizer:
             self.clock = self.clock._replace(updates=0)
 
         self.rng = np.random.default_rng([self.clock.seed, self.clock.epochs, 1])
-        self.modes = modes = self._modes(memory, streaming)
         trainer, start = make_trainer(table, visible_base, modes, self.settings, self.rng)
+        if is_auto(params["n_iter"]) and not streaming:
+            self._warn_if_long(start)
         self.learner = Learner(trainer, start, self.settings, memory.get("learner", {}), self.rng)
         self.fills, self.keeps_fills = None, params["warm_start"] and not streaming
         if table.has_gaps:
             self.fills = Fills(table, start, memory.get("fills", {}), self.rng, workers)
         self.probe = table.sample(_PROBE_ROWS, self.rng)
         self.probe_values = self.probe.draw_with_labels(slice(None), self.rng)
-        self.stopping = validation and EarlyStopping(table, validation, scorer, self.rng)
+        budget = _STOPPING_SHARE * self._n_sweeps(self.settings.n_iter)
+        self.stopping = validation and EarlyStopping(table, validation, scorer, budget, self.rng)
         self.curves: dict[str, list[float]] = {name: [] for name in CURVES}
         self.n_iter = 0
+
+    def _warn_if_long(self, model: Model) -> None:
+        # A step costs about as much as 60 sweeps.
+        n_sweeps = self._n_sweeps(self.settings.n_iter) + 60 * self.n_updates
+        minutes = n_sweeps * model.sweep_cost / _SWEEP_COST_A_MINUTE
+        if minutes > _LONG_MINUTES and self.settings.solver not in ("exact", "pseudolikelihood"):
+            warnings.warn(
+                f"This fit makes {self.settings.n_iter:,} epochs, which may take about "
+                f"{minutes:,.0f} minutes on one thread. Set n_iter to choose its length, n_jobs "
+                "to use more threads, or verbose=True to watch it.",
+                stacklevel=2,
+            )
 
     def _modes(self, memory: State, streaming: bool) -> Modes:
         """A stream of small chunks is clustered again only as it grows by a fifth."""
@@ -125,7 +150,9 @@ class Run:
 
     def epochs(self, workers: Workers) -> Iterator[Epoch]:
         """Yields after each epoch, until the last or until the model overfits."""
-        every = -(-self.settings.n_iter // _CHECKPOINTS)
+        every = -(
+            -self.settings.n_iter // (self.stopping.n_checks if self.stopping else _CHECKPOINTS)
+        )
         for epoch in run_epochs(self.learner, self.table, self.fills, self.clock, workers):
             self.clock, self.n_iter = epoch.clock, epoch.number
             if epoch.number % every == 0 or epoch.number == self.settings.n_iter:
@@ -148,10 +175,12 @@ class Run:
         kept = self.stopping.best if best and self.stopping else None
         model, state = kept or (self.learner.trainer.model(), self.learner.state())
         settings = self.settings
+        # Without weights in training, even clusters that chains cross between drift apart.
+        strata = np.arange(len(self.modes)) if settings.for_features else self.modes.strata
         # Only a rate that has fallen to zero marks an end. Otherwise training would carry on.
-        if best and settings.decay == "linear" and settings.balances and self.modes.strata.any():
+        if best and settings.decay == "linear" and settings.balances and strata.any():
             n_inputs = self.table.coder.visible.n_units
-            model = balanced(model, n_inputs, self._check_budget, self.rng, self.workers)
+            model = balanced(model, strata, n_inputs, self._check_budget, self.rng, self.workers)
         memory = {
             "clock": list(self.clock),
             "weight": self.weight,
@@ -164,12 +193,16 @@ class Run:
         }
         return Outcome(model, memory, self.curves, self.n_iter, self.settings)
 
+    def _n_sweeps(self, n_iter: int) -> float:
+        """The work of so many epochs, in which a row costs two sweeps of a chain."""
+        settings, n_batches = self.settings, self.n_updates // self.settings.n_iter
+        per_update = settings.n_chains * settings.n_levels * settings.n_sweeps
+        return n_iter * (n_batches * per_update + 2 * len(self.table))
+
     @property
     def _check_budget(self) -> float:
-        settings, n_batches = self.settings, self.n_updates // self.settings.n_iter
-        per_update = settings.n_chains * settings.n_sweeps + 2 * len(self.table) / n_batches
-        return _CHECK_SHARE * self.n_iter * n_batches * per_update
+        return _CHECK_SHARE * self._n_sweeps(self.n_iter)
 
-    def trouble(self, model: Model) -> tuple[str, str] | None:
+    def trouble(self, model: Model) -> Trouble | None:
         rows = self.probe_values, self.probe.weights / self.probe.weights.max(), len(self.table)
         return find_trouble(model, *rows, self.settings, self._check_budget, self.rng, self.workers)

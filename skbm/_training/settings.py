@@ -13,6 +13,10 @@ from skbm._utils.checks import check_count, check_number, check_option, check_si
 MEAN_UPDATE = 0.05  # the hidden units' running means cover some 20 batches
 _TEMPERING_LEVELS = 16
 _TEMPERING_ROUNDS = 2  # one for the even pairs and one for the odd
+_CHEAP_STEPS = 5e8  # updates times weights: about a second
+_FEATURE_ACTIVITY = 0.12
+_RICH_ROWS = 60  # nats. Simpler rows gain nothing from sparse features.
+_WEAK_PENALTY = 3e-4
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
 
@@ -25,6 +29,8 @@ class Workload(NamedTuple):
     n_gaussian: int
     n_classes: int
     streaming: bool  # one pass of partial_fit
+    varies: bool  # whether any column does
+    for_features: bool  # grey levels that training cuts, whose likelihood matters little
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Settings:
     generative: float = 1.0  # the weight of log p(x, y), or of log p(x) if there is no label
     discriminative: float = 0.0  # the weight of log p(y | x)
     dropout: float = 0.0
+    for_features: bool = False
     full_length: bool = False  # whether n_iter was left to us
     weighs_modes: bool = False  # whether modes that chains cannot cross between get weights
 
@@ -52,11 +59,13 @@ class Settings:
     def balances(self) -> bool:
         """Whether a fit ends by correcting the strata's shares. A plain step must stay plain."""
         sampled = self.weighs_modes or self.solver == "cd" or bool(self.discriminative)
-        return sampled and self.optimizer == "adam" and self.generative > 0
+        return self.for_features or (sampled and self.optimizer == "adam" and self.generative > 0)
 
     @property
     def to_weigh_modes(self) -> str:
         """What a user would change. A classifier has no solver."""
+        if self.for_features:
+            return "binarize to a threshold or a (low, high) pair"
         changes = ["optimizer='adam'"] * (self.optimizer != "adam")
         return " and ".join(changes + ["solver='auto'"] * (not self.n_classes))
 
@@ -109,13 +118,31 @@ def _automatic_pace(solver: str, adam: bool, work: Workload) -> tuple[float, flo
         return min(work.n_rows, 2**24 / work.n_visible), 400, 0.1
     patience = 200 if solver == "cd" else 100  # chains that restart learn tight constraints slowly
     n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
+    n_updates = min(n_updates, patience * max(work.n_effective / 10, 1))  # few rows teach little
+    # A model far larger than its table has learnt the rows by heart after so many epochs.
+    n_weights = work.n_visible * max(work.n_hidden, 1)
+    n_updates = min(n_updates, max(_CHEAP_STEPS / n_weights, 100 * math.ceil(work.n_rows / 64)))
     caution = 0.5 if solver == "tempering" else 1
+    if work.for_features:
+        n_updates = min(max(1.2 * min(n_updates, 2000), work.n_rows / 2), 30_000)
+        return 32, n_updates, min(30 / work.entropy, 1.1) * min(16 / work.n_hidden**0.5, 1)
     if not adam:
         return 10, 4 * n_updates, 0.05 * caution
     return 64, n_updates, min(0.18 / math.sqrt(work.n_visible + work.n_hidden), 0.05) * caution
 
 
+def _automatic_sweeps(solver: str, adam: bool, work: Workload, alpha: float) -> float:
+    """A weak penalty lets the weights grow, and then chains mix slowly, the more so if wide."""
+    if solver == "tempering":
+        return _TEMPERING_ROUNDS
+    if not adam:
+        return np.clip(100 / work.entropy, 2, 4) if work.for_features else 1
+    return 6 if alpha > _WEAK_PENALTY else np.clip(work.n_visible / 7, 6, 20)
+
+
 def _automatic_alpha(work: Workload, generative: float, discriminative: float) -> float:
+    if work.for_features:
+        return 5e-6 * work.entropy * np.clip(1000 / work.n_effective, 1, 5)
     noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_visible, 1.4) ** 1.5
     alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
     alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
@@ -137,6 +164,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     decay = check_option(
         params["learning_rate_schedule"], "learning_rate_schedule", ("linear", "constant")
     )
+    adam &= not work.for_features  # it magnifies the noise of cells that are seldom on
     generative, discriminative = params.get("objective_weights", (1.0, 0.0))
     if is_auto(generative):
         n_labelled = work.n_effective / discriminative
@@ -144,10 +172,9 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
 
     usual_batch, n_updates, rate = _automatic_pace(solver, adam, work)
     batch_size = count("batch_size", usual_batch)
-    n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size))
-    n_chains = count("n_chains", min(batch_size, 256))
+    n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size) if work.varies else 1)
+    n_chains = count("n_chains", np.clip(batch_size / 2, min(batch_size, 16), 256))
     n_chains = min(batch_size, work.n_rows) if solver == "cd" else n_chains  # one for each row
-    n_sweeps = 10 if adam and not discriminative else 1
     rows_in_hand = n_chains * (_TEMPERING_LEVELS if solver == "tempering" else 1)
     check_size(
         16 * (rows_in_hand + min(batch_size, work.n_rows)) * (work.n_visible + work.n_hidden),
@@ -159,6 +186,10 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     if solver == "pseudolikelihood" and l1_ratio:
         # Just above the largest gradient that chance gives an absent edge.
         alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
+    alpha = number("alpha", alpha, "left")
+    n_sweeps = 1 if discriminative else _automatic_sweeps(solver, adam, work, alpha)
+    if is_auto(sparsity):
+        sparsity = _FEATURE_ACTIVITY if work.for_features and work.entropy > _RICH_ROWS else None
     return Settings(
         solver=solver,
         optimizer="adam" if adam else "sgd",
@@ -166,9 +197,9 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         decay="streaming" if work.streaming and decay == "linear" else decay,
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,
-        n_sweeps=count("n_sweeps", _TEMPERING_ROUNDS if solver == "tempering" else n_sweeps),
+        n_sweeps=count("n_sweeps", n_sweeps),
         n_chains=n_chains,
-        alpha=number("alpha", alpha, "left"),
+        alpha=float(alpha),
         l1_ratio=l1_ratio,
         sparsity=None if sparsity is None else check_number(sparsity, "sparsity", 0, 1, "neither"),
         schedule=params.get("schedule"),
@@ -177,5 +208,6 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         generative=generative,
         discriminative=discriminative,
         full_length=is_auto(params["n_iter"]),
+        for_features=work.for_features,
         weighs_modes=params.get("weighs_modes", False) and adam,
     )

@@ -9,10 +9,12 @@ from skbm._models.interface import Model
 from skbm._training.learner import Learner, State
 from skbm._training.table import Table
 
-_PATIENCE = 8  # checkpoints, of at most 50
+_CHECKS = 8, 50
+_STEPS = 60, 500  # of the short AIS run
+_STEP_SWEEPS, _GAP_SWEEPS = 150, 150  # what a step of it and a row with gaps cost
 _MOST_ROWS = 5000  # their mean's error is then below that of the short AIS run
 
-Scorer = Callable[[Model, list[Table]], list[float]]
+Scorer = Callable[[Model, list[Table], int], list[float]]  # given the steps of AIS
 
 
 def hold_out(table: Table, fraction: float, seed: int) -> tuple[Table, Table]:
@@ -31,13 +33,23 @@ class EarlyStopping:
     """Keeps the best checkpoint, and says when the model has gone on to overfit.
 
     A held-out score that stalls is not enough: at a high rate both scores wander, and both rise
-    once the rate falls. Overfitting shows as a training score that rises alone.
+    once the rate falls. Overfitting shows as a training score that rises alone. The checks
+    take about ``budget`` sweeps in all.
     """
 
     def __init__(
-        self, training: Table, validation: Table, scorer: Scorer, rng: np.random.Generator
+        self,
+        training: Table,
+        validation: Table,
+        scorer: Scorer,
+        budget: float,
+        rng: np.random.Generator,
     ) -> None:
-        self.tables = [training.sample(_MOST_ROWS // 5, rng), validation.sample(_MOST_ROWS, rng)]
+        n_rows = min(len(validation), _MOST_ROWS)
+        self.tables = [training.sample(max(n_rows // 5, 32), rng), validation.sample(n_rows, rng)]
+        self.n_steps = int(np.clip(budget / _STEP_SWEEPS / 20, *_STEPS))
+        cost = self.n_steps * _STEP_SWEEPS + n_rows * (_GAP_SWEEPS if training.has_gaps else 3)
+        self.n_checks = int(np.clip(budget / cost, *_CHECKS))
         self.scorer = scorer
         self.best: tuple[Model, State] | None = None
         self.best_scores = (-math.inf, -math.inf)
@@ -47,10 +59,10 @@ class EarlyStopping:
     def check(self, learner: Learner) -> float:
         """Returns the held-out score."""
         model = learner.trainer.model()
-        training, validation = self.scorer(model, self.tables)
+        training, validation = self.scorer(model, self.tables, self.n_steps)
         self.waited += 1
         if validation > self.best_scores[1]:
             self.best, self.waited = (model, learner.state()), 0
             self.best_scores = training, validation
-        self.overfitting = self.waited >= _PATIENCE and training > self.best_scores[0]
+        self.overfitting = self.waited > 1 + self.n_checks // 8 and training > self.best_scores[0]
         return validation

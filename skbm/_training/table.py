@@ -98,6 +98,13 @@ class Table:
             return values
         return with_labels(values, self.labels[positions], self.n_classes)
 
+    def is_grey(self) -> bool:
+        """Whether binary columns alone hold the rows, and some cells are neither off nor on."""
+        if not self.coder.visible.all_binary:
+            return False
+        some = np.linspace(0, len(self) - 1, min(len(self), self._block_rows), dtype=int)
+        return bool((abs(as_dense(self.read(some, graded=True)) - 0.5) < 0.5).any())
+
     def without_labels(self, values: np.ndarray) -> np.ndarray:
         return np.pad(values, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
 

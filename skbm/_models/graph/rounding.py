@@ -65,7 +65,9 @@ class Rounded:
             degree = np.diff(graph.start).max()
             step = field_reach(graph) / max(2**15 - 2 - degree, 1)  # each rounding may add a half
             self.error = step * math.sqrt(1 + degree) / 2
-        self.kernel = NarrowGraph(graph.start, graph.index, 8 if byte_step and form == "lanes" else 16)
+        self.kernel = NarrowGraph(
+            graph.start, graph.index, 8 if byte_step and form == "lanes" else 16
+        )
         self.kernel.round(graph.weights, graph.biases, step, form == "dense")
 
     def serves(self, betas: np.ndarray, allowed_error: float) -> np.ndarray:

@@ -138,15 +138,16 @@ class LayeredModel:
             raise ValueError(
                 "pseudo_log_likelihood has no exact form for Gaussian columns; use score."
             )
-        bits = visible.binary.units
-        gains = ((1 - 2 * values) * self.visible_bias + self.up.flip_gains(values))[:, bits]
-        total = -np.logaddexp(0, gains).sum(axis=1)
+        total, fields = np.zeros(len(values)), self.up.fields(values)
+        if len(bits := visible.binary.units):
+            gains = ((1 - 2 * values) * self.visible_bias + self.up.flip_gains(values))[:, bits]
+            total -= np.logaddexp(0, gains).sum(axis=1)
         for column in visible.categorical.columns:
             group = slice(visible.starts[column], visible.starts[column] + visible.sizes[column])
-            others = values.copy()
-            others[:, group] = 0
+            own = values[:, group].argmax(axis=1)
+            others = fields - self.up.matrix[group][own, : self.up.width]
             choices = self.visible_bias[group] + self.up.softplus_sums_with(others, group)
-            total += (choices * values[:, group]).sum(axis=1) - np.logaddexp.reduce(choices, axis=1)
+            total += choices[np.arange(len(own)), own] - np.logaddexp.reduce(choices, axis=1)
         return total
 
     def exact_log_partition(self, workers: Workers) -> float | None:

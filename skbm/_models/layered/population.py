@@ -107,7 +107,9 @@ class LayeredPopulation:
         if self.rounded and n_runs > 0 and (betas == 1).all():
             for part in slices(n_runs, 1 + self._parts(len(betas))[0].stop // ROUNDED_RUN):
                 count = part.stop - part.start
-                runs = partial(walks.corrected_sweeps, self.rounded, self.chains, count, ROUNDED_RUN)
+                runs = partial(
+                    walks.corrected_sweeps, self.rounded, self.chains, count, ROUNDED_RUN
+                )
                 self._run(runs, count * ROUNDED_RUN, workers)
                 workers.report(count * ROUNDED_RUN, "sweep")
             betas, self.stale = betas[n_runs * ROUNDED_RUN :], True

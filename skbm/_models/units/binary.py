@@ -1,7 +1,7 @@
 """Units that are 0 or 1."""
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 
 class Binary:
@@ -14,7 +14,7 @@ class Binary:
         return np.zeros_like(values)
 
     def cumulant(self, fields: np.ndarray) -> np.ndarray:
-        return np.logaddexp(0, fields)
+        return np.maximum(fields, 0) + np.log1p(np.exp(-abs(fields)))  # logaddexp is not vectorised
 
     def mean(self, fields: np.ndarray) -> np.ndarray:
         return expit(fields)
@@ -26,7 +26,8 @@ class Binary:
         return rng.random(fields.shape) < expit(fields)
 
     def fields_at(self, means: np.ndarray) -> np.ndarray:
-        return logit(means.clip(1e-7, 1 - 1e-7))
+        means = means.clip(1e-7, 1 - 1e-7)
+        return np.log(means / (1 - means))
 
     def fields_for(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return self.fields_at((totals + 0.5) / (counts + 1))

@@ -1,0 +1,74 @@
+"""The choice of 8-bit and 16-bit kernels. ``test_conformance.py`` checks what they draw."""
+
+import numpy as np
+import oracle
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from skbm import Network
+from skbm._kernels import walks
+from skbm._models.graph.graph import Graph
+from skbm._models.graph.rounding import Rounded, exact_step
+from skbm._models.layered import model as layered
+from skbm._models.units.units import Units
+
+
+def ring(values):
+    n = len(values)
+    half = sparse.csr_array((values, (np.arange(n), np.roll(np.arange(n), 1))), shape=(n, n))
+    return half + half.T
+
+
+@given(st.lists(st.integers(-30, 30), min_size=3, max_size=9), st.floats(1e-9, 1e9))
+def test_the_step_is_the_common_factor(whole, scale):
+    graph = Graph(ring(scale * np.array(whole, float)), np.zeros(len(whole)))
+    if any(whole):
+        assert_allclose(exact_step(graph, 127), scale * np.gcd.reduce(whole))
+
+
+@pytest.mark.parametrize(("largest", "n_bits"), [(63, 8), (64, 16), (16_383, 16)])
+def test_no_field_wraps(instruction_set, largest, n_bits):
+    weights = ring(np.r_[1.0, np.full(99, largest)])
+    net = Network(weights)
+    assert Rounded(net._graph, 64).kernel.n_bits == n_bits
+    found = net.anneal([(0.01, 3)], n_reads=64, initial=np.ones(100), random_state=0)
+    assert found.states.all()
+
+
+def test_weights_that_span_too_much_stay_in_floats():
+    graph = Graph(ring(np.r_[1e7, np.full(99, 1.1)]), np.zeros(100))
+    assert_array_equal(Rounded(graph, 64).serves(np.array([1e-7, 1.0]), 0.1), [True, False])
+
+
+def test_threads_and_traces_change_nothing():
+    net = Network(ring(np.random.default_rng(0).choice([-1.0, 1.0], 200)), spin=True)
+    plain = net.anneal(n_reads=150, n_sweeps=50, random_state=0).states
+    for options in {"n_jobs": 2}, {"trace": True}:
+        assert_array_equal(
+            net.anneal(n_reads=150, n_sweeps=50, random_state=0, **options).states, plain
+        )
+
+
+def test_it_fails_if_rounded_sweeps_go_uncorrected():
+    """So coarse a step makes another model, which only the Metropolis step corrects."""
+    rng = np.random.default_rng(0)
+    W, a, b = rng.normal(0, 0.006, (5, 300)), rng.normal(size=5), np.full(300, 3.0)
+    W = abs(W) % 2**-7  # every weight rounds to zero
+    model = layered.LayeredModel(W, a - 1, b, np.zeros(305), Units.of_bits(5))
+    rounded = layered.Weights(W, a - 1, b, model.visible.kernels())
+    rounded.round(400)
+    model.rounded_weights, states = rounded, oracle.every_state(5)
+    chances = oracle.softmax(states @ (a - 1) + np.logaddexp(0, states @ W + b).sum(axis=1))
+
+    def p_value(sweep):
+        chains = model.population(4000, rng)
+        sweep(chains.chains)
+        return oracle.fit_p_value(chains.states()[:, :5], states, chances)
+
+    corrected = p_value(lambda chains: walks.corrected_sweeps(rounded, chains, 60, 2, 0, 4000))
+    ones = np.ones((20, 1), np.float32)
+    plain = p_value(lambda chains: walks.sweep(rounded, chains, ones, True, 1, None, 0, 4000))
+    assert plain < 1e-9 < oracle.SIGNIFICANCE < corrected
