@@ -42,7 +42,7 @@ class Search:
         model = clone(model).set_params(random_state=0, **changes)
         seconds, _ = cpu_timed(partial(model.fit, self.splits["train"]))
         # A short AIS run is enough to rank models; the chosen one gets the full estimate.
-        log_z = rough_log_partition(model._fitted().model, 16_000, np.random.default_rng(0), SERIAL)
+        log_z = rough_log_partition(model._fitted().model, 4000, np.random.default_rng(0), SERIAL)
         fitted, rows = model._read(self.splits["valid"])
         score = fitted.log_weights(rows).mean() - log_z
         print(f"  {score:.2f} {type(model).__name__} {changes}", flush=True)

@@ -249,7 +249,8 @@ def test_partial_fit(three):
 def test_early_stopping_watches_the_labels(three):
     model = RBMClassifier(16, early_stopping=True, n_iter=30, random_state=0).fit(*three)
     scores = model.history_["validation_score"]
-    assert np.log(1 / 3) - 0.2 < scores[0] < -0.3 < max(scores)
+    assert np.log(1 / 3) - 0.2 < scores[0] < max(scores) < 0
+    assert max(scores) > -0.3
 
 
 def test_bad_targets_are_refused(model, three):

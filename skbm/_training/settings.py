@@ -16,6 +16,7 @@ _TEMPERING_ROUNDS = 2  # one for the even pairs and one for the odd
 _CHEAP_STEPS = 5e8  # updates times weights: about a second
 _FEATURE_ACTIVITY = 0.12
 _RICH_ROWS = 60  # nats. Simpler rows gain nothing from sparse features.
+_PUZZLE_WIDTH = 16  # a few rows so narrow may state a whole rule, such as parity
 _WEAK_PENALTY = 3e-4
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
@@ -118,13 +119,14 @@ def _automatic_pace(solver: str, adam: bool, work: Workload) -> tuple[float, flo
         return min(work.n_rows, 2**24 / work.n_visible), 400, 0.1
     patience = 200 if solver == "cd" else 100  # chains that restart learn tight constraints slowly
     n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
-    n_updates = min(n_updates, patience * max(work.n_effective / 10, 1))  # few rows teach little
+    if work.n_visible > _PUZZLE_WIDTH or work.n_rows < 3:  # few rows teach little
+        n_updates = min(n_updates, patience * max(work.n_effective / 10, 1))
     # A model far larger than its table has learnt the rows by heart after so many epochs.
     n_weights = work.n_visible * max(work.n_hidden, 1)
     n_updates = min(n_updates, max(_CHEAP_STEPS / n_weights, 100 * math.ceil(work.n_rows / 64)))
     caution = 0.5 if solver == "tempering" else 1
     if work.for_features:
-        n_updates = min(max(1.2 * min(n_updates, 2000), work.n_rows / 2), 30_000)
+        n_updates = min(max(1.6 * min(n_updates, 2000), work.n_rows / 2), 30_000)
         return 32, n_updates, min(30 / work.entropy, 1.1) * min(16 / work.n_hidden**0.5, 1)
     if not adam:
         return 10, 4 * n_updates, 0.05 * caution
@@ -136,7 +138,7 @@ def _automatic_sweeps(solver: str, adam: bool, work: Workload, alpha: float) -> 
     if solver == "tempering":
         return _TEMPERING_ROUNDS
     if not adam:
-        return np.clip(100 / work.entropy, 2, 4) if work.for_features else 1
+        return np.clip(100 / work.entropy, 2, 3) if work.for_features else 1
     return 6 if alpha > _WEAK_PENALTY else np.clip(work.n_visible / 7, 6, 20)
 
 
