@@ -156,9 +156,9 @@ def visible_means(model: Model, rows: np.ndarray) -> np.ndarray:
     return _marginals(model, rows, units).means[:, units]
 
 
-def likeliest_each(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def means_to_fill(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     units = slice(model.visible.n_units)
-    return model.visible.mode(_marginals(model, rows, units, _FILL_STDERR).means[:, units])
+    return _marginals(model, rows, units, _FILL_STDERR).means[:, units]
 
 
 def hidden_means(model: Model, rows: np.ndarray) -> np.ndarray:

@@ -30,9 +30,8 @@ class Labelled:
     def class_log_weights(self, rows: Matrix) -> np.ndarray:
         """log p(x, y) + log Z, with a column per class."""
         joint, wide = self.joint, self._widen(rows)
-        own = (wide * joint.visible_bias).sum(axis=1) - joint.visible.energy(wide)
         return (
-            own[:, None]
+            joint.visible_terms(wide)[:, None]
             + joint.visible_bias[self.label]
             + joint.up.softplus_sums_with(joint.up.fields(wide), self.label)
         )

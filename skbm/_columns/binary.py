@@ -9,9 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from skbm._columns.survey import Ranges
 from skbm._training.settings import is_auto
+from skbm._training.table import BLOCK_CELLS
 from skbm._utils.checks import Matrix, as_dense
 
+_SELDOM = 0.25  # of the counts above zero lie past mid-range
+_FEWEST_FOR_PAIRS = 5  # rows; in fewer, any column may show just two values
 _PROBABILITIES_ONLY = (
     "With binarize=None, X must hold probabilities, but it runs from {:g} to {:g}. Scale it to "
     "[0, 1], or use binarize='auto'."
@@ -19,10 +23,12 @@ _PROBABILITIES_ONLY = (
 
 
 class BinaryCoding(NamedTuple):
+    """Under "pairs" the three numbers are arrays, with a value for each binary column."""
+
     kind: str  # "range" keeps grey levels, "threshold" cuts them, "probability" draws from them
-    low: float  # what an off unit is written as
-    high: float
-    threshold: float  # strictly above is on
+    low: Any  # what an off unit is written as
+    high: Any
+    threshold: Any  # strictly above is on
     dtype: str
 
     @classmethod
@@ -33,8 +39,19 @@ class BinaryCoding(NamedTuple):
 
     @classmethod
     def fit(
-        cls, binarize: Any, lows: np.ndarray, highs: np.ndarray, dtype: DTypeLike, streaming: bool
+        cls,
+        binarize: Any,
+        X: Matrix,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        ranges: Ranges,
+        streaming: bool,
     ) -> "BinaryCoding":
+        lows, highs, dtype = ranges.lows[columns], ranges.highs[columns], X.dtype
+        if is_auto(binarize) and (
+            special := cls._for_pairs_or_counts(X, rows, columns, lows, highs)
+        ):
+            return special
         seen = lows <= highs
         lows, highs = (lows[seen], highs[seen]) if seen.any() else (np.zeros(1), np.ones(1))
         low, high = float(lows.min()), float(highs.max())
@@ -65,6 +82,38 @@ class BinaryCoding(NamedTuple):
             coding._check_columns(lows, highs)
         return coding
 
+    @classmethod
+    def _for_pairs_or_counts(
+        cls, X: Matrix, rows: np.ndarray, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray
+    ) -> "BinaryCoding | None":
+        varying = lows < highs
+        if not varying.any() or (
+            lows[varying].min() >= 0 and highs.max() <= 1 and np.ptp(highs[varying]) == 0
+        ):
+            return None
+        some = rows[
+            np.linspace(
+                0, len(rows) - 1, min(len(rows), 4 * BLOCK_CELLS // X.shape[1] + 8), dtype=int
+            )
+        ]
+        cells = as_dense(X[some][:, columns])
+        gaps, counts = np.isnan(cells), cells[cells > 0]
+        two_valued = (gaps | (cells == lows) | (cells == highs)).all()
+        if (
+            lows.min() == 0
+            and highs.max() > 1
+            and 0 < len(counts) < (~gaps).sum() / 2
+            and (counts == counts.round()).all()
+            and (counts > highs.max() / 2).mean() < _SELDOM
+            and not two_valued
+        ):
+            return cls("threshold", 0.0, 1.0, 0.0, np.dtype(X.dtype).str)
+        unlike = np.ptp(lows[varying]) > 0 or np.ptp(highs[varying]) > 0
+        if unlike and len(rows) > _FEWEST_FOR_PAIRS and two_valued:
+            lows, highs = np.where(lows <= highs, lows, 0), np.where(lows <= highs, highs, 1)
+            return cls("pairs", lows, highs, lows / 2 + highs / 2, np.dtype(X.dtype).str)
+        return None
+
     def _check_columns(self, lows: np.ndarray, highs: np.ndarray) -> None:
         varying = highs > lows
         lost = varying & ((highs <= self.threshold) | (lows > self.threshold))
@@ -72,7 +121,7 @@ class BinaryCoding(NamedTuple):
             warnings.warn(
                 f"Cutting X at {self.threshold:g} makes {lost.sum()} of its {varying.sum()} "
                 "varying columns constant, so the model learns nothing from them. If they are in "
-                "unlike units, put a MinMaxScaler or a QuantileTransformer first; for counts or "
+                "unlike units, give an RBM visible='auto', or put a MinMaxScaler first; for "
                 "outliers, set binarize to a threshold (such as 0) or a (low, high) pair.",
                 stacklevel=2,
             )
@@ -81,10 +130,12 @@ class BinaryCoding(NamedTuple):
         """Refuses or warns about values that do not suit the coding. Returns whether it warned."""
         if self.kind == "probability" and (low < 0 or high > 1):
             raise ValueError(_PROBABILITIES_ONLY.format(low, high))
+        if self.kind != "range":
+            return False
         span = self.high - self.low
         outside = low < self.low - span / 2 or high > self.high + span / 2
         shrunk = low < high and (low, high) == (0, 1) and span > 8 and self.threshold > 1
-        if self.kind == "range" and (outside or shrunk):
+        if outside or shrunk:
             warnings.warn(
                 f"X runs from {low:g} to {high:g}, far from the range {self.low:g} to "
                 f"{self.high:g} that the model reads as off to on. Scale X as the training data "
@@ -95,8 +146,10 @@ class BinaryCoding(NamedTuple):
         return False
 
     def _encode(self, values: np.ndarray, dtype: DTypeLike, graded: bool) -> np.ndarray:
-        if not graded or self.kind == "threshold":
-            if values.dtype.kind in "iu":  # an integer bound spares a conversion to float
+        if not graded or self.kind in ("threshold", "pairs"):
+            if (
+                values.dtype.kind in "iu" and self.kind != "pairs"
+            ):  # an integer bound spares a conversion to float
                 return (values > int(np.floor(self.threshold))).astype(dtype)
             bits = (values > self.threshold).astype(dtype)
             if values.dtype.kind == "f" and values.size and np.isnan(values.max()):
@@ -111,13 +164,15 @@ class BinaryCoding(NamedTuple):
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
         """Bits, or grey levels from 0 to 1 if ``graded``. Sparse rows stay so if zero is off."""
-        if sparse.issparse(rows) and not self._encode(np.zeros(1), dtype, graded)[0]:
-            values = self._encode(rows.data, dtype, graded)
+        pairs = self.kind == "pairs"
+        if sparse.issparse(rows) and not self._encode(np.zeros(1), dtype, graded).any():
+            coding = self._replace(threshold=self.threshold[rows.indices]) if pairs else self
+            values = coding._encode(rows.data, dtype, graded)
             return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
         return self._encode(as_dense(rows), dtype, graded)
 
     def decode_bits(self, bits: np.ndarray) -> np.ndarray:
-        return np.array([self.low, self.high]).astype(self.dtype)[bits.astype(np.uint8)]
+        return np.where(bits, *np.array([self.low, self.high]).astype(self.dtype))
 
     def decode_means(self, means: np.ndarray) -> np.ndarray:
         return (1 - means) * self.low + means * self.high

@@ -8,16 +8,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from skbm._columns.binary import BinaryCoding
+from skbm._columns.ordinal import Levels
 from skbm._columns.survey import Ranges, column_moments, column_values
+from skbm._models.units.lateral import Lateral, tight_couplings
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
-from skbm._utils.checks import Matrix, as_dense, check_option
+from skbm._utils.checks import Matrix, as_dense
 
 MAX_CATEGORIES = 1000
-_KINDS = {"binary": BINARY, "gaussian": GAUSSIAN, "categorical": 1}
+KINDS = {"binary": BINARY, "gaussian": GAUSSIAN, "categorical": 1, "ordinal": 1}
+_ROWS_FOR_LEVELS = 100_000
+_MOST_COUPLED = 500
 
 
 def name_some(names: Sequence[Any] | np.ndarray) -> str:
-    listed = ", ".join(repr(np.asarray(name).tolist()) for name in names[:5])
+    listed = ", ".join(
+        repr(name.item() if isinstance(name, np.generic) else name) for name in names[:5]
+    )
     return listed + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
@@ -25,22 +31,11 @@ def looks_like_ids(n_distinct: int, n_values: int) -> bool:
     return n_distinct > min(MAX_CATEGORIES, max(20, n_values / 2))
 
 
-def read_kinds(visible: Any, n_columns: int) -> np.ndarray:
-    if isinstance(visible, str) or np.ndim(visible) == 0:
-        return np.full(n_columns, _KINDS[check_option(visible, "visible", _KINDS)])
-    if len(visible) != n_columns:
-        raise ValueError(
-            f"visible lists {len(visible)} kinds, but X has {n_columns} columns. Give one for "
-            "each column, or a single string for all."
-        )
-    return np.array([_KINDS[check_option(kind, "visible", _KINDS)] for kind in visible])
-
-
 def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
     if (codes != codes.round()).any():
         raise ValueError(
-            f"Column {name_some([name])} is categorical, so it must hold integer codes. Use an "
-            "OrdinalEncoder, or make it 'gaussian' in visible."
+            f"Column {name_some([name])} is categorical, so it must hold integer codes. Make "
+            "it 'ordinal' in visible, or use visible='auto'."
         )
     if looks_like_ids(len(codes), n_rows):
         raise ValueError(
@@ -51,8 +46,31 @@ def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
     return codes if len(codes) else np.zeros(1)
 
 
+def _fit_ordinals(X: Matrix, weights: np.ndarray, columns: np.ndarray) -> dict[str, Any]:
+    if not len(columns):
+        return {}
+    rng, rows = np.random.default_rng(0), np.flatnonzero(weights)
+    rows = np.sort(rng.permutation(rows)[:_ROWS_FOR_LEVELS])
+    cells, weights = as_dense(X[rows][:, columns]).astype(np.float64), weights[rows] / weights.max()
+    every = [Levels.fit(values, weights) for values in cells.T]
+    state = {"ordinals": [[int(c), levels.state] for c, levels in zip(columns, every, strict=True)]}
+    if not 2 <= len(columns) <= _MOST_COUPLED:
+        return state
+    marks = (np.arange(len(rows)) + 0.5) * weights.mean()  # rows as often as their weights say
+    cells = cells[np.searchsorted(weights.cumsum()[:-1], marks)]
+    scores = [
+        np.append(levels.scores, np.nan)[np.nan_to_num(levels.level_of(values), nan=-1).astype(int)]
+        for levels, values in zip(every, cells.T, strict=True)
+    ]
+    lost = [1 - np.average(levels.scores**2, weights=levels.totals) for levels in every]
+    couplings = tight_couplings(np.transpose(scores), np.array(lost))
+    return state | {"couplings": couplings} if couplings.any() else state
+
+
 class Columns:
     """Binary columns share one coding, Gaussian ones are standardised, and codes become one-hot.
+
+    So do the levels of ordinal columns.
 
     ``state`` holds plain values alone, and is what an estimator stores.
     """
@@ -62,6 +80,8 @@ class Columns:
         self.visible = Units(state["kinds"])
         self.bits = BinaryCoding(**state["bits"])
         self.centres, self.scales, self.codes = state["centres"], state["scales"], state["codes"]
+        self.ordinals = {column: Levels(cells) for column, cells in state.get("ordinals", ())}
+        self.n_levels = sum(levels.size for levels in self.ordinals.values())
         self.holds_chances = self.bits.kind == "probability"
 
     @classmethod
@@ -72,26 +92,25 @@ class Columns:
     @classmethod
     def fit(
         cls,
-        params: dict[str, Any],
+        wanted: list[str],
+        binarize: Any,
         X: Matrix,
         weights: np.ndarray,
         ranges: Ranges,
         names: np.ndarray,
         streaming: bool,
     ) -> "Columns":
-        rows, kinds = (
-            np.flatnonzero(weights),
-            read_kinds(params.get("visible", "binary"), X.shape[1]),
+        rows, kinds = np.flatnonzero(weights), np.array([KINDS[kind] for kind in wanted])
+        binary, gaussian, grouped, ordinal = (
+            np.flatnonzero(np.equal(wanted, kind)) for kind in KINDS
         )
-        binary, gaussian, grouped = (np.flatnonzero(kinds == kind) for kind in _KINDS.values())
         if (empty := ranges.lows > ranges.highs).any():
             warnings.warn(
                 f"Every value is missing in column {name_some(names[empty])}, so the model learns "
                 "nothing about it. Drop it, or supply some values.",
                 stacklevel=2,
             )
-        ends = ranges.lows[binary], ranges.highs[binary]
-        bits = BinaryCoding.fit(params["binarize"], *ends, X.dtype, streaming)
+        bits = BinaryCoding.fit(binarize, X, rows, binary, ranges, streaming)
         with np.errstate(over="ignore", invalid="ignore"):
             centres, scales = column_moments(X, rows, weights[rows], gaussian)
         if not np.isfinite(scales).all():
@@ -100,17 +119,26 @@ class Columns:
         constant = (ranges.lows >= ranges.highs)[gaussian] | (scales == 0)
         scales[constant] = np.maximum(abs(centres[constant]), 1)
         found = zip(column_values(X, rows, grouped), names[grouped], strict=True)
-        codes = [_check_codes(values, name, len(rows)) for values, name in found]
-        kinds[grouped] = [len(group) for group in codes]
-        state = {"kinds": kinds, "bits": bits._asdict(), "centres": centres, "scales": scales}
-        return cls(state | {"codes": np.concatenate([np.zeros(0), *codes])})
+        codes = dict(zip(grouped, (_check_codes(*each, len(rows)) for each in found), strict=True))
+        state = _fit_ordinals(X, weights, ordinal)
+        codes |= {c: np.arange(cells["levels"][-1] + 1.0) for c, cells in state.get("ordinals", ())}
+        kinds[list(codes)] = [len(group) for group in codes.values()]
+        state |= {"kinds": kinds, "bits": bits._asdict(), "centres": centres, "scales": scales}
+        return cls(state | {"codes": np.concatenate([np.zeros(0), *map(codes.get, sorted(codes))])})
+
+    def lateral(self, n_more_units: int) -> Lateral | None:
+        if "couplings" not in self.state:
+            return None
+        scores, groups = np.zeros((self.visible.n_units + n_more_units, len(self.ordinals))), []
+        for k, (column, levels) in enumerate(self.ordinals.items()):
+            groups.append(self.visible.starts[column] + np.arange(levels.size))
+            scores[groups[-1], k] = levels.scores
+        return Lateral(np.array(list(self.ordinals)), groups, scores, self.state["couplings"])
 
     def with_rule(self, binarize: Any, X: Matrix, ranges: Ranges, streaming: bool) -> "Columns":
         """The same units, with the binary columns coded afresh."""
         binary = self.visible.binary.columns
-        bits = BinaryCoding.fit(
-            binarize, ranges.lows[binary], ranges.highs[binary], X.dtype, streaming
-        )
+        bits = BinaryCoding.fit(binarize, X, np.arange(X.shape[0]), binary, ranges, streaming)
         return Columns(self.state | {"bits": bits._asdict()})
 
     def check(self, X: Matrix, ranges: Ranges, names: np.ndarray) -> bool:
@@ -119,14 +147,19 @@ class Columns:
         if len(binary):
             some = slice(None) if self.visible.all_binary else binary
             self.bits.check_range(ranges.lows[some].min(), ranges.highs[some].max())
-        if not len(groups.columns):
+        coded = (
+            np.setdiff1d(groups.columns, list(self.ordinals)).astype(int)
+            if len(groups.columns)
+            else ()
+        )
+        if not len(coded):
             return ranges.has_gaps
-        found = column_values(X, np.arange(X.shape[0]), groups.columns)
-        known = np.split(self.codes, groups.starts[1:])
-        unseen = [len(np.setdiff1d(new, old)) > 0 for new, old in zip(found, known, strict=False)]
+        found = column_values(X, np.arange(X.shape[0]), coded)
+        known = dict(zip(groups.columns, np.split(self.codes, groups.starts[1:]), strict=True))
+        unseen = [len(np.setdiff1d(new, known[c])) > 0 for c, new in zip(coded, found, strict=True)]
         if any(unseen):
             warnings.warn(
-                f"Column {name_some(names[groups.columns][unseen])} holds a category that the "
+                f"Column {name_some(names[coded][unseen])} holds a category that the "
                 "first fit did not see, which is treated as missing. Fit on rows that include it.",
                 stacklevel=2,
             )
@@ -142,25 +175,47 @@ class Columns:
         out[:, binary.units] = self.bits.encode(rows[:, binary.columns], dtype, graded)
         out[:, gaussian.units] = (rows[:, gaussian.columns] - self.centres) / self.scales
         if len(groups.columns):
+            rows = rows.astype(np.float64)
+            for column, levels in self.ordinals.items():
+                rows[:, column] = levels.level_of(rows[:, column])
             on = rows[:, groups.columns.repeat(groups.sizes)] == self.codes
             known = np.logical_or.reduceat(on, groups.starts, axis=1).repeat(groups.sizes, axis=1)
             out[:, groups.units] = np.where(known, on, np.nan)
         return out
 
-    def log_jacobians(self, values: Matrix) -> np.ndarray | float:
-        """What turns a density of unit values into one in the user's units."""
-        units = self.visible.gaussian.units
-        return (
-            -(~np.isnan(values[:, units]) * np.log(self.scales)).sum(axis=1) if len(units) else 0.0
-        )
+    def log_jacobians(self, rows: np.ndarray) -> np.ndarray:
+        """For each cell, what turns a density of unit values into one in the user's units."""
+        out, gaussian = np.zeros(rows.shape), self.visible.gaussian.columns
+        out[:, gaussian] = ~np.isnan(rows[:, gaussian]) * -np.log(self.scales)
+        for column, levels in self.ordinals.items():
+            out[:, column] = levels.log_densities(rows[:, column].astype(np.float64))
+        return out
 
-    def decode_states(self, states: np.ndarray) -> np.ndarray:
-        return (
-            self.bits.decode_bits(states) if self.visible.all_binary else self.decode_means(states)
-        )
+    def decode_states(
+        self, states: np.ndarray, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """With ``rng`` an ordinal column's values are drawn from within its levels."""
+        if self.visible.all_binary:
+            return self.bits.decode_bits(states)
+        out = self.decode_means(states)
+        for column, levels in self.ordinals.items() if rng else ():
+            out[:, column] = levels.draw(self._group(states, column).argmax(axis=1), rng)
+        return out
+
+    def decode_fills(self, means: np.ndarray) -> np.ndarray:
+        """As ``decode_means``, with the likelier value of each bit."""
+        bits, means = self.visible.binary.units, means.copy()
+        means[:, bits] = means[:, bits] > 0.5
+        return self.decode_states(means)
+
+    def _group(self, values: np.ndarray, column: int) -> np.ndarray:
+        return values[:, self.visible.starts[column] :][:, : self.visible.sizes[column]]
 
     def decode_means(self, means: np.ndarray) -> np.ndarray:
-        """Expected values, but a categorical column gets its likeliest code."""
+        """Expected values, but a categorical column gets its likeliest code.
+
+        An ordinal one gets a possible value.
+        """
         binary, gaussian, groups = (
             self.visible.binary,
             self.visible.gaussian,
@@ -171,4 +226,6 @@ class Columns:
         out[:, gaussian.columns] = self.centres + self.scales * means[:, gaussian.units]
         if len(groups.columns):
             out[:, groups.columns] = self.codes[groups.positions(means[:, groups.units])]
+        for column, levels in self.ordinals.items():
+            out[:, column] = levels.best(self._group(means, column))
         return out

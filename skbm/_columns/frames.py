@@ -1,114 +1,134 @@
-"""Reads the columns of an array or a data frame as NumPy cells, and writes some cells back."""
+"""Reads the columns of an array or a data frame as NumPy cells. ``writing.py`` puts cells back."""
 
+import datetime
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe
+from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
+from scipy import sparse
 from sklearn.utils import check_array
 
 from skbm._columns.validation import is_absent, with_nan_gaps
+from skbm._utils.checks import as_csr, check_size
 
 
 class Cells(NamedTuple):
-    """One column."""
+    """One column. Times and durations are in seconds."""
 
     known: np.ndarray  # the values that are present
     missing: np.ndarray  # a flag for each row
-    kind: str  # "number", "label" (strings, booleans and declared categories) or "other"
+    kind: str  # "number", "time", "duration", "label" (text, booleans, categories) or "other"
+    order: np.ndarray | None = None  # of declared categories that have one
+
+    def without(self, marker: Any) -> "Cells":
+        """With that value as a gap too."""
+        marked = self.known == marker if isinstance(marker, Real | str) else False
+        if not np.any(marked):
+            return self
+        missing = self.missing.copy()
+        missing[~missing] = marked
+        if self.known.dtype == object and self.order is None:
+            return _typed(self.known[~marked], missing)
+        return self._replace(known=self.known[~marked], missing=missing)
 
 
-def _typed(values: np.ndarray, missing: np.ndarray, declared: bool = False) -> Cells:
+def _typed(known: np.ndarray, missing: np.ndarray, declared: bool = False) -> Cells:
     """Tells a column's kind from its values, since an object dtype says nothing."""
-    known = values[~missing]
     if known.dtype == object:
         types = set(map(type, known))
-        if all(issubclass(kind, str) for kind in types):
+
+        def all_are(*classes: type) -> bool:
+            return all(issubclass(kind, classes) for kind in types)
+
+        if all_are(str):
             return Cells(known, missing, "label")
-        if all(issubclass(kind, bool | int | float | np.number | np.bool_) for kind in types):
-            known = np.array(known.tolist())
+        if all_are(Real, np.bool_, Decimal):
+            known = known.astype(float) if Decimal in types else np.array(known.tolist())
+        elif all_are(datetime.date) and not declared and not getattr(known[0], "tzinfo", None):
+            known = known.astype("datetime64[us]")
         else:
-            return Cells(known, missing, "other")
-    if known.dtype.kind not in "biufU":
+            return Cells(known, missing, "label" if declared else "other")
+    if known.dtype.kind in "Mm" and not declared:
+        kind, unit = ("time", "M8[us]") if known.dtype.kind == "M" else ("duration", "m8[us]")
+        return Cells(known.astype(unit).astype(np.int64) / 1e6, missing, kind)
+    if known.dtype.kind not in "biufUMm":
         return Cells(known, missing, "other")
     return Cells(known, missing, "label" if declared or known.dtype.kind in "bU" else "number")
 
 
-class ArraySource:
-    def __init__(self, X: Any) -> None:
-        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
-            X = np.array(X, object)  # or NumPy would spell its numbers and its NaN as text
-        self.array = check_array(
-            with_nan_gaps(X), dtype=None, ensure_all_finite=False, input_name="X"
+def _pandas_cells(series: Any) -> Cells:
+    missing = series.isna().to_numpy(bool)
+    # Dropping the nulls first keeps integers and booleans from turning into floats.
+    known, declared = series[~missing], series.dtype == "category"
+    if series.dtype.kind == "M" and not declared and getattr(known.dt, "tz", None):
+        known = known.dt.tz_convert(None)
+    cells = _typed(np.asarray(known), missing, declared)
+    ordered = declared and series.cat.ordered
+    return cells._replace(order=np.asarray(series.cat.categories)) if ordered else cells
+
+
+def _narwhals_cells(series: nw.Series[Any]) -> Cells:
+    missing = series.is_null()
+    if series.dtype.is_float():
+        missing = missing | series.is_nan().fill_null(True)
+    known, flags = series.filter(~missing), missing.to_numpy().astype(bool)
+    if series.dtype.is_nested():
+        return Cells(np.empty(len(known), object), flags, "other")
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return _typed(known.to_numpy(), flags)
+    cells = _typed(np.array(known.to_list(), object), flags, declared=True)
+    if nw.is_ordered_categorical(series):
+        return cells._replace(order=np.array(series.cat.get_categories().to_list(), object))
+    return cells
+
+
+def as_table(X: Any) -> Any:
+    """A frame as it is, and anything else as a 2-D array."""
+    if is_into_dataframe(X):
+        if not all(X.shape):
+            raise ValueError(f"X needs at least one row and one column; got shape {X.shape}.")
+        return X
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, object)  # or NumPy would spell its numbers and its NaN as text
+    return check_array(with_nan_gaps(X), dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def densified(X: Any) -> Any:
+    if not sparse.issparse(X):
+        return X
+    check_size(24 * X.shape[0] * X.shape[1], "A kind for each column of X", "Use visible='binary'.")
+    return as_csr(X, "X").toarray()
+
+
+def read_cells(table: Any) -> list[Cells]:
+    if is_pandas_dataframe(table):
+        return [_pandas_cells(series) for _, series in table.items()]
+    if isinstance(table, np.ndarray):
+        return [_typed(column[~(gaps := is_absent(column))], gaps) for column in table.T]
+    return list(map(_narwhals_cells, nw.from_native(table, eager_only=True).iter_columns()))
+
+
+def holds_labels(X: Any) -> bool:
+    """Whether some column has categories, times, or text that does not spell numbers."""
+    if is_pandas_dataframe(X):
+        if any(dtype == "category" for dtype in X.dtypes):
+            return True
+        plain = all(dtype.kind in "biuf" for dtype in X.dtypes)
+    elif is_into_dataframe(X):
+        dtypes = nw.from_native(X).schema.dtypes()
+        plain = all(dtype.is_numeric() or dtype == nw.Boolean for dtype in dtypes)
+    else:
+        plain = (
+            not isinstance(X, np.ndarray | list | tuple) or np.asarray(X).dtype.kind not in "OUMm"
         )
-
-    def columns(self) -> list[Cells]:
-        return [_typed(column, is_absent(column)) for column in self.array.T]
-
-    def filled(self, fills: dict[int, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        out = self.array.copy()
-        for column, (rows, values) in fills.items():
-            out[rows, column] = values
-        return out
-
-
-class FrameSource:
-    def __init__(self, X: Any) -> None:
-        self.frame = nw.from_native(X, eager_only=True)
-        if not all(self.frame.shape):
-            raise ValueError(
-                f"X needs at least one row and one column; got shape {self.frame.shape}."
-            )
-
-    def columns(self) -> list[Cells]:
-        found = []
-        for series in self.frame.iter_columns():
-            missing = series.is_null()
-            if series.dtype.is_float():
-                missing = missing | series.is_nan().fill_null(True)
-            # Dropping the nulls first keeps integers and booleans from turning into floats.
-            known = series.filter(~missing).to_numpy()
-            declared = series.dtype in (nw.Categorical, nw.Enum)
-            cells = _typed(known, np.zeros(len(known), bool), declared)
-            found.append(cells._replace(missing=missing.to_numpy().astype(bool)))
-        return found
-
-    def filled(self, fills: dict[int, tuple[np.ndarray, np.ndarray]]) -> Any:
-        native = self.frame.to_native()
-        if is_pandas_like_dataframe(native):
-            return _fill_pandas(native, fills)
-        frame = self.frame
-        for column, (rows, values) in fills.items():
-            series = frame[:, column]
-            text = series.dtype in (nw.Categorical, nw.Enum) or series.dtype == nw.Unknown
-            dtype = nw.String if text and isinstance(values[0], str) else series.dtype
-            new = nw.new_series(series.name, values.tolist(), backend=frame.implementation)
-            if series.dtype == nw.Unknown:  # a column of nulls alone has no type to keep
-                frame = frame.with_columns(new)
-            else:
-                frame = frame.with_columns(
-                    series.cast(dtype).scatter(rows, new.cast(dtype)).cast(series.dtype)
-                )
-        return frame.to_native()
-
-
-def _fill_pandas(frame: Any, fills: dict[int, tuple[np.ndarray, np.ndarray]]) -> Any:
-    """pandas types a column by the values that it happens to hold, so some must be widened."""
-    out = frame.copy()
-    for column, (rows, values) in fills.items():
-        series = out.iloc[:, column].copy()
-        if series.dtype == "category":
-            absent = [value for value in np.unique(values) if value not in series.cat.categories]
-            series = series.cat.add_categories(absent)
-        elif series.dtype.kind == "f" and values.dtype.kind not in "iuf":
-            series = series.astype(object)
-        elif series.dtype.kind in "iuf":
-            values = values.round() if series.dtype.kind != "f" else values
-            values = values.astype(getattr(series.dtype, "numpy_dtype", series.dtype))
-        series.iloc[rows] = values
-        out.isetitem(column, series)
-    return out
-
-
-def read_source(X: Any) -> ArraySource | FrameSource:
-    return FrameSource(X) if is_into_dataframe(X) else ArraySource(X)
+    for cells in [] if plain or np.ndim(X) != 2 else read_cells(as_table(X)):
+        if cells.kind in ("time", "duration"):
+            return True
+        try:
+            cells.known[: None if cells.kind == "label" else 0].astype(float)
+        except ValueError:
+            return True
+    return False

@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import rough_log_partition
-from skbm._columns.columns import Columns, read_kinds
+from skbm._columns.columns import Columns
+from skbm._columns.reading import Reading, fit_columns, kinds_of, read_again, read_first, suits
 from skbm._columns.survey import Ranges, column_ranges
 from skbm._columns.validation import (
     all_or_nothing,
-    check_rows,
     check_sample_weight,
     column_names,
 )
@@ -30,7 +30,7 @@ from skbm._training.run import CURVES, Outcome, Run, first_memory
 from skbm._training.settings import Settings
 from skbm._training.table import Table
 from skbm._utils.advice import warn_unsure
-from skbm._utils.checks import Matrix, Seed, check_option, check_seed
+from skbm._utils.checks import Seed, check_option, check_seed
 from skbm._utils.storage import StoredEstimator
 from skbm._utils.threads import Workers
 
@@ -139,6 +139,12 @@ class Estimator(
         visible = Columns(self._coding).visible
         return list(map(slice, visible.starts.tolist(), (visible.starts + visible.sizes).tolist()))
 
+    @property
+    def column_kinds_(self) -> list[str]:
+        """The kind of unit of each input column, or "skipped"."""
+        check_is_fitted(self)
+        return kinds_of(Columns(self._coding))
+
     def _newborn(self, columns: Columns) -> Attributes:
         """What a model holds before its first update."""
         clock_seed, score_seed, sample_seed = check_seed(self.random_state).integers(2**62, size=3)
@@ -155,7 +161,7 @@ class Estimator(
 
     def _read_table(
         self,
-        X: Matrix,
+        reading: Reading,
         weights: np.ndarray,
         ranges: Ranges,
         resume: bool,
@@ -163,21 +169,20 @@ class Estimator(
         shared: Columns | None,
     ) -> tuple[Table, Attributes]:
         """The rows, and the attributes that training starts from."""
+        X = reading.numbers
         rows, params, names = np.flatnonzero(weights), self.get_params(), column_names(self)
         if not resume:
-            columns = shared or Columns.fit(params, X, weights, ranges, names, streaming)
+            columns = shared or fit_columns(reading, params, weights, ranges, names, streaming)
             return Table(X, rows, weights[rows], columns, ranges.has_gaps), self._newborn(columns)
         columns = Columns(self._coding)
-        kinds = read_kinds(params.get("visible", "binary"), X.shape[1])
-        if (
-            self.n_components != self._n_features_out
-            or (kinds != np.sign(columns.visible.kinds)).any()
+        if self.n_components != self._n_features_out or not suits(
+            params.get("visible", "binary"), columns, names
         ):
             raise ValueError(
                 "n_components or visible differs from that of the model being continued. Set it "
                 "back, or call fit with warm_start=False."
             )
-        if (rule := np.ravel(self.binarize).tolist()) != self._binarize:
+        if (rule := np.ravel(self.binarize).tolist()) != self._binarize and not reading.schema:
             columns = columns.with_rule(self.binarize, X, ranges, streaming)
         start = {name: getattr(self, name) for name in ("_training", "_seeds", "history_")}
         start |= {"_coding": columns.state, "_binarize": rule}
@@ -199,10 +204,14 @@ class Estimator(
             all_or_nothing(self),
             Workers(self.n_jobs, 0 if streaming else self.verbose) as workers,
         ):
-            rows = check_rows(self, X, reset=not resume)
+            if resume:
+                reading = read_again(self, X, Columns(self._coding))
+            else:
+                reading = read_first(self, X, None if shared else getattr(self, "visible", None))
+            rows = reading.numbers
             weights = check_sample_weight(sample_weight, rows.shape[0])
             ranges = column_ranges(rows, np.flatnonzero(weights))
-            table, start = self._read_table(rows, weights, ranges, resume, streaming, shared)
+            table, start = self._read_table(reading, weights, ranges, resume, streaming, shared)
             table = self._label_table(table, y, classes, resume)
             memory, params = start["_training"], self._check_params(table)
             if shared is not None:  # its owner reads its likelihoods

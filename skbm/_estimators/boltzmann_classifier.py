@@ -13,10 +13,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.columns import Columns
+from skbm._columns.reading import Reading, as_given, fit_columns, read_first
 from skbm._columns.survey import column_ranges
 from skbm._columns.validation import (
     all_or_nothing,
-    check_rows,
     check_sample_weight,
     column_names,
 )
@@ -146,7 +146,8 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
 
     @with_callbacks
     def _fit(self, template: DensityEstimator, X: Any, y: Any, sample_weight: Any) -> None:
-        given, X = X, check_rows(self, X, reset=True)
+        reading = read_first(self, X, getattr(template, "visible", None))
+        given, X = X, reading.numbers
         known = labels.read_labels(y, X.shape[0])[1]
         self.classes_ = labels.read_classes(known)
         indices = labels.class_indices(known, self.classes_)
@@ -158,8 +159,11 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         with np.errstate(divide="ignore"):
             self.class_log_prior_ = np.log(priors / priors.sum())
         ranges = column_ranges(X, np.flatnonzero(weights))
-        shared = Columns.fit(template.get_params(), X, weights, ranges, column_names(self), False)
-        self._coding = shared.state
+        params = template.get_params()
+        self._coding = fit_columns(
+            reading, params, weights, ranges, column_names(self), False
+        ).state
+        shared = Columns(self._coding | {"schema": None})  # the members see numbers alone
 
         rng = check_seed(template.random_state if self.random_state is None else self.random_state)
         seeds = rng.integers(2**31, size=len(priors) + 1).tolist()
@@ -182,7 +186,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         by_class = dict(zip(present, members, strict=True))
         self.estimators_: list[Any] = [by_class.get(c) for c in range(len(priors))]
         rows = rng.permutation(np.flatnonzero(weights * factors[indices]))[:_ROWS_FOR_OFFSETS]
-        some = Rows(X[rows], shared, ranges.has_gaps, self.n_jobs)
+        some = Rows(Reading(X[rows]), shared, ranges.has_gaps, self.n_jobs)
         self.offsets_ = self._offsets(some, indices[rows], (weights * factors[indices])[rows])
         context.call_on_fit_task_end(estimator=self, X=given, y=y, reconstruction_attributes={})
 
@@ -229,7 +233,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
 
     def sample(
         self, n_samples: int = 1, y: Any = None, *, random_state: Seed = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[Any, np.ndarray]:
         """Draw rows and their labels from the model.
 
         Parameters
@@ -261,4 +265,6 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
                 raise ValueError(f"y asks for class {self.classes_[index]}, which had no weight.")
             return self.estimators_[index].sample(count, random_state=rng)
 
-        return labels.draw_by_class(indices, draw_class), self.classes_[indices]
+        return as_given(
+            labels.draw_by_class(indices, draw_class), Columns(self._coding)
+        ), self.classes_[indices]

@@ -4,12 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from skbm._algorithms import gaps
+from skbm._columns.schema import write_fills
 from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows, rows_with_gaps
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
-METHODS = {"marginal": gaps.likeliest_each, "map": gaps.likeliest, "sample": gaps.draw}
+METHODS = {"marginal": gaps.means_to_fill, "map": gaps.likeliest, "sample": gaps.draw}
 
 
 def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator) -> Matrix:
@@ -19,7 +20,13 @@ def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator)
         chosen = positions[task[0]]
         given = as_dense(rows.X[chosen])
         values = rows.columns.encode(given, np.float64, graded=False)
-        found = rows.columns.decode_states(METHODS[method](fitted.model, values, task[1]))
+        units = METHODS[method](fitted.model, values, task[1])
+        drawn = method == "sample"
+        found = (
+            rows.columns.decode_states(units, task[1])
+            if drawn
+            else rows.columns.decode_fills(units)
+        )
         if not sparse.issparse(out):
             out[chosen] = np.where(np.isnan(given), found, given)
             return
@@ -32,4 +39,7 @@ def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator)
     parts = slices(len(positions), per_task(fitted.costs[1] / 8, 256))
     with Workers(rows.n_jobs) as workers:
         workers.map(fill_part, list(zip(parts, rng.spawn(len(parts)), strict=True)))
-    return out
+    if (schema := rows.reading.schema) is None:
+        return out
+    assert rows.reading.cells is not None
+    return write_fills(rows.reading.table, rows.reading.cells, schema.fields, out)

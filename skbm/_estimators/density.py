@@ -1,15 +1,17 @@
 """The methods of a model of p(x): features, scores, samples and fills."""
 
+from collections.abc import Mapping
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from skbm._algorithms import gaps, sampling
-from skbm._algorithms.ais import blank_row
+from skbm._columns.reading import as_given
 from skbm._columns.validation import check_sample_weight
+from skbm._estimators import questions
 from skbm._estimators.base import Estimator
 from skbm._estimators.completion import METHODS, fill_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
@@ -81,7 +83,7 @@ class DensityEstimator(Estimator):
             graded=True,
         )
 
-    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+    def inverse_transform(self, X: ArrayLike) -> Any:
         """The expected row, given the hidden units.
 
         Parameters
@@ -91,7 +93,7 @@ class DensityEstimator(Estimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
+        ndarray or data frame of shape (n_samples, n_features)
             On the scale of the training data. A categorical column gets its likeliest code.
         """
         fitted = self._fitted()
@@ -109,7 +111,7 @@ class DensityEstimator(Estimator):
 
         with Workers(self.n_jobs) as workers:
             workers.map(fill, slices(len(out), 64))
-        return out
+        return as_given(out, columns)
 
     def log_partition(self) -> LogPartition:
         """The log Z behind the scores: exact for small models, else estimated by AIS.
@@ -179,7 +181,53 @@ class DensityEstimator(Estimator):
         costs = 20 * fitted.costs[0], 0
         return float(rows.map(fitted.model.pseudo_log_likelihoods, None, costs).mean())
 
-    def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> np.ndarray:
+    def score_cells(self, X: ArrayLike) -> Any:
+        """The log-likelihood of each cell, given the other known cells of its row.
+
+        The lowest ones are what makes a row unlikely. A number's is a density in its own units, so
+        compare it with the rest of its column.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray or data frame of shape (n_samples, n_features)
+            NaN at the gaps, and -inf for a category that ``fit`` did not see.
+        """
+        fitted, rows = self._read(X)
+        return questions.like_table(questions.cell_scores(fitted.model, rows), rows.reading)
+
+    def conditional(self, column: Any, given: Mapping[Any, Any] | None = None) -> Any:
+        """The probability of each value of one column, given the values of some others.
+
+        It is found as ``complete_proba`` describes.
+
+        Parameters
+        ----------
+        column : str or int
+            Its name, or else its position.
+        given : dict, optional
+
+        Returns
+        -------
+        pandas.Series or dict
+            A series if ``fit`` coded the columns of a pandas frame. A numeric column with many
+            values is indexed by the lowest and highest value of each of its levels.
+        """
+        fitted, position = self._fitted(), questions.find_column(self, column, "column")
+        known = questions.read_given(self, given, fitted.columns)[1]
+        self._mention_caveat()
+        return questions.conditional(fitted.model, fitted.columns, position, column, known)
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        random_state: Seed = None,
+    ) -> Any:
         """Draw rows from the model.
 
         Chains start from every cluster of the training rows, and are drawn by their importance
@@ -188,21 +236,24 @@ class DensityEstimator(Estimator):
         Parameters
         ----------
         n_samples : int, default=1
+        given : dict, optional
+            Values that every row must have, by the name or else the position of their columns.
         random_state : int, RandomState or Generator, optional
             By default each call advances a stream of the model's own, which ``fit`` resets.
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
+        ndarray or data frame of shape (n_samples, n_features)
             In the values and dtype that ``fit`` saw.
         """
         fitted = self._fitted()
         model, n_samples = fitted.model, check_n_samples(n_samples, len(self._base))
         rng = next_rng(self._seeds, random_state)
+        numbers, known = questions.read_given(self, given, fitted.columns)
         self._mention_caveat()
         with Workers(self.n_jobs) as workers:
-            states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
-        return fitted.columns.decode_states(states)
+            states = sampling.sample(model, n_samples, known, rng, workers)
+        return questions.write_samples(states, numbers, fitted.columns, rng)
 
     def complete(
         self, X: ArrayLike, *, method: str = "marginal", random_state: Seed = None
@@ -213,7 +264,7 @@ class DensityEstimator(Estimator):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
         method : {"marginal", "map", "sample"}, default="marginal"
-            "marginal" gives each gap its own likeliest value, or its mean if it is Gaussian. "map"
+            "marginal" gives each gap its own likeliest value, or its mean if it is a number. "map"
             gives a row's gaps their likeliest joint values, and "sample" draws them. Both are
             exact for up to 256 possible fillings, and use chains from every cluster beyond that.
         random_state : int, RandomState or Generator, optional
@@ -221,7 +272,7 @@ class DensityEstimator(Estimator):
 
         Returns
         -------
-        ndarray or CSR array of shape (n_samples, n_features)
+        ndarray, data frame or CSR array of shape (n_samples, n_features)
             A copy of X.
         """
         check_option(method, "method", METHODS)

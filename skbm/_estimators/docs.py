@@ -32,7 +32,8 @@ validation_fraction : float, default=0.1
 binarize : "auto", float, (low, high) or None, default="auto"
     How numbers become bits. "auto" reads the training data's lowest value as off and its highest
     as on, and a pair sets those two. The model of p(x) cuts grey levels at mid-range, while
-    features and predictions read them as they are. A float is a plain threshold. None takes
+    features and predictions read them as they are. But columns that all have two values each map
+    by their own pair, and counts that are mostly zero and seldom large are on above zero. A float is a plain threshold. None takes
     values in [0, 1] as probabilities: training draws bits from them, and scores cut them at 0.5.
 warm_start : bool, default=False
     Whether ``fit`` carries on from the fitted model.
@@ -42,9 +43,11 @@ verbose : int or bool, default=0
     Whether to show progress bars for ``fit`` and for AIS.
 random_state : int, RandomState or Generator, optional""",
     "restricted_parameters": """\
-visible : {"binary", "gaussian", "categorical"} or a list of them, default="binary"
-    The kind of every column, or of each. Gaussian columns need no scaling, and learn their own
-    variance. Categorical ones hold integer codes; a code that ``fit`` never saw counts as a gap.
+visible : str, list or dict, default="binary"
+    The kind of unit of every column, of each, or of those named: "binary", "categorical",
+    "ordinal" (numbers or times of any shape), "gaussian" or "auto". "auto" follows a column's
+    type, and stands in for the default if X has text, categories or times. ``column_kinds_`` has
+    the outcome. A category that ``fit`` never saw counts as a gap.
 sparsity : float, "auto" or None
     Pulls how often each hidden unit is on towards this rate, at some cost in likelihood. "auto"
     does so only for the features of rich grey images.""",

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import astuple, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -98,13 +98,8 @@ class Fitted:
 
     def log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
         """Each row's log density in the user's units, plus the model's log Z."""
-        model, jacobians = self.model, self.columns.log_jacobians
-        return rows.map(
-            lambda values: model.log_weights(values) + jacobians(values),
-            lambda values: gaps.log_weights(model, values) + jacobians(values),
-            self.costs,
-            graded=graded,
-        )
+        functions = self.model.log_weights, partial(gaps.log_weights, self.model)
+        return rows.map(*functions, self.costs, graded=graded) + rows.log_jacobians()
 
     @cached_property
     def _digest(self) -> str:

@@ -1,51 +1,64 @@
 """``BoltzmannImputer``: fills the gaps of an ordinary table."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns import schema
+from skbm._columns import schema, writing
 from skbm._columns.columns import Columns, name_some
-from skbm._columns.frames import ArraySource, Cells, FrameSource, read_source
+from skbm._columns.frames import Cells
+from skbm._columns.reading import read_table
 from skbm._columns.validation import all_or_nothing, column_names
 from skbm._estimators.density import DensityEstimator
+from skbm._estimators.fitted import next_rng
 from skbm._estimators.rbm import RBM
-from skbm._models.gaussian_field import MAX_UNITS, GaussianField
+from skbm._models.gaussian_field import GaussianField
 from skbm._utils.advice import inside_wrapper
-from skbm._utils.checks import Seed, check_option
+from skbm._utils.checks import Seed, check_count, check_option, check_seed
 from skbm._utils.storage import StoredEstimator
 
 
 class BoltzmannImputer(
     CallbackSupportMixin, OneToOneFeatureMixin, TransformerMixin, StoredEstimator
 ):
-    """Fills the gaps of an array, or of a pandas or polars frame, from a model of its rows.
+    """Fills the gaps of an array, or of a pandas, polars or pyarrow frame, from a model of its rows.
 
-    Two-valued columns become binary units. Strings, declared categories and whole numbers with at
-    most 10 values become categorical. Other numbers become Gaussian; their fills stay within the
-    training range, and are whole if the column is.
+    Two-valued columns become binary units, text and unordered categories categorical ones, and
+    numbers, times and ordered categories ordinal ones. A fill is a value that its column could
+    hold: within the training range, and on the same grid.
 
-    An RBM fits nearly collinear columns badly. So with the default ``estimator`` and from 2 to 64
-    Gaussian columns, each mean is averaged with that of a full-covariance Gaussian, weighted by the
-    inverse of the two models' variances.
-
-    A column that is empty, that looks like an identifier, or that holds dates or mixed types is
-    left as it is, with a warning.
+    A column that is empty, that looks like an identifier, or that holds mixed types is left as it
+    is, with a warning.
 
     Parameters
     ----------
     estimator : RBM or BoltzmannMachine, optional
         Cloned, with ``visible`` and ``binarize`` set to suit the columns. A ``BoltzmannMachine``
-        needs every column to be two-valued. The default is ``RBM(solver="cd", n_sweeps=2)``, whose
-        short chains teach it to predict a cell from the rest of its row; or with
-        ``sample_posterior``, ``RBM()``, which is a better model of whole rows.
+        needs every column to be two-valued. The default is ``RBM()``; or for the best guesses in a
+        table without numbers, ``RBM(solver="cd", n_sweeps=2)``, whose short chains teach it to
+        predict a cell from the rest of its row.
     sample_posterior : bool, default=False
         Whether to draw the fills rather than take each one's likeliest value or mean. Each call
         of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.
+    n_models : int, default=5
+        With ``sample_posterior``, successive calls take turns among so many models, each fitted
+        to a bootstrap of the rows. That puts the model's own uncertainty into the imputations, as
+        Rubin's rules need. 1 fits the rows as they are.
+    visible : str, list or dict, default="auto"
+        The kinds of unit, as in :class:`RBM`.
+    missing_values : number or str, default=np.nan
+        A value that marks a gap, besides NaN and the nulls.
+    add_indicator : bool, default=False
+        Whether to append a column of flags for each column that had gaps in ``fit``.
+    keep_empty_features : bool, optional
+        For a column that had no values in ``fit``: True fills it with 0, and False drops it.
+    verbose : int or bool, default=0
+        Whether to show progress bars.
     n_jobs : int, optional
         Threads, or -1 for one per core. It never changes a result.
     random_state : int, RandomState or Generator, optional
@@ -55,8 +68,10 @@ class BoltzmannImputer(
     ----------
     estimator_ : RBM or BoltzmannMachine
         Fitted to the coded columns. None if no column could be used.
+    estimators_ : list of estimators
+        That one, and the other bootstrap models.
     column_kinds_ : list of str
-        "binary", "categorical", "gaussian" or "skipped".
+        "binary", "categorical", "ordinal", "gaussian" or "skipped".
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Present if X had column names.
@@ -78,11 +93,23 @@ class BoltzmannImputer(
         estimator: DensityEstimator | None = None,
         *,
         sample_posterior: bool = False,
+        n_models: int = 5,
+        visible: str | Sequence[str] | Mapping[Any, str] = "auto",
+        missing_values: Any = np.nan,
+        add_indicator: bool = False,
+        keep_empty_features: bool | None = None,
+        verbose: int = 0,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.sample_posterior = sample_posterior
+        self.n_models = n_models
+        self.visible = visible
+        self.missing_values = missing_values
+        self.add_indicator = add_indicator
+        self.keep_empty_features = keep_empty_features
+        self.verbose = verbose
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -98,11 +125,24 @@ class BoltzmannImputer(
         check_is_fitted(self)
         return [field["kind"] for field in self._fields]
 
-    def _read(self, X: Any, reset: bool) -> tuple[ArraySource | FrameSource, list[Cells]]:
-        table = read_source(X)
-        shaped = table.array if isinstance(table, ArraySource) else X
-        validate_data(self, shaped, skip_check_array=True, reset=reset)
-        return table, table.columns()
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns that ``transform`` returns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+
+        Returns
+        -------
+        ndarray of str
+        """
+        names = super().get_feature_names_out(input_features)
+        flags = [f"missingindicator_{name}" for name in names[self._flagged]]
+        return np.array([*np.delete(names, self._dropped), *flags], object)
+
+    def _read(self, X: Any, reset: bool) -> tuple[Any, list[Cells]]:
+        table, columns = read_table(self, X, reset)
+        return table, [cells.without(self.missing_values) for cells in columns]
 
     def _modelled(self) -> list[int]:
         return [column for column, field in enumerate(self._fields) if field["kind"] != "skipped"]
@@ -114,11 +154,18 @@ class BoltzmannImputer(
         )
 
     def _configure(self) -> DensityEstimator:
-        default = RBM() if self.sample_posterior else RBM(solver="cd", n_sweeps=2)
+        whole_rows = self.sample_posterior or any(
+            field["kind"] == "ordinal" for field in self._fields
+        )
+        default = RBM() if whole_rows else RBM(solver="cd", n_sweeps=2)
         template: Any = default if self.estimator is None else self.estimator
         if not isinstance(template, DensityEstimator):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
-        own = {"n_jobs": self.n_jobs, "random_state": self.random_state}
+        own = {
+            "n_jobs": self.n_jobs,
+            "random_state": self.random_state,
+            "verbose": self.verbose or None,
+        }
         params: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
         kinds = {c: self._fields[c]["kind"] for c in self._modelled()}
         if isinstance(template, RBM):
@@ -130,17 +177,18 @@ class BoltzmannImputer(
             )
         return clone(template).set_params(binarize=(0, 1), **params)
 
-    def _standardised(self, numbers: np.ndarray) -> np.ndarray:
-        coding = Columns(self.estimator_._coding)
-        return (numbers[:, coding.visible.gaussian.columns] - coding.centres) / coding.scales
-
     def _blend(self, given: np.ndarray, filled: np.ndarray) -> None:
-        """Moves the RBM's Gaussian fills towards the field's, as far as the field is surer."""
+        """An imputer of format 1 has Gaussian units, whose fills it moves towards those of a
+        full-covariance Gaussian, as far as that is surer."""
         coding = Columns(self.estimator_._coding)
-        means, variances = GaussianField(**self._normal).complete(self._standardised(given))
-        noise = self.estimator_.variances_ / coding.scales**2
-        step = (means - self._standardised(filled)) * noise / (noise + variances)
-        filled[:, coding.visible.gaussian.columns] += coding.scales * step
+        columns, centres, scales = coding.visible.gaussian.columns, coding.centres, coding.scales
+        means, variances = GaussianField(**self._normal).complete(
+            (given[:, columns] - centres) / scales
+        )
+        noise = self.estimator_.variances_ / scales**2
+        filled[:, columns] += (
+            (centres + scales * means - filled[:, columns]) * noise / (noise + variances)
+        )
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn a model of the rows, gaps and all.
@@ -156,6 +204,9 @@ class BoltzmannImputer(
         self
         """
         check_option(self.sample_posterior, "sample_posterior", (False, True))
+        check_option(self.add_indicator, "add_indicator", (False, True))
+        check_option(self.keep_empty_features, "keep_empty_features", (None, False, True))
+        check_count(self.n_models, "n_models")
         with all_or_nothing(self), inside_wrapper():
             self._fit(X)
         return self
@@ -163,15 +214,38 @@ class BoltzmannImputer(
     @with_callbacks
     def _fit(self, X: Any) -> None:
         columns = self._read(X, reset=True)[1]
-        self._fields = list(map(schema.choose_field, columns, column_names(self)))
-        numbers = self._encode(columns) if self._modelled() else np.zeros(0)
-        model, context = self._configure(), self._init_callback_context(max_subtasks=1)
+        names = column_names(self)
+        kinds, keeps = schema.read_visible(self.visible, names), self.keep_empty_features
+        empty = [c for c, cells in enumerate(columns) if cells.missing.all() and keeps is not None]
+        self._fields = [
+            {"kind": "skipped"} if c in empty else schema.choose_field(*column)
+            for c, column in enumerate(zip(columns, names, kinds, strict=True))
+        ]
+        self._zeroed, self._dropped = (empty, []) if keeps else ([], empty)
+        self._flagged = [
+            c for c, cells in enumerate(columns) if self.add_indicator and cells.missing.any()
+        ]
+        n_models = bool(self._modelled()) * (self.n_models if self.sample_posterior else 1)
+        template, context = (
+            self._configure(),
+            self._init_callback_context(max_subtasks=max(n_models, 1)),
+        )
         context.call_on_fit_task_begin(estimator=self, X=X)
-        with context.subcontext(task_name="model").propagate_callback_context(model):
-            self.estimator_: Any = model.fit(numbers) if self._modelled() else None
+        rng, numbers = (
+            check_seed(template.random_state),
+            self._encode(columns) if n_models else None,
+        )
+        self._seeds = {"sample": int(rng.integers(2**62)), "samples_drawn": 0}
+        self.estimators_: list[Any] = []
+        for _ in range(n_models):
+            model, weights = clone(template), None
+            if n_models > 1:  # Rubin's Bayesian bootstrap, which leaves no category out
+                weights = len(columns[0].missing) * rng.dirichlet(np.ones(len(columns[0].missing)))
+                model.set_params(random_state=int(rng.integers(2**31)))
+            with context.subcontext(task_name="model").propagate_callback_context(model):
+                self.estimators_.append(model.fit(numbers, sample_weight=weights))
+        self.estimator_: Any = self.estimators_[0] if n_models else None
         self._normal: Any = None
-        if self.estimator is None and 2 <= self.column_kinds_.count("gaussian") <= MAX_UNITS:
-            self._normal = GaussianField.fit(self._standardised(numbers))._asdict()
         context.call_on_fit_task_end(estimator=self, X=X, reconstruction_attributes={})
 
     def transform(self, X: Any) -> Any:
@@ -184,20 +258,32 @@ class BoltzmannImputer(
         Returns
         -------
         ndarray or data frame
-            A copy of X, with its own dtypes, names and index.
+            A copy of X, with its own names and index. A dtype widens where a fill needs it.
         """
         check_is_fitted(self)
         table, columns = self._read(X, reset=False)
-        if self.estimator_ is None:
-            return table.filled({})
-        method = "sample" if self.sample_posterior else "marginal"
-        given = self._encode(columns)
-        with inside_wrapper():
-            numbers = self.estimator_.complete(given, method=method)
-        if self._normal and not self.sample_posterior:
+        numbers = np.zeros((len(columns[0].missing), len(columns)))
+        if self.estimator_ is not None:
+            numbers[:, self._modelled()] = self._complete(self._encode(columns))
+        fields = [
+            {"kind": "ordinal"} if c in self._zeroed else field
+            for c, field in enumerate(self._fields)
+        ]
+        table = schema.write_fills(table, columns, fields, numbers)
+        if not self._flagged and not self._dropped:
+            return table
+        names = self.get_feature_names_out()[len(columns) - len(self._dropped) :]
+        flags = {name: columns[c].missing for name, c in zip(names, self._flagged, strict=True)}
+        return writing.with_flags(
+            table, [c for c in range(len(columns)) if c not in self._dropped], flags
+        )
+
+    @inside_wrapper()
+    def _complete(self, given: np.ndarray) -> np.ndarray:
+        if self.sample_posterior:
+            model = self.estimators_[self._seeds["samples_drawn"] % len(self.estimators_)]
+            return model.complete(given, method="sample", random_state=next_rng(self._seeds, None))
+        numbers = self.estimator_.complete(given)
+        if self._normal:
             self._blend(given, numbers)
-        fills = {}
-        for c, filled in zip(self._modelled(), numbers.T, strict=True):
-            if len(rows := np.flatnonzero(columns[c].missing)):
-                fills[c] = rows, schema.decode(filled[rows], self._fields[c])
-        return table.filled(fills)
+        return numbers

@@ -1,6 +1,6 @@
 """``RBM``: the restricted Boltzmann machine as a scikit-learn transformer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.binary import BinaryCoding
 from skbm._columns.columns import Columns
+from skbm._columns.reading import as_given
 from skbm._estimators import rbm_weights
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
@@ -83,7 +84,7 @@ class RBM(DensityEstimator):
         n_components: int = 256,
         *,
         solver: str = "auto",
-        visible: str | Sequence[str] = "binary",
+        visible: str | Sequence[str] | Mapping[Any, str] = "binary",
         sparsity: float | str | None = "auto",
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
@@ -204,7 +205,7 @@ class RBM(DensityEstimator):
         fitted, rows = self._read(X)
         return -fitted.log_weights(rows) - fitted.log_z_shift
 
-    def gibbs(self, v: ArrayLike, *, random_state: Seed = None) -> np.ndarray:
+    def gibbs(self, v: ArrayLike, *, random_state: Seed = None) -> Any:
         """One Gibbs step: draw the hidden units from ``v``, and new visible units from them.
 
         Parameters
@@ -227,4 +228,4 @@ class RBM(DensityEstimator):
         rng = next_rng(self._seeds, random_state)
         with Workers(self.n_jobs) as workers:
             states = reconstruct(fitted.model.kernel_weights, values, True, rng, workers)
-        return rows.columns.decode_states(states)
+        return as_given(rows.columns.decode_states(states, rng), rows.columns)

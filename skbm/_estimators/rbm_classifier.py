@@ -1,6 +1,6 @@
 """``RBMClassifier``: one restricted machine over the inputs and the label."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,9 +10,8 @@ from scipy.special import log_softmax, logsumexp
 from sklearn.utils.metaestimators import available_if
 
 from skbm._algorithms import gaps, sampling
-from skbm._algorithms.ais import blank_row
 from skbm._algorithms.labelled import Labelled
-from skbm._estimators import labels, rbm_weights
+from skbm._estimators import labels, questions, rbm_weights
 from skbm._estimators.base import Estimator
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.docs import with_shared_docs
@@ -99,7 +98,7 @@ class RBMClassifier(BayesRule, Estimator):
         dropout: float = 0.0,
         class_weight: dict[Any, float] | str | None = None,
         unlabeled: Any = None,
-        visible: str | Sequence[str] = "binary",
+        visible: str | Sequence[str] | Mapping[Any, str] = "binary",
         sparsity: float | None = None,
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
@@ -298,20 +297,20 @@ class RBMClassifier(BayesRule, Estimator):
         """
         fitted, rows = self._read(X)
         model = Labelled(fitted.model)
-        jacobians = rows.columns.log_jacobians
-        log_weights = rows.map(
-            lambda values: logsumexp(model.class_log_weights(values), axis=1) + jacobians(values),
-            lambda values: (
-                logsumexp(model.class_log_weights_with_gaps(values), axis=1) + jacobians(values)
-            ),
-            model.costs,
-        )
+        functions = model.class_log_weights, model.class_log_weights_with_gaps
+        joint = rows.map(*functions, model.costs, (model.n_classes,))
+        log_weights = logsumexp(joint, axis=1) + rows.log_jacobians()
         return log_weights - fitted.log_partition(self.n_jobs, self.verbose).value
 
     @available_if(_models_inputs)
     def sample(
-        self, n_samples: int = 1, y: Any = None, *, random_state: Seed = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        random_state: Seed = None,
+    ) -> tuple[Any, np.ndarray]:
         """Draw rows and their labels from the model.
 
         Parameters
@@ -319,29 +318,33 @@ class RBMClassifier(BayesRule, Estimator):
         n_samples : int, default=1
         y : label or array-like of labels, optional
             The class to draw from, or the class of each sample.
+        given : dict, optional
+            Values that every row must have, by the name or else the position of their columns.
         random_state : int, RandomState or Generator, optional
             By default each call advances a stream of the model's own, which ``fit`` resets.
 
         Returns
         -------
-        X : ndarray of shape (n_samples, n_features)
+        X : ndarray or data frame of shape (n_samples, n_features)
         y : ndarray of shape (n_samples,)
         """
         fitted = self._fitted()
         n_samples, model = check_n_samples(n_samples, len(self._base)), fitted.model
         label, rng = Labelled(model).label, next_rng(self._seeds, random_state)
+        numbers, inputs = questions.read_given(self, given, fitted.columns)
+        unlabelled = np.pad(inputs, ((0, 0), (0, len(self.classes_))), constant_values=np.nan)
         with Workers(self.n_jobs) as workers:
 
             def draw_class(index: int, count: int) -> np.ndarray:
-                known = blank_row(model)
+                known = unlabelled.copy()
                 known[0, label] = np.arange(len(self.classes_)) == index
                 return sampling.sample(model, count, known, rng, workers)
 
             if y is None:
-                states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
+                states = sampling.sample(model, n_samples, unlabelled, rng, workers)
             else:
                 states = labels.draw_by_class(
                     labels.classes_to_sample(y, n_samples, self.classes_), draw_class
                 )
-        X = fitted.columns.decode_states(states[:, : label.start])
+        X = questions.write_samples(states[:, : label.start], numbers, fitted.columns, rng)
         return X, self.classes_[states[:, label].argmax(axis=1)]

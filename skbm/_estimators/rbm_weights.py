@@ -47,8 +47,14 @@ def make_trainer(
         start = replace(
             earlier[0], base=np.concatenate([visible_base, earlier[0].base[-n_hidden:]])
         )
-    start.modes = modes
-    return LayeredTrainer(start, settings, len(table), earlier[1] if earlier else {}), start
+    columns = table.coder
+    assert isinstance(columns, Columns)
+    start.modes, start.lateral = modes, columns.lateral(table.n_classes)
+    firsts = columns.visible.starts
+    smoothers = {firsts[column]: levels.smoother for column, levels in columns.ordinals.items()}
+    return LayeredTrainer(
+        start, settings, len(table), earlier[1] if earlier else {}, smoothers
+    ), start
 
 
 def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
@@ -89,6 +95,7 @@ def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[n
         kinds = np.append(kinds, len(label[1]))
     visible = Units(kinds, columns.scales**2 / variances)
     model = LayeredModel(weights, visible_bias, hidden_bias, attributes["_base"], visible)
+    model.lateral = columns.lateral(model.n_visible - columns.visible.n_units)
     return model, arrays, float((offsets**2 / variances).sum() / 2)
 
 

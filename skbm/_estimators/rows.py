@@ -9,11 +9,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from skbm._columns.columns import Columns
+from skbm._columns.reading import Reading, read_again
 from skbm._columns.survey import column_ranges, whole_range
-from skbm._columns.validation import check_rows, column_names
+from skbm._columns.validation import column_names
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
+_UNSEEN = -12.0  # log probability of a new category: rarer than any of a large table's own
 RowFunction = Callable[[Matrix], np.ndarray]
 
 
@@ -22,17 +24,37 @@ def rows_with_gaps(values: Matrix) -> np.ndarray:
 
 
 class Rows(NamedTuple):
-    X: Matrix
+    reading: Reading
     columns: Columns
     has_gaps: bool
     n_jobs: int | None
 
     @classmethod
     def read(cls, estimator: BaseEstimator, X: Any, columns: Columns) -> "Rows":
-        X = check_rows(estimator, X, reset=False)
-        alike = columns.visible.all_binary
+        reading = read_again(estimator, X, columns)
+        X, alike = reading.numbers, columns.visible.all_binary
         ranges = whole_range(X) if alike else column_ranges(X, np.arange(X.shape[0]))
-        return cls(X, columns, columns.check(X, ranges, column_names(estimator)), estimator.n_jobs)
+        return cls(
+            reading, columns, columns.check(X, ranges, column_names(estimator)), estimator.n_jobs
+        )
+
+    @property
+    def X(self) -> Matrix:
+        return self.reading.numbers
+
+    def unseen(self) -> np.ndarray:
+        """Which cells of a table hold a category that ``fit`` did not see."""
+        if self.reading.cells is None:
+            return np.zeros((self.X.shape[0], 1), bool)
+        return np.isnan(self.X) & ~np.transpose([cells.missing for cells in self.reading.cells])
+
+    def log_jacobians(self) -> np.ndarray:
+        """What turns each row's density of unit values into one in the user's units."""
+        out = _UNSEEN * self.unseen().sum(axis=1)
+        if len(self.columns.scales) or self.columns.ordinals:
+            for part in self.chunks(0, 0):
+                out[part] += self.columns.log_jacobians(as_dense(self.X[part])).sum(axis=1)
+        return out
 
     def refuse_gaps(self, method: str) -> None:
         if self.has_gaps:

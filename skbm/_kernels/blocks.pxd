@@ -43,6 +43,7 @@ cdef class Scratch:
     cdef float *noise
     cdef float *zeros
     cdef float *sums
+    cdef float *scores  # of each row's coupled groups, which outlast its visible units in a sweep
     cdef Product[2] products
     cdef bint worth_following
 
@@ -72,5 +73,6 @@ cdef class Weights:
     cdef const float *base(self, Span rows, int64_t r) noexcept nogil
     cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil
     cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
+    cdef void draw_row(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil
     cdef void sweep(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil

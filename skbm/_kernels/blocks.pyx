@@ -76,7 +76,8 @@ cdef class Scratch:
         assert n_rows <= CHUNK
         cdef int64_t width = max(weights.visible_width, weights.hidden_width)
         cdef int64_t size = max(n_rows, 1) * width
-        self.memory = <char *>malloc((3 * width + 7 * size + PAD) * sizeof(float))
+        cdef int64_t n_scores = (n_rows + 1) * weights.units.coupled_width
+        self.memory = <char *>malloc((3 * width + 7 * size + n_scores + PAD) * sizeof(float))
         if self.memory == NULL:
             raise MemoryError
         self.row = <float *>(self.memory + (-<size_t>self.memory) % (PAD * sizeof(float)))
@@ -86,7 +87,7 @@ cdef class Scratch:
         self.index = <int32_t *>(self.value + size)
         self.products[0] = Product(self.value + 2 * size, self.value + 3 * size, 0)
         self.products[1] = Product(self.value + 4 * size, self.value + 5 * size, 0)
-        self.sums = self.value + 6 * size
+        self.sums, self.scores = self.value + 6 * size, self.value + 7 * size
         self.worth_following = weights.n_visible * weights.n_hidden >= FEWEST_TO_FOLLOW
 
     def __dealloc__(self):
@@ -192,7 +193,12 @@ cdef class Weights:
             view = self.rounded_transposed = aligned_zeros(
                 self.hidden_width, self.visible_stride16, dtype=np.int16)
             self.Wt16 = &view[0, 0]
-        self.step, scratch = step, Scratch(self, PAD)
+        self.step = step
+        self.publish_all()
+
+    def publish_all(self):
+        """Call it after writing to ``matrix``."""
+        cdef Scratch scratch = Scratch(self, PAD)
         for first in range(0, self.n_visible, WIDE):
             self.publish(first, scratch)
 
@@ -225,6 +231,9 @@ cdef class Weights:
         """visible = a + hidden @ W', the visible units' fields."""
         cdef Side side = Side(self.Wt, self.a, self.n_hidden, self.hidden_width, self.visible_width,
                               self.visible_stride, NULL, self.visible_stride16, self.step)
+        cdef int64_t r, width = self.units.coupled_width
+        for r in range(rows.n if width else 0):
+            self.units.read_scores(rows.visible + r * self.visible_width, scratch.scores + r * width)
         if self.step:
             side.rounded = self.Wt16
         multiply(side, rows.hidden, rows.n, rows.visible,
@@ -252,9 +261,25 @@ cdef class Weights:
             row = rows.visible + r * width
             if betas != NULL:
                 simd.blend(row, self.base(rows, r), betas[r], width, row)
-            self.units.draw(row, self.gumbels, rows.rng + r * RNG_WORDS, scratch.row, scratch.noise)
-            if rows.known != NULL:
-                simd.restore(rows.known + r * width, width, row)
+            self.draw_row(rows, r, 1 if betas == NULL else betas[r], scratch)
+
+    cdef void draw_row(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil:
+        """Leaves the fields that it drew from in ``scratch.row``, unless every unit is binary."""
+        cdef int64_t width = self.visible_width
+        cdef float *row = rows.visible + r * width
+        cdef uint32_t *rng = rows.rng + r * RNG_WORDS
+        cdef const float *known = NULL if rows.known == NULL else rows.known + r * width
+        cdef const float *noise = scratch.noise
+        self.units.draw(row, self.gumbels, rng, scratch.row, scratch.noise)
+        if self.units.n_coupled:
+            if self.gumbels == NULL:
+                simd.gumbel_noise(rng, width, scratch.noise)
+            else:
+                noise = simd.tabled_noise(self.gumbels, rng)
+            self.units.draw_coupled(row, scratch.row, known, beta,
+                                    scratch.scores + r * self.units.coupled_width, noise)
+        if known != NULL:
+            simd.restore(known, width, row)
 
     cdef void sweep(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
         """Starts from the hidden units' fields, and ends with those of the new visible units."""
@@ -269,8 +294,10 @@ cdef class Weights:
         cdef const float *base = self.base(rows, r)
         simd.blend(rows.fields + r * self.hidden_width, base + self.visible_width, beta,
                    self.hidden_width, scratch.row)
+        self.units.read_scores(visible, scratch.noise)
         return (
             simd.softplus_sum32(scratch.row, 1, scratch.zeros, self.n_hidden)
+            - beta * self.units.coupled_energy(scratch.noise)
             + beta * <double>simd.dot32(visible, self.a, self.visible_width)
             + (1 - <double>beta) * simd.dot32(visible, base, self.visible_width)
         )

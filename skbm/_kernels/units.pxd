@@ -16,9 +16,17 @@ cdef class UnitKernels:
     cdef const int32_t[::1] gaussian, starts, sizes
     cdef readonly object precisions
     cdef float[::1] precision
+    cdef int64_t n_coupled, coupled_width
+    cdef const int32_t[::1] coupled_starts, coupled_sizes
+    cdef const float[::1] scores
+    cdef const float[:, ::1] couplings
 
     cdef void draw(self, float *row, const float *gumbels, uint32_t *rng, float *fields,
                    float *noise) noexcept nogil
+    cdef void read_scores(self, const float *row, float *out) noexcept nogil
+    cdef double coupled_energy(self, const float *scores) noexcept nogil
+    cdef void draw_coupled(self, float *row, float *fields, const float *known, float beta,
+                           float *scores, const float *noise) noexcept nogil
     cdef void means(self, const float *fields, float *out) noexcept nogil
     cdef double energy(self, const float *row) noexcept nogil
     cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil

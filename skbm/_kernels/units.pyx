@@ -1,18 +1,30 @@
 """Each kind of visible unit: its draw, its mean, and the gradient of its own parameter."""
 
-from libc.math cimport expf, sqrtf
+from libc.math cimport expf, isnan, sqrtf
 from libc.string cimport memcpy, memset
 
 from skbm._kernels.isa cimport simd
 
 import numpy as np
 
-from skbm._kernels.layout import aligned_zeros, round_up
+from skbm._kernels.layout import aligned_zeros, padded, round_up
 
 # In units of the column's own variance. The cap keeps a column of few values from a spike.
 cdef float LEAST_PRECISION = 0.25
 cdef float MOST_PRECISION = 1000
 cdef float LONGEST_STEP = 0.1  # of a log precision, whose gradient one outlier can make huge
+
+
+cdef void softmax(const float *fields, int64_t n, float *out) noexcept nogil:
+    cdef int64_t k
+    cdef float peak = fields[0], total = 0
+    for k in range(n):
+        peak = max(peak, fields[k])
+    for k in range(n):
+        out[k] = expf(fields[k] - peak)
+        total += out[k]
+    for k in range(n):
+        out[k] /= total
 
 
 cdef class UnitKernels:
@@ -28,13 +40,58 @@ cdef class UnitKernels:
         self.precision = self.precisions = aligned_zeros(self.width)
         self.precisions[np.asarray(gaussian)] = precisions
 
+    def couple(self, const int32_t[::1] starts, const int32_t[::1] sizes, const float[::1] scores,
+               const float[:, ::1] couplings):
+        """Adds groups that ``draw`` leaves out, as ``_models/units/lateral.py`` describes."""
+        self.coupled_starts, self.coupled_sizes, self.n_coupled = starts, sizes, len(starts)
+        self.coupled_width = round_up(self.n_coupled)
+        self.scores, self.couplings = scores, padded(np.asarray(couplings), len(starts), self.coupled_width)
+        self.n_binary -= np.sum(sizes)
+
+    cdef void read_scores(self, const float *row, float *out) noexcept nogil:
+        cdef int64_t k, unit, last
+        memset(out, 0, self.coupled_width * sizeof(float))
+        for k in range(self.n_coupled):
+            unit, last = self.coupled_starts[k], self.coupled_starts[k] + self.coupled_sizes[k] - 1
+            while unit < last and not row[unit]:
+                unit += 1
+            out[k] = self.scores[unit]
+
+    cdef double coupled_energy(self, const float *scores) noexcept nogil:
+        cdef int64_t k
+        cdef double total = 0
+        for k in range(self.n_coupled):
+            total += scores[k] * simd.dot32(scores, &self.couplings[k, 0], self.coupled_width)
+        return total / 2
+
+    cdef void draw_coupled(self, float *row, float *fields, const float *known, float beta,
+                           float *scores, const float *noise) noexcept nogil:
+        """One group at a time, given the others' ``scores``. The fields gain their pull."""
+        cdef int64_t k, unit, first, size, best
+        cdef float pull, own, peak, score
+        for k in range(self.n_coupled):
+            first, size = self.coupled_starts[k], self.coupled_sizes[k]
+            if known != NULL and not isnan(known[first]):
+                continue
+            scores[k] = 0
+            pull = beta * simd.dot32(scores, &self.couplings[k, 0], self.coupled_width)
+            own, best, peak = beta * self.couplings[k, k] / 2, first, -1e38
+            for unit in range(first, first + size):
+                fields[unit] -= self.scores[unit] * (pull + own * self.scores[unit])
+            for unit in range(first, first + size):
+                score = fields[unit] + noise[unit]
+                best = unit if score > peak else best
+                peak = score if score > peak else peak
+            memset(row + first, 0, size * sizeof(float))
+            row[best], scores[k] = 1, self.scores[best]
+
     cdef void draw(self, float *row, const float *gumbels, uint32_t *rng, float *fields,
                    float *noise) noexcept nogil:
         """Replaces a row of fields by a draw. The last two arguments are working memory."""
         cdef int64_t k, unit, best
         cdef float precision, peak, score
         cdef const float *group
-        if self.n_gaussian or self.n_groups:
+        if self.n_gaussian or self.n_groups or self.n_coupled:
             memcpy(fields, row, self.width * sizeof(float))
         if self.n_binary:
             draw_bits(row, gumbels, rng, self.width, row)
@@ -63,21 +120,14 @@ cdef class UnitKernels:
             noise += self.sizes[k]
 
     cdef void means(self, const float *fields, float *out) noexcept nogil:
-        cdef int64_t k, unit, first, last
-        cdef float peak, total
+        cdef int64_t k
         simd.sigmoid32(fields, self.width, out)
         for k in range(self.n_gaussian):
             out[self.gaussian[k]] = fields[self.gaussian[k]] / self.precision[self.gaussian[k]]
         for k in range(self.n_groups):
-            first, last = self.starts[k], self.starts[k] + self.sizes[k]
-            peak, total = fields[first], 0
-            for unit in range(first, last):
-                peak = max(peak, fields[unit])
-            for unit in range(first, last):
-                out[unit] = expf(fields[unit] - peak)
-                total += out[unit]
-            for unit in range(first, last):
-                out[unit] /= total
+            softmax(fields + self.starts[k], self.sizes[k], out + self.starts[k])
+        for k in range(self.n_coupled):
+            softmax(fields + self.coupled_starts[k], self.coupled_sizes[k], out + self.coupled_starts[k])
 
     cdef double energy(self, const float *row) noexcept nogil:
         cdef int64_t k

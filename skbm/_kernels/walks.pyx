@@ -137,9 +137,10 @@ def add_means(Weights weights, Chains chains, int64_t n_sweeps, bint follow, flo
                     simd.sigmoid32(rows.fields + r * weights.hidden_width, weights.hidden_width,
                                    scratch.row)
                     add(scratch.row, weights.hidden_width, &totals[first + r, width])
-                    weights.units.means(rows.visible + r * width, scratch.row)
-                    add(scratch.row, width, &totals[first + r, 0])
-                weights.draw_visible(rows, NULL, scratch)
+                    memcpy(scratch.row, rows.visible + r * width, width * sizeof(float))
+                    weights.draw_row(rows, r, 1, scratch)
+                    weights.units.means(scratch.row, scratch.noise)
+                    add(scratch.noise, width, &totals[first + r, 0])
                 weights.up(rows, scratch)
             first += rows.n
 

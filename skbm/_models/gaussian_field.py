@@ -1,6 +1,6 @@
 """A fully visible machine of Gaussian units: a normal distribution with a full covariance.
 
-It captures nearly collinear columns, which an RBM's conditionally independent units cannot.
+It finds the nearly collinear columns of a table with gaps.
 """
 
 from typing import NamedTuple
@@ -9,10 +9,10 @@ import numpy as np
 
 from skbm._utils.threads import slices
 
-MAX_UNITS = 64  # each row inverts a matrix of this order
-_MOST_ROWS = 3000
+MAX_UNITS = 64  # each row with gaps inverts a matrix of this order
+_MOST_ROWS = 2000
 _ROWS_IN_HAND = 256
-_ROUNDS = 25
+_ROUNDS = 15
 _PRIOR_ROWS_PER_UNIT = 0.15
 
 
@@ -43,14 +43,18 @@ class GaussianField(NamedTuple):
 
     @classmethod
     def fit(cls, rows: np.ndarray) -> "GaussianField":
-        """By expectation-maximisation, with a weak prior of independent columns."""
+        """By expectation-maximisation, with a weak prior of independent columns.
+
+        The gaps of wider rows than ``MAX_UNITS`` count as zeros, which weakens every relation.
+        """
         rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
         n_rows, n_units = rows.shape
         field, prior = cls(np.zeros(n_units), np.eye(n_units)), _PRIOR_ROWS_PER_UNIT * n_units
-        for _ in range(_ROUNDS):
-            means, scatter = np.empty(rows.shape), prior * np.eye(n_units)
-            for part in slices(n_rows, _ROWS_IN_HAND):
-                means[part], covariances = field._posterior(rows[part])
+        gapped = np.flatnonzero(np.isnan(rows).any(axis=1) & (n_units <= MAX_UNITS))
+        for _ in range(_ROUNDS if len(gapped) else 1):
+            means, scatter = np.nan_to_num(rows), prior * np.eye(n_units)
+            for part in slices(len(gapped), _ROWS_IN_HAND):
+                means[gapped[part]], covariances = field._posterior(rows[gapped[part]])
                 scatter += covariances.sum(axis=0)
             centred = means - means.mean(axis=0)
             scatter += np.einsum("ri,rj->ij", centred, centred)

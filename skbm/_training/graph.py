@@ -75,7 +75,7 @@ class GraphTrainer:
     ) -> GraphPopulation:
         return GraphPopulation(self.graph, n_chains, rng, states, None, bases)
 
-    def prepare(self) -> None:
+    def prepare(self, rates: np.ndarray) -> None:
         self.loop.rescale()
 
     def _step_without_chains(

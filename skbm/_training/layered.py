@@ -1,5 +1,7 @@
 """Trains a restricted machine. The batch loop itself is in ``_kernels/batches.pyx``."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -14,7 +16,9 @@ from skbm._training.settings import MEAN_UPDATE, Settings
 from skbm._training.table import Block
 from skbm._utils.threads import SERIAL, Workers, per_task
 
+Smoother = Callable[[float], np.ndarray]
 _MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments")
+_UPDATES_TO_SMOOTH = 16
 _ACTIVE_AT_START = 14  # a sparse start gives better likelihoods and features, and faster sweeps
 
 
@@ -44,12 +48,20 @@ def round_for_training(weights: Weights) -> None:
 
 
 class LayeredTrainer:
-    def __init__(self, start: LayeredModel, settings: Settings, n_rows: int, state: State) -> None:
+    def __init__(
+        self,
+        start: LayeredModel,
+        settings: Settings,
+        n_rows: int,
+        state: State,
+        smoothers: dict[int, Smoother] | None = None,
+    ) -> None:
+        """``smoothers`` has the first unit of each ordinal column."""
         self.start, self.settings = start, settings
         self.visible_base, hidden_base = np.split(start.base, [start.n_visible])
         self.visible_means = start.visible.mean(self.visible_base)
-        arrays = start.weights, start.visible_bias, start.hidden_bias
-        self.weights = Weights(*arrays, start.visible.kernels(), tabled_noise=True)
+        self.weights, self.smoothers = start.new_weights(tabled_noise=True), smoothers or {}
+        self.unsmoothed = np.array(state.get("unsmoothed", [0.0, 0.0]))  # updates, and their rates
         self.batch_size = min(settings.batch_size, n_rows)
         self._equip(settings.n_chains, {"hidden_means": expit(hidden_base)} | state)
 
@@ -85,7 +97,25 @@ class LayeredTrainer:
     ) -> LayeredPopulation:
         return LayeredPopulation(self.weights, n_chains, rng, states, None, bases)
 
-    def prepare(self) -> None:
+    def _smooth(self, strength: float) -> None:
+        """A proximal step, in the centred weights, on their curvature across ordinal levels."""
+        weights, n_hidden = self.weights, self.start.n_hidden
+        hidden_means = self.loop.ascent.hidden_means[:n_hidden]
+        for first, smoother in self.smoothers.items():
+            matrix = smoother(strength).astype(np.float32)
+            units = slice(first, first + len(matrix))
+            own = weights.matrix[units, :n_hidden]
+            step = matrix @ own - own
+            own += step
+            weights.visible_bias[units] -= step @ hidden_means
+            weights.hidden_bias[:n_hidden] -= self.visible_means[units] @ step
+        weights.publish_all()
+
+    def prepare(self, rates: np.ndarray) -> None:
+        self.unsmoothed += [len(rates), rates.sum()]
+        if self.smoothers and self.unsmoothed[0] >= _UPDATES_TO_SMOOTH:
+            self._smooth(self.unsmoothed[1])
+            self.unsmoothed[:] = 0
         round_for_training(self.weights)
 
     def ascend(
@@ -141,12 +171,14 @@ class LayeredTrainer:
             np.concatenate([self.visible_base, logit(hidden_means.clip(1e-3, 1 - 1e-3))]),
             self._visible(),
             self.start.modes,
+            self.start.lateral,
         )
 
     def state(self) -> State:
         ascent = self.loop.ascent
         moments = _MOMENTS if self.settings.optimizer == "adam" else ()
         state = {name: getattr(ascent, name).copy() for name in moments}
+        state["unsmoothed"] = self.unsmoothed.copy()
         return state | {"hidden_means": ascent.hidden_means[: self.start.n_hidden].copy()}
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -29,8 +29,8 @@ class Trainer(Protocol):
     ) -> Population:
         """Chains that follow the weights as they change."""
 
-    def prepare(self) -> None:
-        """Before each block: chooses the number format for the weights as they stand."""
+    def prepare(self, rates: np.ndarray) -> None:
+        """Before each block: any work on the weights that need not follow every step."""
 
     def ascend(
         self,
@@ -112,7 +112,7 @@ class Learner:
         """One step for each batch of the block, at the learning rate times its ``pace``."""
         settings = self.settings
         rates = (settings.learning_rate * pace).clip(max=1e30).astype(np.float32)
-        self.trainer.prepare()
+        self.trainer.prepare(rates)
         if self.strata:
             self._update_strata(self.strata, block, rates, rng, workers)
         elif settings.n_levels > 1:

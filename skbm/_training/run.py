@@ -27,6 +27,7 @@ _CHECK_SHARE = 0.02  # of training's sweeps, for each of the walks after it
 _STOPPING_SHARE = 0.3  # of training's sweeps, for the checks of early stopping
 _SWEEP_COST_A_MINUTE = 4e11  # of training, whose sweeps are cheaper than exact ones
 _LONG_MINUTES = 5
+_SOME_APART = 0.05
 _MOSTLY_JOINED = 0.25  # with more rows in separate clusters, even features need them weighed
 _MOST_WEIGHT = 1e12  # more rows than any table holds; float32 could not take their rarest rates
 
@@ -90,6 +91,9 @@ class Run:
             n_gaussian=len(visible.gaussian.units),
             n_classes=table.n_classes,
             streaming=streaming,
+            n_columns=len(visible.kinds),
+            n_levels=table.coder.n_levels,
+            separated=apart > _SOME_APART,
             varies=varies,
             for_features=bool(for_features and varies and table.is_grey()),
         )

@@ -30,6 +30,9 @@ class Workload(NamedTuple):
     n_gaussian: int
     n_classes: int
     streaming: bool  # one pass of partial_fit
+    n_columns: int
+    n_levels: int  # of all the ordinal columns
+    separated: bool  # whether the rows have clusters that chains cannot cross between
     varies: bool  # whether any column does
     for_features: bool  # grey levels that training cuts, whose likelihood matters little
 
@@ -139,13 +142,19 @@ def _automatic_sweeps(solver: str, adam: bool, work: Workload, alpha: float) -> 
         return _TEMPERING_ROUNDS
     if not adam:
         return np.clip(100 / work.entropy, 2, 3) if work.for_features else 1
-    return 6 if alpha > _WEAK_PENALTY else np.clip(work.n_visible / 7, 6, 20)
+    if work.separated or (work.n_levels and work.n_rows > 1000):
+        return 10
+    return 6 if alpha > _WEAK_PENALTY else np.clip(work.n_columns / 7, 6, 20)
 
 
 def _automatic_alpha(work: Workload, generative: float, discriminative: float) -> float:
     if work.for_features:
         return 5e-6 * work.entropy * np.clip(1000 / work.n_effective, 1, 5)
-    noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_visible, 1.4) ** 1.5
+    noisiness = (
+        1
+        if work.n_gaussian
+        else min(2 * work.entropy / (work.n_columns + work.n_levels / 4), 1.4) ** 1.5
+    )
     alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
     alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
     return generative * alpha + 0.1 / max(work.n_effective, 100) if discriminative else alpha
@@ -175,7 +184,8 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     usual_batch, n_updates, rate = _automatic_pace(solver, adam, work)
     batch_size = count("batch_size", usual_batch)
     n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size) if work.varies else 1)
-    n_chains = count("n_chains", np.clip(batch_size / 2, min(batch_size, 16), 256))
+    usual_chains = batch_size if work.separated and adam else batch_size / 2
+    n_chains = count("n_chains", np.clip(usual_chains, min(batch_size, 16), 256))
     n_chains = min(batch_size, work.n_rows) if solver == "cd" else n_chains  # one for each row
     rows_in_hand = n_chains * (_TEMPERING_LEVELS if solver == "tempering" else 1)
     check_size(

@@ -29,6 +29,7 @@ def with_labels(values: np.ndarray, labels: np.ndarray, n_classes: int) -> np.nd
 
 class Coder(Protocol):
     visible: Units
+    n_levels: int  # of all the ordinal columns
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix: ...

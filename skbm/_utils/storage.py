@@ -6,6 +6,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 FORMAT = 2
+_IMPUTER_PARAMETERS = {  # new in format 2
+    "n_models": 5,
+    "visible": "auto",
+    "missing_values": np.nan,
+    "add_indicator": False,
+    "keep_empty_features": None,
+    "verbose": 0,
+}
 
 
 def stamped(state: dict[str, Any]) -> dict[str, Any]:
@@ -46,6 +54,18 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
         learner = _learner_from_format_1(state["_training"]["learner"], state["_base"])
         state["_training"] = state["_training"] | {"learner": learner}
         state["_binarize"] = np.ravel(state["binarize"]).tolist()
+    if found == 1 and "sample_posterior" in state:
+        state |= _IMPUTER_PARAMETERS
+    if found == 1 and "_fields" in state:
+        models = [] if state["estimator_"] is None else [state["estimator_"]]
+        seeds = dict(models[0]._seeds) if models else {}
+        state |= {
+            "estimators_": models,
+            "_seeds": seeds,
+            "_zeroed": [],
+            "_dropped": [],
+            "_flagged": [],
+        }
     return state
 
 

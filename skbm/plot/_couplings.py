@@ -3,15 +3,39 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 from matplotlib.axes import Axes
+from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
+from skbm._estimators.rbm import RBM
 from skbm._inference.network import Network
 from skbm._utils.checks import as_dense
 from skbm.plot._display import Display
 
 _MOST_UNITS = 4096
 _MOST_NAMES = 40
+
+
+def _ties(rbm: RBM) -> np.ndarray:
+    """The couplings between columns, to second order in the weights, in standard deviations.
+
+    Where a column has several units, it is their root mean square, which has no sign.
+    """
+    model = rbm._fitted().model
+    visible, hidden = model.visible, expit(model.base[model.n_visible :])
+    means, weights = visible.mean(model.base[: model.n_visible]), model.weights
+    groups = np.eye(len(visible.kinds)).repeat(visible.sizes, axis=0)
+    couplings = weights * (hidden * (1 - hidden)) @ weights.T
+    if model.lateral:
+        couplings -= model.lateral.scores @ model.lateral.matrix @ model.lateral.scores.T
+    # Adding a constant to a group's fields changes nothing, so take each group's mean away.
+    centring = np.eye(len(means)) - groups * (visible.kinds > 0) @ groups.T * means
+    spreads = np.where(groups @ visible.kinds > 0, means, means * (1 - means))
+    spreads[visible.gaussian.units] = 1
+    couplings = centring @ couplings @ centring.T * np.sqrt(np.outer(spreads, spreads))
+    ties = np.sqrt(groups.T @ couplings**2 @ groups) if (visible.kinds > 0).any() else couplings
+    return ties - np.diag(ties.diagonal())
 
 
 class CouplingDisplay(Display):
@@ -47,8 +71,10 @@ class CouplingDisplay(Display):
         ax.figure.colorbar(self.im_, ax=ax, label="Weight")
         if 0 < len(self.names) <= _MOST_NAMES:
             names = [str(name) for name in self.names]
-            ax.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
-            ax.set_yticks(range(len(names)), names, parse_math=False)
+            # The hidden units share the axis, so the names shrink to fit.
+            size = min(10, 230 / len(self.weights))
+            ax.set_xticks(range(len(names)), names, rotation=90, parse_math=False, size=size)
+            ax.set_yticks(range(len(names)), names, parse_math=False, size=size)
         if self.n_visible and self.n_visible < len(self.weights):
             for rule in ax.axhline, ax.axvline:
                 rule(self.n_visible - 0.5, color="black", lw=0.8)
@@ -56,6 +82,9 @@ class CouplingDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
         """Plot a fitted machine's ``network_``, with the names of its columns.
+
+        An RBM whose hidden units would crowd those names out, or whose columns are not all binary,
+        shows instead how strongly the model ties each two columns.
 
         Parameters
         ----------
@@ -68,4 +97,9 @@ class CouplingDisplay(Display):
         """
         check_is_fitted(estimator)
         names = getattr(estimator, "feature_names_in_", ())
+        if isinstance(estimator, RBM) and (
+            not hasattr(estimator, "network_")
+            or (len(names) and estimator.network_.n_units > _MOST_NAMES)
+        ):
+            return cls(Network(_ties(estimator)), names=names).plot(ax)
         return cls(estimator.network_, names=names, n_visible=estimator.n_features_in_).plot(ax)

@@ -7,7 +7,19 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
 
+def panels(ax: Axes, count: int, n_columns: int) -> list[Axes]:
+    """A grid of axes in the place of one."""
+    ax.set_axis_off()
+    spec, n_columns = ax.get_subplotspec(), min(count, n_columns)
+    if spec is None:
+        raise ValueError("ax must be a subplot, such as plt.subplots gives.")
+    grid = spec.subgridspec(-(-count // n_columns), n_columns)
+    return [ax.figure.add_subplot(grid[k]) for k in range(count)]
+
+
 class Display(ABC):
+    _size: tuple[float, float] | None = None  # of a new figure, in inches
+
     @abstractmethod
     def _draw(self, ax: Axes) -> None: ...
 
@@ -23,7 +35,7 @@ class Display(ABC):
         -------
         self
         """
-        self.ax_ = plt.subplots(layout="constrained")[1] if ax is None else ax
+        self.ax_ = plt.subplots(figsize=self._size, layout="constrained")[1] if ax is None else ax
         self.figure_ = self.ax_.figure
         self._draw(self.ax_)
         return self

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.validation import with_nan_gaps
 from skbm._utils.checks import as_dense, as_floats, check_count
+from skbm.plot._columns import ColumnWeightsDisplay
 from skbm.plot._display import Display
 
 Shape = tuple[int, int] | None
@@ -31,6 +32,13 @@ def _as_images(rows: ArrayLike, image_shape: Shape) -> np.ndarray:
             "row, and image_shape=(height, width)."
         )
     return values.reshape(-1, *shape)
+
+
+def _is_image(estimator: Any) -> bool:
+    """Named columns are pixels only if there are many, and of one kind."""
+    n, kinds = estimator.components_.shape[1], set(getattr(estimator, "column_kinds_", ()))
+    few_names = hasattr(estimator, "feature_names_in_") and n < 64
+    return math.isqrt(n) ** 2 == n and kinds <= {"binary", "gaussian"} and not few_names
 
 
 def _mosaic(images: np.ndarray, n_columns: int | None, blank: float) -> np.ndarray:
@@ -78,8 +86,10 @@ class WeightsDisplay(Display):
         image_shape: Shape = None,
         n_columns: int | None = None,
         ax: Axes | None = None,
-    ) -> Self:
+    ) -> Self | ColumnWeightsDisplay:
         """Plot the strongest hidden units of a fitted machine, each on its own scale.
+
+        Columns that make no image go to :class:`ColumnWeightsDisplay`.
 
         Parameters
         ----------
@@ -90,10 +100,12 @@ class WeightsDisplay(Display):
 
         Returns
         -------
-        WeightsDisplay
+        WeightsDisplay or ColumnWeightsDisplay
         """
         check_is_fitted(estimator)
         weights = estimator.components_
+        if image_shape is None and not _is_image(estimator):
+            return ColumnWeightsDisplay.from_estimator(estimator, n_units=min(n_units, 6), ax=ax)
         order = np.argsort(-np.linalg.norm(weights, axis=1))[: check_count(n_units, "n_units")]
         return cls(weights[order], image_shape=image_shape, n_columns=n_columns).plot(ax)
 

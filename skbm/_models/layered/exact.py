@@ -30,16 +30,17 @@ def binary_log_partition(
 
 def mixed_log_partition(
     visible: Units,
-    down: Affine,
+    down: Affine | None,
     hidden_bias: np.ndarray,
     log_weights: Callable[[np.ndarray], np.ndarray],
     workers: Workers,
 ) -> float | None:
+    """``down`` is None if the columns are not independent given the hidden units."""
     n_hidden = len(hidden_bias)
     blank, n_units = np.full((1, visible.n_units), np.nan), visible.n_units + n_hidden
     if int(visible.count_fillings(blank)[0]) * n_units <= _MAX_MIXED_TERMS / 16:
         return float(logsumexp(log_weights(visible.list_fillings(blank))))
-    if 2**n_hidden * n_units > _MAX_MIXED_TERMS:
+    if down is None or 2**n_hidden * n_units > _MAX_MIXED_TERMS:
         return None
 
     def total(states: slice) -> float:

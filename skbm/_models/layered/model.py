@@ -13,6 +13,7 @@ from skbm._models.interface import Marginals
 from skbm._models.layered import exact
 from skbm._models.layered.population import LayeredPopulation, sweep_cost
 from skbm._models.modes import Modes
+from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers
@@ -38,7 +39,7 @@ def reconstruct(
 
 @dataclass(eq=False)
 class LayeredModel:
-    """E(v, h) = visible.energy(v) - a'v - b'h - v'Wh"""
+    """E(v, h) = visible.energy(v) - a'v - b'h - v'Wh, plus any lateral energy."""
 
     weights: np.ndarray  # (visible, hidden)
     visible_bias: np.ndarray
@@ -46,6 +47,7 @@ class LayeredModel:
     base: np.ndarray
     visible: Units
     modes: Modes | None = None
+    lateral: Lateral | None = None
 
     @property
     def n_visible(self) -> int:
@@ -75,15 +77,19 @@ class LayeredModel:
     def down(self) -> Affine:
         return Affine(self.weights.T, self.visible_bias)
 
+    def new_weights(self, tabled_noise: bool = False) -> Weights:
+        arrays = self.weights, self.visible_bias, self.hidden_bias
+        return Weights(*arrays, self.visible.kernels(self.lateral), tabled_noise)
+
     @cached_property
     def kernel_weights(self) -> Weights:
-        return Weights(self.weights, self.visible_bias, self.hidden_bias, self.visible.kernels())
+        return self.new_weights()
 
     @cached_property
     def rounded_weights(self) -> Weights | None:
         if self.weights.size < FEWEST_TO_ROUND:
             return None
-        weights = Weights(self.weights, self.visible_bias, self.hidden_bias, self.visible.kernels())
+        weights = self.new_weights()
         weights.round(weights.reach())
         return weights if 0 < weights.step <= COARSEST_STEP else None
 
@@ -93,7 +99,7 @@ class LayeredModel:
 
     @property
     def melting_beta(self) -> float:
-        return 1 / max(self._largest, 16)
+        return 1 / max(self._largest, 16, 4 * self.lateral.matrix.max() if self.lateral else 0)
 
     def population(
         self,
@@ -125,12 +131,17 @@ class LayeredModel:
         return (self.up32 if rows.dtype == np.float32 else self.up).sigmoids(rows)
 
     def visible_means(self, hidden: np.ndarray) -> np.ndarray:
-        return self.visible.mean(self.down(hidden))
+        fields = self.down(hidden)
+        return self.visible.mean(self.lateral.relax(fields) if self.lateral else fields)
+
+    def visible_terms(self, rows: Matrix) -> np.ndarray:
+        """The part of -E that no hidden unit touches."""
+        terms = (rows * self.visible_bias).sum(axis=1) - self.visible.energy(rows)
+        return terms - self.lateral.energy(rows) if self.lateral else terms
 
     def log_weights(self, rows: Matrix) -> np.ndarray:
-        """-F(v) = a'v - visible.energy(v) + sum_j softplus(b_j + W_j'v)"""
-        own = (rows * self.visible_bias).sum(axis=1) - self.visible.energy(rows)
-        return own + self.up.softplus_sums(rows)
+        """-F(v) = visible_terms(v) + sum_j softplus(b_j + W_j'v)"""
+        return self.visible_terms(rows) + self.up.softplus_sums(rows)
 
     def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
         values, visible = as_dense(rows), self.visible
@@ -147,6 +158,8 @@ class LayeredModel:
             own = values[:, group].argmax(axis=1)
             others = fields - self.up.matrix[group][own, : self.up.width]
             choices = self.visible_bias[group] + self.up.softplus_sums_with(others, group)
+            if self.lateral:
+                choices += self.lateral.pulls(values, column)
             total += choices[np.arange(len(own)), own] - np.logaddexp.reduce(choices, axis=1)
         return total
 
@@ -155,7 +168,11 @@ class LayeredModel:
         if self.visible.all_binary:
             return exact.binary_log_partition(self.weights, *biases, workers)
         return exact.mixed_log_partition(
-            self.visible, self.down, self.hidden_bias, self.log_weights, workers
+            self.visible,
+            None if self.lateral else self.down,
+            self.hidden_bias,
+            self.log_weights,
+            workers,
         )
 
     @cached_property
@@ -163,7 +180,7 @@ class LayeredModel:
         return exact.HiddenTable(self.visible, self.down, self.hidden_bias)
 
     def exact_marginals(self, rows: np.ndarray) -> Marginals:
-        if 2**self.n_hidden * min(self.n_visible, 4096) <= exact.MAX_TABLE:
+        if not self.lateral and 2**self.n_hidden * min(self.n_visible, 4096) <= exact.MAX_TABLE:
             return self._hidden_table.marginals(rows)
         return Marginals(np.full(len(rows), np.nan), np.empty((len(rows), len(self.base))))
 
@@ -171,7 +188,7 @@ class LayeredModel:
         return replace(self, visible_bias=self.visible_bias + shifts)
 
     def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
-        for _ in range(10):  # expectation-maximisation, which never lowers p(v)
+        for _ in range(0 if self.lateral else 10):  # EM, which never lowers p(v)
             modes = self.visible.mode(self.visible_means(self.hidden_means(filled)))
             filled = np.where(np.isnan(rows), modes, rows)
         return filled

@@ -9,6 +9,7 @@ from skbm._models.units.binary import Binary
 from skbm._models.units.categorical import Categorical
 from skbm._models.units.gaussian import Gaussian
 from skbm._models.units.kind import UnitKind
+from skbm._models.units.lateral import Lateral
 
 BINARY, GAUSSIAN = 0, -1  # any positive kind is a categorical group of that size
 
@@ -44,11 +45,18 @@ class Units:
         """These units and then some binary ones, such as a model's hidden units."""
         return Units(np.append(self.kinds, np.full(n_bits, BINARY)), self.gaussian.precisions)
 
-    def kernels(self) -> UnitKernels:
-        gaussian, groups = self.gaussian, self.categorical
-        arrays = gaussian.units, self.starts[groups.columns], groups.sizes
+    def kernels(self, lateral: Lateral | None = None) -> UnitKernels:
+        gaussian, groups = self.gaussian, self.categorical.columns
+        coupled = groups[:0] if lateral is None else lateral.columns
+        groups = np.setdiff1d(groups, coupled)
+        arrays = gaussian.units, self.starts[groups], self.sizes[groups]
         units, starts, sizes = (array.astype(np.int32) for array in arrays)
-        return UnitKernels(self.n_units, units, gaussian.precisions, starts, sizes)
+        kernels = UnitKernels(self.n_units, units, gaussian.precisions, starts, sizes)
+        if lateral is not None:
+            places = (array[coupled].astype(np.int32) for array in (self.starts, self.sizes))
+            reals = (array.astype(np.float32) for array in (lateral.scores.sum(1), lateral.matrix))
+            kernels.couple(*places, *reals)
+        return kernels
 
     def _by_unit(self, method: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
         out = np.empty(arrays[0].shape)
