@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import Row, cpu_timed, load, main
+from sklearn.base import BaseEstimator
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -20,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from skbm import RBM, BoltzmannImputer
+from skbm._models.gaussian_field import GaussianField
 
 SEEDS = range(5)
 CONTINUOUS = {"wine": load_wine, "breast cancer": load_breast_cancer}
@@ -89,13 +91,25 @@ def categorical_trial(table: pd.DataFrame, seed: int) -> Trial:
     return trial
 
 
+class NormalImputer(BaseEstimator):
+    """The conditional means of a full-covariance Gaussian, for standardised columns."""
+
+    def fit(self, X: np.ndarray, y: None = None) -> "NormalImputer":
+        self.field_ = GaussianField.fit(X)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return self.field_.complete(X)[0]
+
+
 def continuous_trial(table: np.ndarray, seed: int) -> Trial:
     """Root mean square error in standard deviations. The peers get standardised columns."""
     rng = np.random.default_rng(seed)
     train, truth = train_test_split(table, test_size=0.3, random_state=seed)
     train, test = hide(train, rng).to_numpy(), hide(truth, rng).to_numpy()
     scaler, trial = StandardScaler().fit(train), {}
-    for name, imputer in (peers() | {"skbm": BoltzmannImputer(random_state=seed)}).items():
+    own = {"skbm": BoltzmannImputer(random_state=seed), "Gaussian": NormalImputer()}
+    for name, imputer in (peers() | own).items():
         seconds, filled = fit_and_fill(
             imputer if name == "skbm" else make_pipeline(scaler, imputer), train, test
         )
@@ -107,10 +121,12 @@ def continuous_trial(table: np.ndarray, seed: int) -> Trial:
 def summary(name: str, trials: list[Trial]) -> Row:
     wins = sum(t["skbm"][0] <= min(t["KNN"][0], t["Iterative"][0]) for t in trials)
     means = [np.mean([trial[method] for trial in trials], axis=0) for method in ("skbm", *peers())]
+    normal = [trial["Gaussian"][0] for trial in trials if "Gaussian" in trial]
     errors, losses, seconds = np.transpose(means)
     return {
         "Data": name,
         "Error: skbm, KNN, Iterative": ", ".join(f"{error:.4f}" for error in errors),
+        "Full-covariance Gaussian": f"{np.mean(normal):.4f}" if normal else "",
         "Seeds on which skbm is best": f"{wins} of {len(trials)}",
         "Log loss": "" if np.isnan(losses[0]) else ", ".join(f"{loss:.3f}" for loss in losses),
         "CPU s": ", ".join(f"{time:.1f}" for time in seconds),
@@ -133,6 +149,7 @@ def gaussian(_: Path) -> Iterator[Row]:
     models = {
         "Diagonal Gaussian": GaussianMixture(covariance_type="diag", reg_covar=1e-9),
         "Gaussian RBM": RBM(visible="gaussian", random_state=0),
+        "RBM, ordinal units": RBM(visible="auto", random_state=0),
         "GaussianMixture, size chosen by CV": GridSearchCV(
             GaussianMixture(random_state=0), {"n_components": [1, 2, 3, 4]}
         ),

@@ -8,13 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.impute import KNNImputer
+from sklearn.utils import estimator_checks
 
 from skbm import RBM, BoltzmannImputer, BoltzmannMachine
 from skbm._models.gaussian_field import GaussianField
 
 
 def quick(**params):
-    return BoltzmannImputer(RBM(16, n_iter=150), random_state=0, **params)
+    return BoltzmannImputer(RBM(16, n_iter=300), random_state=0, **params)
 
 
 def animals(n=300):
@@ -45,10 +46,11 @@ def test_a_frame_keeps_its_values_dtypes_names_and_index():
     filled = imputer.transform(holed)
     assert_frame_equal(holed, before)
     assert imputer.column_kinds_ == [
-        *["categorical"] * 3,
-        "binary",
         "categorical",
-        *["gaussian"] * 2,
+        "ordinal",
+        "categorical",
+        "binary",
+        *["ordinal"] * 3,
     ]
     assert_frame_equal(filled.iloc[:, :5], truth.iloc[:, :5])
     assert_frame_equal(filled.mask(holed.isna().to_numpy()), holed)
@@ -93,7 +95,7 @@ def test_another_table_whose_columns_pandas_typed_differently():
 
 
 def test_multiple_imputations_follow_the_posterior():
-    imputer = quick(sample_posterior=True).fit(animals())
+    imputer = quick(sample_posterior=True, n_models=2).fit(animals())
     blank = animals(900).mask(np.ones((900, 7), bool))
     first, second = imputer.transform(blank), imputer.transform(blank)
     assert (first["name"] != second["name"]).mean() > 0.4
@@ -133,7 +135,6 @@ def test_the_gaussian_field_conditions_exactly():
         (np.nan, "every value in it is missing"),
         ([f"id{row}" for row in range(300)], "like an identifier"),
         (np.arange(1000, 1300), "like an identifier"),
-        (pd.date_range("2020", periods=300), "not all numbers"),
         ([1, "a"] * 150, "not all numbers"),
     ],
 )
@@ -169,3 +170,85 @@ def test_a_general_machine_fills_two_valued_columns():
     votes = np.array([["y", "y", "n"], ["n", "n", "y"]] * 20, object)
     imputer = BoltzmannImputer(BoltzmannMachine(0, n_iter=100)).fit(votes)
     assert_array_equal(imputer.transform([["y", None, np.nan]]), votes[:1])
+
+
+def test_draws_keep_a_tight_relation():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(600, 1)) + [0, 0.1] * rng.normal(size=(600, 2))
+    holed = np.where(np.arange(600)[:, None] < [0, 200], np.nan, X)
+    drawn = quick(sample_posterior=True, n_models=1).fit_transform(holed)
+    assert 0.07 < np.diff(drawn[:200]).std() < 0.17
+
+
+def test_successive_draws_carry_the_models_uncertainty():
+    """A share that 40 rows show is uncertain by 0.08, however many gaps it fills."""
+    rng, blank = np.random.default_rng(0), np.full((4000, 1), np.nan)
+    X = (rng.random((40, 1)) < 0.5) * 1.0
+
+    def spread(n_models):
+        imputer = BoltzmannImputer(
+            RBM(2, n_iter=100), sample_posterior=True, n_models=n_models, random_state=0
+        )
+        imputer.fit(X)
+        return np.std([imputer.transform(blank).mean() for _ in range(12)])
+
+    assert spread(1) < 0.02 < 0.04 < spread(12) < 0.12
+
+
+def test_years_and_a_few_whole_numbers_keep_their_order():
+    X = pd.DataFrame({"year": np.arange(1950, 2020), "level": 2.5 * np.arange(70)})
+    X.loc[60, "level"] = np.nan
+    assert_allclose(quick().fit_transform(X).level[60], 150, atol=12)
+    x = np.array([1, 2, 4, 5, 8, 9, 12, 13.0])
+    assert 14 <= quick().fit(np.c_[x, 2 * x]).transform([[9, np.nan]])[0, 1] <= 24
+
+
+def test_intervals_and_ordered_categories_stay_in_order():
+    bands = pd.cut(np.tile([5, 30, 80], 20), [0, 18, 65, 99])
+    imputer = quick().fit(pd.DataFrame({"band": bands, "tag": list("abc") * 20}))
+    new = pd.DataFrame({"band": pd.Categorical([bands[2], None], ordered=True), "tag": ["c", "a"]})
+    assert imputer.transform(new).band.cat.categories.tolist() == [bands[0], bands[2]]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda text: pl.read_csv(text.encode()),
+        lambda text: pd.read_csv(io.StringIO(text), dtype_backend="numpy_nullable"),
+        lambda text: pd.read_csv(io.StringIO(text), dtype_backend="pyarrow"),
+    ],
+)
+@pytest.mark.parametrize(
+    "text", ["name,mass\ncat,\nhen,2\n", "name,mass\ncat,\n", "name,mass\n,4.1\n"]
+)
+def test_a_small_batchs_dtype_widens(read, text):
+    filled = quick().fit(animals()[["name", "mass"]]).transform(read(text))
+    assert filled["name"][0] == "cat"
+    assert 3.5 < filled["mass"][0] < 4.5
+    assert filled["mass"][0] != 4
+
+
+def test_markers_indicators_and_empty_columns():
+    X = pd.DataFrame({"a": [1, 2, -1] * 9, "b": ["x", "y", "x"] * 9, "c": -1})
+    options = {"missing_values": -1, "add_indicator": True}
+    kept = quick(keep_empty_features=True, **options).fit(X)
+    assert kept.transform(X).iloc[2].tolist() == [1, "x", 0, True, True]
+    dropped = quick(keep_empty_features=False, **options).fit(X)
+    names = ["a", "b", "missingindicator_a", "missingindicator_c"]
+    assert list(dropped.transform(X)) == names == dropped.get_feature_names_out().tolist()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "set_output_transform",
+        "set_output_transform_pandas",
+        "global_output_transform_pandas",
+        "set_output_transform_polars",
+        "transformer_get_feature_names_out_pandas",
+    ],
+)
+def test_set_output(name):
+    getattr(estimator_checks, "check_" + name)(
+        "BoltzmannImputer", BoltzmannImputer(RBM(2, n_iter=1))
+    )

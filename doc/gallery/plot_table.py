@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_iris
 
-from skbm import BoltzmannImputer
+from skbm import RBM, BoltzmannImputer, plot
 
 iris = load_iris(as_frame=True)
 truth = iris.data.assign(species=iris.target_names[iris.target])
@@ -29,3 +29,9 @@ for _ in range(10):
     ax.plot(truth[column][asked], imputer.transform(holed)[column][asked], "C0.", alpha=0.3)
 ax.axline((1, 1), slope=1, color="grey")
 ax.set(xlabel=f"true {column}", ylabel="ten imputations")
+
+# %%
+# The same kind of model makes new rows, and shows what its hidden units respond to.
+rbm = RBM(random_state=0).fit(truth)
+plot.MarginalsDisplay.from_estimator(rbm, truth, random_state=0)
+plot.WeightsDisplay.from_estimator(rbm)

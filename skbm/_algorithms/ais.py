@@ -20,6 +20,7 @@ TRUSTED_STDERR = 0.3  # of a logarithm. Past it a few walks hold all the weight,
 _SUREST_BASE = 12  # log-odds. A surer unit would hardly ever show its other value.
 _FLATTENING = 0.4  # a mode gets walks by this power of its share, so that small ones get some
 _REFIT_SWEEPS = 32
+_LATERAL_SHARE = 0.4  # mean field is too sure of tightly coupled columns
 _RELAXATIONS = 3  # mean-field passes that fit a base to a row's known cells
 
 
@@ -66,6 +67,10 @@ def _bases(model: Model, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
             fields[some] = model.visible_fields(filled, expit(hidden[some]))
             filled = np.where(gaps[some], visible.mean(fields[some]), filled)
             hidden[some] = model.hidden_fields(filled)
+        if lateral := getattr(model, "lateral", None):
+            fields[some] += _LATERAL_SHARE * (
+                lateral.relax(fields[some], rows[some]) - fields[some]
+            )
     bits = visible.binary.units
     fields[:, bits] = fields[:, bits].clip(-_SUREST_BASE, _SUREST_BASE)
     return np.hstack([fields * gaps, hidden.clip(-_SUREST_BASE, _SUREST_BASE)])

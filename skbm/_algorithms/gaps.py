@@ -156,7 +156,7 @@ def visible_means(model: Model, rows: np.ndarray) -> np.ndarray:
     return _marginals(model, rows, units).means[:, units]
 
 
-def means_to_fill(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def means_to_fill(model: Model, rows: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
     units = slice(model.visible.n_units)
     return _marginals(model, rows, units, _FILL_STDERR).means[:, units]
 

@@ -172,7 +172,7 @@ class BinaryCoding(NamedTuple):
         return self._encode(as_dense(rows), dtype, graded)
 
     def decode_bits(self, bits: np.ndarray) -> np.ndarray:
-        return np.where(bits, *np.array([self.low, self.high]).astype(self.dtype))
+        return np.where(bits, *np.array([self.high, self.low]).astype(self.dtype))
 
     def decode_means(self, means: np.ndarray) -> np.ndarray:
         return (1 - means) * self.low + means * self.high

@@ -62,8 +62,7 @@ def _fit_ordinals(X: Matrix, weights: np.ndarray, columns: np.ndarray) -> dict[s
         np.append(levels.scores, np.nan)[np.nan_to_num(levels.level_of(values), nan=-1).astype(int)]
         for levels, values in zip(every, cells.T, strict=True)
     ]
-    lost = [1 - np.average(levels.scores**2, weights=levels.totals) for levels in every]
-    couplings = tight_couplings(np.transpose(scores), np.array(lost))
+    couplings = tight_couplings(np.transpose(scores), np.array([each.stride for each in every]))
     return state | {"couplings": couplings} if couplings.any() else state
 
 

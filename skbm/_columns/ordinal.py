@@ -78,7 +78,7 @@ class Levels:
         )
         values, copies, counts = np.unique(cells, return_inverse=True, return_counts=True)
         weights, n = np.bincount(copies, weights / weights.mean()), len(cells)
-        level_cuts = _level_cuts(values, counts, 32 if n < 10_000 else 48)
+        level_cuts = _level_cuts(values, counts, 40 if n < 10_000 else 48)
         levels = np.append(0, level_cuts.cumsum())
         # Few rows hold a value of their own, so a new row is unlikely to.
         n_lone = (counts == 1).sum()
@@ -138,7 +138,7 @@ class Levels:
         masses = np.where(outside, sides[above, cell], bodies[cell])
         return np.where(np.isnan(values), 0, np.log(masses / totals) - np.log(widths))
 
-    def _possible(self, values: np.ndarray) -> np.ndarray:
+    def possible(self, values: np.ndarray) -> np.ndarray:
         cell = self._nearest_cell(values)
         if self.step:
             values = self.lows[0] + self.step * np.rint((values - self.lows[0]) / self.step)
@@ -151,33 +151,47 @@ class Levels:
         )
         cell = np.searchsorted(self.counts.cumsum()[:-1], marks)
         ends = self.lows[cell], self.highs[cell]
-        return self._possible(
+        return self.possible(
             rng.uniform(ends[0] - self.step / 2, ends[1] + self.step / 2).clip(*ends)
         )
 
-    @property
-    def means(self) -> np.ndarray:
-        return np.bincount(self.levels, self.counts * self.state["means"]) / self.totals
+    def moments(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance under each row's chances of the levels."""
+        means, centre = self.state["means"], np.average(self.state["means"], weights=self.counts)
+        powers = means - centre, (means - centre) ** 2 + (self.highs - self.lows) ** 2 / 12
+        first, second = (
+            np.einsum(
+                "rl,l->r", chances, np.bincount(self.levels, self.counts * power) / self.totals
+            )
+            for power in powers
+        )
+        return centre + first, (second - first**2).clip(0)
 
     def best(self, chances: np.ndarray) -> np.ndarray:
         """The possible value nearest to each row's mean, or the likeliest of a few."""
         if self.few_valued:
             return self.lows[chances.argmax(axis=1)]
-        return self._possible(np.einsum("rl,l->r", chances, self.means))
+        return self.possible(self.moments(chances)[0])
 
     @property
     def scores(self) -> np.ndarray:
-        """Each level's mean, if the column were made standard normal."""
-        edges = np.append(0, self.totals.cumsum()) / self.totals.sum()
-        return (
-            -np.diff(np.exp(-(ndtri(edges.clip(0, 1)) ** 2) / 2))
-            / np.diff(edges).clip(1e-12)
-            / (2 * np.pi) ** 0.5
-        )
+        """Each level's mean if the column were made normal, scaled to a variance of 1."""
+        shares = self.totals / self.totals.sum()
+        edges = ndtri(np.append(0, shares.cumsum()).clip(0, 1))
+        means = -np.diff(np.exp(-(edges**2) / 2)) / shares.clip(1e-12)
+        return means / (np.sqrt(shares @ means**2) or 1)
+
+    @property
+    def stride(self) -> float:
+        """The usual distance between a row's score and the next level's."""
+        if self.size == 1:
+            return 10.0  # a constant is tied to nothing
+        return float(np.average(abs(np.gradient(self.scores)), weights=self.totals))
 
     def smoother(self, strength: float) -> np.ndarray:
         """Shrinks the curvature of weights across the levels, the less where rows are many."""
         bends = np.diff(np.eye(self.size), 2, axis=0)
         evidence = np.diag(self.totals.clip(1) / 100)
+        strength *= min(self.size / 32, 1.25) ** 4  # wide levels leave little curvature to shrink
         strength *= _SMOOTHING * min(400 / self.totals.sum(), 1.5) ** 1.75
         return np.linalg.solve(evidence + strength * bends.T @ bends, evidence)

@@ -30,7 +30,8 @@ def _pandas_series(values: np.ndarray, dtype: Any) -> Any:
     elif dtype.kind in "fbMm":
         holds = values.dtype.kind in ("iuf" if dtype.kind == "f" else dtype.kind)
     else:
-        holds = dtype in ("object", "category") or isinstance(values[0], str)
+        text = isinstance(values[0], str) and pd.api.types.is_string_dtype(dtype)
+        holds = text or dtype in ("object", "category")
     if holds and dtype.kind == "M" and pd.Series([], dtype=dtype).dt.tz:
         series = series.dt.tz_localize("UTC")
     return series.astype(dtype) if holds else series
@@ -98,7 +99,15 @@ def filled(table: Any, fills: dict[int, Fill]) -> Any:
         return frame
     wrapped = nw.from_native(table, eager_only=True)
     new = [_fill_narwhals(wrapped[:, column], fill) for column, fill in fills.items()]
-    return (wrapped.with_columns(new) if new else wrapped).to_native()
+    return (wrapped.with_columns(new) if new else wrapped.clone()).to_native()
+
+
+def renamed(table: Any, names: np.ndarray) -> Any:
+    """A frame whose names ``fit`` never saw takes those that scikit-learn expects."""
+    if isinstance(table, np.ndarray) or not isinstance(nw.from_native(table).columns[0], str):
+        return table
+    frame = nw.from_native(table, eager_only=True)
+    return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
 
 
 def with_flags(table: Any, kept: list[int], flags: dict[str, np.ndarray]) -> Any:

@@ -10,14 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns import schema, writing
-from skbm._columns.columns import Columns, name_some
+from skbm._columns.columns import name_some
 from skbm._columns.frames import Cells
 from skbm._columns.reading import read_table
 from skbm._columns.validation import all_or_nothing, column_names
+from skbm._estimators.blending import blended_fills, fit_field
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.fitted import next_rng
 from skbm._estimators.rbm import RBM
-from skbm._models.gaussian_field import GaussianField
 from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Seed, check_count, check_option, check_seed
 from skbm._utils.storage import StoredEstimator
@@ -30,7 +30,8 @@ class BoltzmannImputer(
 
     Two-valued columns become binary units, text and unordered categories categorical ones, and
     numbers, times and ordered categories ordinal ones. A fill is a value that its column could
-    hold: within the training range, and on the same grid.
+    hold: within the training range, and on the same grid. With the default ``estimator`` and from 2
+    to 64 numeric columns, a number's mean is averaged with that of a full-covariance Gaussian.
 
     A column that is empty, that looks like an identifier, or that holds mixed types is left as it
     is, with a warning.
@@ -177,19 +178,6 @@ class BoltzmannImputer(
             )
         return clone(template).set_params(binarize=(0, 1), **params)
 
-    def _blend(self, given: np.ndarray, filled: np.ndarray) -> None:
-        """An imputer of format 1 has Gaussian units, whose fills it moves towards those of a
-        full-covariance Gaussian, as far as that is surer."""
-        coding = Columns(self.estimator_._coding)
-        columns, centres, scales = coding.visible.gaussian.columns, coding.centres, coding.scales
-        means, variances = GaussianField(**self._normal).complete(
-            (given[:, columns] - centres) / scales
-        )
-        noise = self.estimator_.variances_ / scales**2
-        filled[:, columns] += (
-            (centres + scales * means - filled[:, columns]) * noise / (noise + variances)
-        )
-
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn a model of the rows, gaps and all.
 
@@ -233,7 +221,7 @@ class BoltzmannImputer(
         context.call_on_fit_task_begin(estimator=self, X=X)
         rng, numbers = (
             check_seed(template.random_state),
-            self._encode(columns) if n_models else None,
+            self._encode(columns) if n_models else np.zeros(0),
         )
         self._seeds = {"sample": int(rng.integers(2**62)), "samples_drawn": 0}
         self.estimators_: list[Any] = []
@@ -245,7 +233,8 @@ class BoltzmannImputer(
             with context.subcontext(task_name="model").propagate_callback_context(model):
                 self.estimators_.append(model.fit(numbers, sample_weight=weights))
         self.estimator_: Any = self.estimators_[0] if n_models else None
-        self._normal: Any = None
+        blends = n_models and self.estimator is None and not self.sample_posterior
+        self._normal = fit_field(self.estimator_, numbers) if blends else None
         context.call_on_fit_task_end(estimator=self, X=X, reconstruction_attributes={})
 
     def transform(self, X: Any) -> Any:
@@ -270,6 +259,8 @@ class BoltzmannImputer(
             for c, field in enumerate(self._fields)
         ]
         table = schema.write_fills(table, columns, fields, numbers)
+        if not hasattr(self, "feature_names_in_"):
+            table = writing.renamed(table, OneToOneFeatureMixin.get_feature_names_out(self))
         if not self._flagged and not self._dropped:
             return table
         names = self.get_feature_names_out()[len(columns) - len(self._dropped) :]
@@ -283,7 +274,6 @@ class BoltzmannImputer(
         if self.sample_posterior:
             model = self.estimators_[self._seeds["samples_drawn"] % len(self.estimators_)]
             return model.complete(given, method="sample", random_state=next_rng(self._seeds, None))
-        numbers = self.estimator_.complete(given)
         if self._normal:
-            self._blend(given, numbers)
-        return numbers
+            return blended_fills(self.estimator_, self._normal, given)
+        return self.estimator_.complete(given)

@@ -115,7 +115,8 @@ def find_trouble(
                     f"below the {simple:.1f} of a plain mixture of their clusters.",
                     f"Raise n_iter, or lower alpha (now {settings.alpha:g}).",
                 )
-    if model.n_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
+    needs_hidden = model.n_hidden and not getattr(model, "lateral", None)
+    if needs_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
         return Trouble(
             "Training collapsed: every row gets the same features.",
             f"Lower alpha (now {settings.alpha:g}) or {rate}, and check that the columns of X "

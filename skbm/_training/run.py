@@ -91,7 +91,7 @@ class Run:
             n_gaussian=len(visible.gaussian.units),
             n_classes=table.n_classes,
             streaming=streaming,
-            n_columns=len(visible.kinds),
+            n_columns=np.maximum(visible.sizes / 4, 1).sum(),
             n_levels=table.coder.n_levels,
             separated=apart > _SOME_APART,
             varies=varies,

@@ -30,7 +30,7 @@ class Workload(NamedTuple):
     n_gaussian: int
     n_classes: int
     streaming: bool  # one pass of partial_fit
-    n_columns: int
+    n_columns: float  # of which four categories or levels make one
     n_levels: int  # of all the ordinal columns
     separated: bool  # whether the rows have clusters that chains cannot cross between
     varies: bool  # whether any column does
@@ -128,6 +128,8 @@ def _automatic_pace(solver: str, adam: bool, work: Workload) -> tuple[float, flo
     n_weights = work.n_visible * max(work.n_hidden, 1)
     n_updates = min(n_updates, max(_CHEAP_STEPS / n_weights, 100 * math.ceil(work.n_rows / 64)))
     caution = 0.5 if solver == "tempering" else 1
+    if work.n_levels and work.n_classes:
+        n_updates = min(n_updates, max(n_updates / 5, 2000))
     if work.for_features:
         n_updates = min(max(1.6 * min(n_updates, 2000), work.n_rows / 2), 30_000)
         return 32, n_updates, min(30 / work.entropy, 1.1) * min(16 / work.n_hidden**0.5, 1)
@@ -150,14 +152,11 @@ def _automatic_sweeps(solver: str, adam: bool, work: Workload, alpha: float) -> 
 def _automatic_alpha(work: Workload, generative: float, discriminative: float) -> float:
     if work.for_features:
         return 5e-6 * work.entropy * np.clip(1000 / work.n_effective, 1, 5)
-    noisiness = (
-        1
-        if work.n_gaussian
-        else min(2 * work.entropy / (work.n_columns + work.n_levels / 4), 1.4) ** 1.5
-    )
+    noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_columns, 1.4) ** 1.5
     alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
     alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
-    return generative * alpha + 0.1 / max(work.n_effective, 100) if discriminative else alpha
+    each_row = 1.2 if work.n_levels else 0.1  # a level is seldom on, and soon learns its few rows
+    return generative * alpha + each_row / max(work.n_effective, 100) if discriminative else alpha
 
 
 def choose_settings(params: dict[str, Any], work: Workload) -> Settings:

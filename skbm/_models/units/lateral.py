@@ -13,15 +13,18 @@ from scipy.special import softmax
 from skbm._models.affine import Affine
 from skbm._models.gaussian_field import GaussianField
 
-_PASSES = 30
+_PASSES = 4
 _NARROW = (
     0.2  # a variance. Broader directions are left to the hidden units, and so to the features.
 )
 
 
-def tight_couplings(scores: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """M, from rows of scores with gaps. Each column's ``variances`` is lost within its levels."""
-    covariance = np.linalg.inv(GaussianField.fit(scores).precision) + np.diag(variances)
+def tight_couplings(scores: np.ndarray, strides: np.ndarray) -> np.ndarray:
+    """M, from rows of scores with gaps.
+
+    Chains must not freeze, so a column's usual stride to its next level costs some 3 nats at most.
+    """
+    covariance = np.linalg.inv(GaussianField.fit(scores).precision) + np.diag(strides**2 / 12)
     spreads, directions = np.linalg.eigh(covariance)
     return directions * (1 / spreads - 1 / _NARROW).clip(0) @ directions.T
 
@@ -49,10 +52,12 @@ class Lateral(NamedTuple):
         found = np.flatnonzero(self.columns == column)
         return self._pulls(self._scores(rows), found[0]) if len(found) else 0.0
 
-    def relax(self, fields: np.ndarray) -> np.ndarray:
-        """The fields with the couplings' mean field added."""
-        out, means = fields.copy(), np.zeros((len(fields), len(self.columns)))
+    def relax(self, fields: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The fields with the couplings' mean field added, given any known cells of ``rows``."""
+        out, rows = fields.copy(), np.full(fields.shape, np.nan) if rows is None else rows
+        means = self._scores(np.nan_to_num(rows))
         for k, units in _PASSES * list(enumerate(self.groups)):
             out[:, units] = fields[:, units] + self._pulls(means, k)
-            means[:, k] = (softmax(out[:, units], axis=1) * self.scores[units, k]).sum(axis=1)
+            found = (softmax(out[:, units], axis=1) * self.scores[units, k]).sum(axis=1)
+            np.copyto(means[:, k], found, where=np.isnan(rows[:, units[0]]))
         return out
