@@ -1,4 +1,4 @@
-"""Raw tables, straight from read_csv, with default settings. ``doc/results.md`` has the measures."""
+"""Raw tables from read_csv, with default settings. ``doc/results.md`` has the measures."""
 
 import warnings
 from collections.abc import Callable, Iterator

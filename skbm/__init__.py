@@ -14,7 +14,9 @@ except ImportError as error:
 from skbm._estimators.bernoulli_rbm import BernoulliRBM
 from skbm._estimators.boltzmann_classifier import BoltzmannClassifier
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
+from skbm._estimators.deep_machine import DeepBoltzmannMachine
 from skbm._estimators.imputer import BoltzmannImputer
+from skbm._estimators.patch_rbm import PatchRBM
 from skbm._estimators.rbm import RBM
 from skbm._estimators.rbm_classifier import RBMClassifier
 from skbm._inference.network import Network
@@ -25,7 +27,9 @@ __all__ = [
     "BoltzmannClassifier",
     "BoltzmannImputer",
     "BoltzmannMachine",
+    "DeepBoltzmannMachine",
     "Network",
+    "PatchRBM",
     "RBMClassifier",
 ]
 __version__ = _version("skbm")

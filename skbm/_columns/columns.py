@@ -12,6 +12,7 @@ from skbm._columns.ordinal import Levels
 from skbm._columns.survey import Ranges, column_moments, column_values
 from skbm._models.units.lateral import Lateral, tight_couplings
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
+from skbm._training.table import Smoother
 from skbm._utils.checks import Matrix, as_dense
 
 MAX_CATEGORIES = 1000
@@ -81,6 +82,9 @@ class Columns:
         self.centres, self.scales, self.codes = state["centres"], state["scales"], state["codes"]
         self.ordinals = {column: Levels(cells) for column, cells in state.get("ordinals", ())}
         self.n_levels = sum(levels.size for levels in self.ordinals.values())
+        self.smoothers: dict[int, Smoother] = {
+            int(self.visible.starts[c]): levels.smoother for c, levels in self.ordinals.items()
+        }
         self.holds_chances = self.bits.kind == "probability"
 
     @classmethod
@@ -146,13 +150,9 @@ class Columns:
         if len(binary):
             some = slice(None) if self.visible.all_binary else binary
             self.bits.check_range(ranges.lows[some].min(), ranges.highs[some].max())
-        coded = (
-            np.setdiff1d(groups.columns, list(self.ordinals)).astype(int)
-            if len(groups.columns)
-            else ()
-        )
-        if not len(coded):
+        if len(groups.columns) == len(self.ordinals):
             return ranges.has_gaps
+        coded = np.setdiff1d(groups.columns, np.array(list(self.ordinals), int))
         found = column_values(X, np.arange(X.shape[0]), coded)
         known = dict(zip(groups.columns, np.split(self.codes, groups.starts[1:]), strict=True))
         unseen = [len(np.setdiff1d(new, known[c])) > 0 for c, new in zip(coded, found, strict=True)]
@@ -197,7 +197,9 @@ class Columns:
         if self.visible.all_binary:
             return self.bits.decode_bits(states)
         out = self.decode_means(states)
-        for column, levels in self.ordinals.items() if rng else ():
+        if rng is None:
+            return out
+        for column, levels in self.ordinals.items():
             out[:, column] = levels.draw(self._group(states, column).argmax(axis=1), rng)
         return out
 

@@ -1,8 +1,8 @@
 """A numeric column as ordered levels, each a categorical unit, and the values within each level.
 
 The distinct training values are grouped into cells, and the cells into levels. A common value is a
-cell of its own. Draws are uniform over a cell, on the column's grid if it has one. The spaces between
-cells and the two tails hold a little density, so that any value can be scored, but are never drawn.
+cell of its own. Draws are uniform over a cell, on the column's grid if it has one. The spaces
+between cells and the two tails are never drawn, but hold a little density, so every value scores.
 """
 
 from typing import Any, Self

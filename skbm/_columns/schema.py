@@ -46,7 +46,7 @@ def _numbers_as_text(levels: np.ndarray) -> str | None:
     if len(texts) <= 12 or len(words) > max(2, len(texts) / 20):
         return None
     if words:
-        return f"numbers as text, because of {name_some(words)}. Pass such words to read_csv as na_values"
+        return f"numbers as text, because of {name_some(words)}. Add those to read_csv's na_values"
     if commas := [text for text in texts if "," in text]:
         return f"numbers as text, such as {commas[0]!r}. Pass thousands or decimal to read_csv"
     return (
@@ -73,7 +73,8 @@ def _reason_to_skip(cells: Cells, levels: np.ndarray, wanted: str) -> str | None
         if cause := _numbers_as_text(levels):
             return f"it holds {cause}"
         remedy = "make it 'ordinal' in visible" if counts_rows else "group its rare values"
-        return f"it has {len(levels):,} distinct values in {n:,} cells, like an identifier. Drop it, or {remedy}"
+        count = f"{len(levels):,} distinct values in {n:,} cells"
+        return f"it has {count}, like an identifier. Drop it, or {remedy}"
     return None
 
 
@@ -158,7 +159,7 @@ def encode(cells: Cells, field: Field, name: Any) -> np.ndarray:
         ]
         raise ValueError(
             f"Column {name_some([name])} holds another type of value than in fit, such as "
-            f"{name_some((words or cells.known)[:1])}. Convert it as the training table was converted."
+            f"{name_some((words or cells.known)[:1])}. Convert it as the training table was."
         )
     if "levels" not in field:
         out[~cells.missing] = cells.known

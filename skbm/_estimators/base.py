@@ -44,6 +44,7 @@ class Estimator(
     """The attributes named in ``_WEIGHTS`` are the model, and ``_fitted`` follows any change."""
 
     _WEIGHTS: tuple[str, ...]
+    _SIZE = "n_components"  # the parameter that sets the hidden units
     binarize: Any
     n_components: int
     warm_start: bool
@@ -68,6 +69,7 @@ class Estimator(
     def _trainer(
         self,
         earlier: tuple[Any, State] | None,
+        workers: Workers,
         table: Table,
         visible_base: np.ndarray,
         modes: Modes,
@@ -85,6 +87,9 @@ class Estimator(
 
     @abstractmethod
     def _write_weights(self, model: Any, columns: Columns) -> Attributes: ...
+
+    def _count_hidden(self) -> int:
+        return self.n_components
 
     def _fitted(self) -> Fitted:
         """One whole version: a fit publishes all of its attributes in a single step."""
@@ -175,11 +180,11 @@ class Estimator(
             columns = shared or fit_columns(reading, params, weights, ranges, names, streaming)
             return Table(X, rows, weights[rows], columns, ranges.has_gaps), self._newborn(columns)
         columns = Columns(self._coding)
-        if self.n_components != self._n_features_out or not suits(
+        if self._count_hidden() != self._n_features_out or not suits(
             params.get("visible", "binary"), columns, names
         ):
             raise ValueError(
-                "n_components or visible differs from that of the model being continued. Set it "
+                f"{self._SIZE} or visible differs from that of the model being continued. Set it "
                 "back, or call fit with warm_start=False."
             )
         if (rule := np.ravel(self.binarize).tolist()) != self._binarize and not reading.schema:
@@ -218,7 +223,7 @@ class Estimator(
                 params["favours_features"] = False
             earlier = (self._fitted().model, memory["learner"]) if resume else None
             scorer = partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers)
-            trainer = partial(self._trainer, earlier)
+            trainer = partial(self._trainer, earlier, workers)
             varies = bool((ranges.lows < ranges.highs).any() or table.n_classes)
             run = Run(table, params, memory, trainer, scorer, streaming, varies, workers)
             # ScoringMonitor scores nothing without a target, which a density model ignores.

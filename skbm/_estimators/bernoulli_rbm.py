@@ -90,7 +90,7 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
         first = given["components_"] if "components_" in given else rng.normal(0, 0.01, shape)
         n_hidden = len(first)
         shapes = (n_hidden, shape[1]), (shape[1],), (n_hidden,), (self.batch_size, n_hidden)
-        state = []
+        state: list[np.ndarray] = []
         for name, wanted in zip(_STATE, shapes, strict=True):
             array = as_floats(given.get(name, np.zeros(wanted)) if state else first, name)
             fits = array.shape == wanted or (name == "h_samples_" and array.shape[1:] == wanted[1:])
@@ -157,7 +157,7 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
             rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=first)
             if not hasattr(self, "random_state_"):
                 self.random_state_ = check_random_state(self.random_state)
-            state = self._start(rows, self.random_state_, vars(self))
+            state = self._start(rows, self.random_state_, dict(vars(self)))
             rng = check_seed(self.random_state_)
             trainer = PlainTrainer(rows, state, rows.shape[0], self.learning_rate, rng)
             trainer.epoch(workers)

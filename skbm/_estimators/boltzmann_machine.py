@@ -22,6 +22,7 @@ from skbm._training.learner import State
 from skbm._training.settings import Settings
 from skbm._training.table import Table
 from skbm._utils.checks import Seed, check_count, check_option
+from skbm._utils.threads import Workers
 
 _SOLVERS = ("auto", "exact", "anneal", "pcd", "tempering", "pseudolikelihood")
 _MAX_UNITS_FOR_AUTO_EXACT = 14  # a fit then takes about as long as with chains
@@ -157,6 +158,7 @@ class BoltzmannMachine(DensityEstimator):
     def _trainer(
         self,
         earlier: tuple[GraphModel, State] | None,
+        workers: Workers,
         table: Table,
         visible_base: np.ndarray,
         modes: Modes,

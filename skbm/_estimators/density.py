@@ -21,6 +21,10 @@ from skbm._utils.threads import Workers, slices
 
 
 class DensityEstimator(Estimator):
+    def _hidden_order(self, model: Any) -> np.ndarray | slice:
+        """The model's hidden units, as the features list them."""
+        return slice(None)
+
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the distribution of the rows of X.
 
@@ -73,10 +77,10 @@ class DensityEstimator(Estimator):
             Float32 for float32 input, else float64.
         """
         fitted, rows = self._read(X)
-        model = fitted.model
+        model, order = fitted.model, self._hidden_order(fitted.model)
         return rows.map(
-            model.hidden_means,
-            partial(gaps.hidden_means, model),
+            lambda values: model.hidden_means(values)[:, order],
+            lambda values: gaps.hidden_means(model, values)[:, order],
             fitted.costs,
             (model.n_hidden,),
             np.float32 if rows.X.dtype == np.float32 else np.float64,
@@ -105,6 +109,7 @@ class DensityEstimator(Estimator):
                 f"got shape {hidden.shape}."
             )
         out = np.empty((len(hidden), self.n_features_in_))
+        hidden = hidden[:, np.argsort(np.arange(model.n_hidden)[self._hidden_order(model)])]
 
         def fill(rows: slice) -> None:
             out[rows] = columns.decode_means(model.visible_means(hidden[rows]))

@@ -33,8 +33,9 @@ binarize : "auto", float, (low, high) or None, default="auto"
     How numbers become bits. "auto" reads the training data's lowest value as off and its highest
     as on, and a pair sets those two. The model of p(x) cuts grey levels at mid-range, while
     features and predictions read them as they are. But columns that all have two values each map
-    by their own pair, and counts that are mostly zero and seldom large are on above zero. A float is a plain threshold. None takes
-    values in [0, 1] as probabilities: training draws bits from them, and scores cut them at 0.5.
+    by their own pair, and counts that are mostly zero and seldom large are on above zero. A float
+    is a plain threshold. None takes values in [0, 1] as probabilities: training draws bits from
+    them, and scores cut them at 0.5.
 warm_start : bool, default=False
     Whether ``fit`` carries on from the fitted model.
 n_jobs : int, optional
@@ -59,7 +60,8 @@ variances_ : ndarray of shape (n_gaussian_columns,)
 components_ : ndarray of shape (n_components, n_visible)
     The weights between hidden and visible units.
 intercept_visible_ : ndarray of shape (n_visible,)
-intercept_hidden_ : ndarray of shape (n_components,)
+intercept_hidden_ : ndarray of shape (n_components,)""",
+    "history_attributes": """\
 history_ : dict of lists
     Learning curves, at up to 50 epochs of each fit: "epoch", "learning_rate", "train_loss" (the
     cross-entropy of reconstructing some training rows) and "validation_score" (the held-out
@@ -72,6 +74,7 @@ n_features_in_ : int
 feature_names_in_ : ndarray of str
     Present if X had column names.""",
 }
+_ENTRIES["training_attributes"] += "\n" + _ENTRIES["history_attributes"]
 
 
 def with_shared_docs(cls: Class) -> Class:

@@ -37,10 +37,18 @@ def check_n_samples(n_samples: int, n_units: int) -> int:
 
 
 def _snapshot(value: Any) -> Any:
+    if isinstance(value, list | tuple) and any(isinstance(part, np.ndarray) for part in value):
+        return list(map(_snapshot, value))
     return np.array(value, order="K") if isinstance(value, np.ndarray | list) else value
 
 
 def _unchanged(value: Any, snapshot: Any) -> bool:
+    if isinstance(snapshot, list):
+        return (
+            np.iterable(value)
+            and len(value) == len(snapshot)
+            and all(map(_unchanged, value, snapshot))
+        )
     if not isinstance(snapshot, np.ndarray):
         return value is snapshot
     value = np.asarray(value)

@@ -26,7 +26,7 @@ from skbm._utils.storage import StoredEstimator
 class BoltzmannImputer(
     CallbackSupportMixin, OneToOneFeatureMixin, TransformerMixin, StoredEstimator
 ):
-    """Fills the gaps of an array, or of a pandas, polars or pyarrow frame, from a model of its rows.
+    """Fills the gaps of an array or a data frame, from a model of its rows.
 
     Two-valued columns become binary units, text and unordered categories categorical ones, and
     numbers, times and ordered categories ordinal ones. A fill is a value that its column could
@@ -169,7 +169,7 @@ class BoltzmannImputer(
         }
         params: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
         kinds = {c: self._fields[c]["kind"] for c in self._modelled()}
-        if isinstance(template, RBM):
+        if hasattr(template, "visible"):
             params["visible"] = list(kinds.values())
         elif others := [c for c, kind in kinds.items() if kind != "binary"]:
             raise ValueError(
@@ -232,7 +232,8 @@ class BoltzmannImputer(
                 model.set_params(random_state=int(rng.integers(2**31)))
             with context.subcontext(task_name="model").propagate_callback_context(model):
                 self.estimators_.append(model.fit(numbers, sample_weight=weights))
-        self.estimator_: Any = self.estimators_[0] if n_models else None
+        first: Any = self.estimators_[0] if n_models else None
+        self.estimator_ = first
         blends = n_models and self.estimator is None and not self.sample_posterior
         self._normal = fit_field(self.estimator_, numbers) if blends else None
         context.call_on_fit_task_end(estimator=self, X=X, reconstruction_attributes={})

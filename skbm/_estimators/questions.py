@@ -59,9 +59,10 @@ def read_given(
         column = find_column(estimator, name, "given")
         numbers[0, column] = _number(value, column, name, columns)
     units = columns.encode(numbers, np.float64, graded=False)
+    names = column_names(estimator)
     if (unseen := columns.visible.gaps(units) & ~np.isnan(numbers)).any():
         raise ValueError(
-            f"given has a value that fit did not see, for {name_some(column_names(estimator)[unseen[0]])}."
+            f"given has a value that fit did not see, for {name_some(names[unseen[0]])}."
         )
     return numbers, units
 

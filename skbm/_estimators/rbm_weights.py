@@ -20,6 +20,7 @@ from skbm._training.learner import State
 from skbm._training.settings import Settings
 from skbm._training.table import Table
 from skbm._utils.checks import as_floats, check_count, check_size
+from skbm._utils.threads import Workers
 
 NAMES = ("components_", "intercept_visible_", "intercept_hidden_", "variances_")
 LABEL_NAMES = ("label_components_", "intercept_label_")
@@ -34,24 +35,22 @@ def check_model_size(table: Table, n_components: int) -> None:
 def make_trainer(
     estimator: Estimator,
     earlier: tuple[LayeredModel, State] | None,
+    workers: Workers,
     table: Table,
     visible_base: np.ndarray,
     modes: Modes,
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[LayeredTrainer, LayeredModel]:
-    n_hidden = estimator.n_components
+    n_hidden = estimator._count_hidden()
     if earlier is None:
         start = initial_model(table.visible, visible_base, n_hidden, settings.sparsity, rng)
     else:
         start = replace(
             earlier[0], base=np.concatenate([visible_base, earlier[0].base[-n_hidden:]])
         )
-    columns = table.coder
-    assert isinstance(columns, Columns)
-    start.modes, start.lateral = modes, columns.lateral(table.n_classes)
-    firsts = columns.visible.starts
-    smoothers = {firsts[column]: levels.smoother for column, levels in columns.ordinals.items()}
+    start.modes, start.lateral = modes, table.coder.lateral(table.n_classes)
+    smoothers = table.coder.smoothers
     return LayeredTrainer(
         start, settings, len(table), earlier[1] if earlier else {}, smoothers
     ), start

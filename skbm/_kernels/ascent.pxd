@@ -7,7 +7,8 @@ from skbm._kernels.blocks cimport Scratch, Weights
 cdef class Ascent:
     cdef Weights weights
     cdef readonly object weight_moments, visible_moments, hidden_moments, own_moments
-    cdef readonly object hidden_means
+    cdef readonly object visible_means, hidden_means
+    cdef const int32_t[:, ::1] reaches  # or None: the range of hidden units that each row may touch
     cdef float[:, :, ::1] weight_moment
     cdef float[:, ::1] visible_moment, hidden_moment, own_moment
     cdef float[::1] mu, lam

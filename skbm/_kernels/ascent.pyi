@@ -7,6 +7,7 @@ class Ascent:
     visible_moments: ndarray
     hidden_moments: ndarray
     own_moments: ndarray
+    visible_means: ndarray
     hidden_means: ndarray
     def __init__(self, weights: Weights, visible_means: ndarray, hidden_means: ndarray,
                  n_signals: int, n_listed: int, adam: bool, l1: float, l2: float, sparsity: float,

@@ -28,6 +28,7 @@ cdef class Ascent:
                  int64_t n_listed, bint adam, float l1, float l2, float sparsity,
                  float sparsity_cost, bint generative):
         self.weights = weights
+        self.reaches = None
         self.step = Step(adam=adam, rate=0, l1=l1, l2=l2)
         self.sparsity, self.sparsity_cost = sparsity, sparsity_cost
         self.centred = adam or l1 or l2 or np.any(visible_means) or np.any(hidden_means)
@@ -35,7 +36,7 @@ cdef class Ascent:
         self.learns_own = generative and weights.units.n_gaussian > 0
 
         n_visible, n_hidden = weights.visible_width, weights.hidden_width
-        self.mu = padded(visible_means, n_visible)
+        self.mu = self.visible_means = padded(visible_means, n_visible)
         self.lam = self.hidden_means = padded(hidden_means, n_hidden)
         self.weight_moment = self.weight_moments = aligned_zeros(
             n_visible, 2, n_hidden if self.step.adam else 0
@@ -113,6 +114,9 @@ cdef class Ascent:
         entries[1] += 1
         simd.add_rows32(&self.signal[0, 0], stride, width, entries, &self.column_index[unit, 0],
                         &self.column_value[unit, 0], 1, scratch.zeros, scratch.row, width)
+        if self.reaches is not None:
+            memset(scratch.row, 0, self.reaches[unit, 0] * sizeof(float))
+            memset(scratch.row + self.reaches[unit, 1], 0, (width - self.reaches[unit, 1]) * sizeof(float))
         if self.weights.units.precision[unit]:
             step = self.weights.units.scaled_step(unit, step)
             slope = self.weights.units.own_gradient(

@@ -13,6 +13,7 @@ Every row and chain has its own random stream, so threads never change a result.
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from skbm._kernels cimport mean_field
 from skbm._kernels.ascent cimport Ascent
 from skbm._kernels.blocks cimport CHUNK, Chains, Scratch, Span, Weights
 from skbm._kernels.clamping cimport Clamper
@@ -20,6 +21,9 @@ from skbm._kernels.discriminative cimport Discriminator
 from skbm._kernels.isa cimport simd
 from skbm._kernels.labels cimport Posterior
 from skbm._kernels.phases cimport Phases
+
+cdef int PASSES = 10  # of mean field, as in Salakhutdinov and Hinton (2009)
+cdef float TOLERANCE = 0.01
 
 
 cdef class Memory:
@@ -38,8 +42,8 @@ cdef class BatchLoop(Phases):
     cdef readonly Clamper clamper
     cdef Discriminator discriminator
     cdef bint persistent
-    cdef float generative, mean_update
-    cdef int64_t batch_size, n_chains, data_chunk, n_data_tasks
+    cdef float generative, mean_update, tolerance
+    cdef int64_t batch_size, n_chains, data_chunk, n_data_tasks, n_deep
 
     # The batches in hand.
     cdef Chains chains
@@ -66,6 +70,17 @@ cdef class BatchLoop(Phases):
         if discriminative:
             self.discriminator = Discriminator(self.ascent, self.clamper, discriminative,
                                                not generative, self.data_chunk, batch_size + n_chains)
+
+    def deepen(self, int64_t n_inputs, reaches):
+        """The visible units past ``n_inputs`` are a deep machine's even hidden layers."""
+        self.clamper.n_inputs, self.ascent.reaches = n_inputs, reaches
+        self.weights.first_deep, self.clamper.slots.whole.graded = n_inputs, True
+        self.n_deep = self.weights.n_visible - n_inputs
+        self.tolerance = TOLERANCE if self.weights.n_visible * self.weights.n_hidden > 2**14 else 0
+
+    cdef void relax(self, Span rows, Scratch scratch) noexcept nogil:
+        mean_field.relax(self.weights, rows, self.clamper.n_inputs, &self.ascent.mu[0], PASSES,
+                         self.tolerance, scratch)
 
     def load(self, const int64_t[::1] bounds, const float[::1] shares, const float[:, ::1] greys,
              const float[::1] rates, Chains chains, const float[::1] chain_shares, int64_t n_sweeps,
@@ -134,8 +149,15 @@ cdef class BatchLoop(Phases):
         cdef Span chains
         if rows.n <= 0:
             return
+        if self.n_deep and self.clamper.filled is not None:  # gaps are drawn beside these means
+            for r in range(rows.n):
+                memcpy(rows.visible + r * self.weights.visible_width, &self.clamper.filled[row + r, 0],
+                       self.clamper.n_inputs * sizeof(float))
+            self.relax(rows, scratch)
         for r in range(rows.n):
             self.clamper.clamp(self.clamper.slots.span(first + r, 1), row + r, posterior, scratch)
+        if self.n_deep:
+            self.relax(rows, scratch)
         if self.discriminator is not None:
             self.discriminator.infer(task, row, rows.n, &self.shares[0], posterior, scratch)
         if not self.generative:
@@ -160,6 +182,8 @@ cdef class BatchLoop(Phases):
             self.add_signal(r, self.clamper.slots.span(r, 1), weight * shares[r], scratch)
         for j in range(self.weights.n_hidden):
             scratch.noise[j] = means[j] + self.mean_update / weight * self.ascent.total[j]
+        for j in range(self.clamper.n_inputs, self.clamper.n_inputs + self.n_deep):
+            self.ascent.mu[j] += self.mean_update * (self.ascent.visible_gradient[j] - self.ascent.mu[j])
         if not self.generative:
             self.ascent.clear()
         for r in range(self.n_chains if self.persistent else n_rows if self.generative else 0):

@@ -61,6 +61,7 @@ cdef class Weights:
     cdef float *a
     cdef float *b
     cdef readonly float step
+    cdef int64_t first_deep  # from this visible unit on, Wt stays current beside a rounded copy
     cdef object rounded, rounded_transposed, gumbel_table
     cdef int64_t visible_stride16, hidden_stride16
     cdef int16_t *W16

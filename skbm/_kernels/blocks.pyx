@@ -154,7 +154,7 @@ cdef class Weights:
         self.visible_stride = row_stride(self.n_visible)
         self.hidden_stride = row_stride(self.n_hidden)
         assert units.width == self.visible_width
-        self.units = units
+        self.units, self.first_deep = units, self.visible_width + WIDE
         self.matrix = padded(matrix, round_up(self.n_visible, WIDE), self.hidden_stride)
         self.transposed = padded(matrix.T, self.hidden_width, self.visible_stride)
         self.visible_bias = padded(visible_bias, self.visible_width)
@@ -205,11 +205,12 @@ cdef class Weights:
     cdef void publish(self, int64_t first, Scratch scratch) noexcept nogil:
         """Brings the copies that sweeps read up to date with WIDE rows of ``W``."""
         cdef int64_t k, row, width = self.hidden_width, stride = self.hidden_stride
-        if not self.step:
+        if not self.step or first + WIDE > self.first_deep:
             for k in range(min(<int64_t>WIDE, self.visible_width - first) // PAD):
                 row = first + k * PAD
                 simd.transpose_strip(self.W + row * stride, stride, width, self.Wt + row,
                                      self.visible_stride)
+        if not self.step:
             return
         for k in range(PAD):
             row = first + 2 * k

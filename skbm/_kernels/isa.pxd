@@ -93,6 +93,7 @@ cdef extern from "vector/kernels.h" nogil:
         const float *(*tabled_noise)(const float *, uint32_t *) nogil
         void (*restore)(const float *, int64_t, float *) nogil
         void (*blend)(const float *, const float *, float, int64_t, float *) nogil
+        void (*move_means)(const float *, const float *, int64_t, float, float *, float *) nogil
         bint (*catch_up)(const float *, int64_t, float *, float *) nogil
 
         void (*edge_products)(const float *, const float *, int64_t, const int32_t *,

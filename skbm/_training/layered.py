@@ -1,7 +1,5 @@
 """Trains a restricted machine. The batch loop itself is in ``_kernels/batches.pyx``."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import expit, logit
 
@@ -13,10 +11,9 @@ from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.units import Units
 from skbm._training.learner import State
 from skbm._training.settings import MEAN_UPDATE, Settings
-from skbm._training.table import Block
+from skbm._training.table import Block, Smoother
 from skbm._utils.threads import SERIAL, Workers, per_task
 
-Smoother = Callable[[float], np.ndarray]
 _MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments")
 _UPDATES_TO_SMOOTH = 16
 _ACTIVE_AT_START = 14  # a sparse start gives better likelihoods and features, and faster sweeps
@@ -55,11 +52,14 @@ class LayeredTrainer:
         n_rows: int,
         state: State,
         smoothers: dict[int, Smoother] | None = None,
+        depth: tuple[int, np.ndarray] | None = None,
     ) -> None:
-        """``smoothers`` has the first unit of each ordinal column."""
+        """``smoothers`` has the first unit of each ordinal column. ``depth`` is for ``deepen``."""
         self.start, self.settings = start, settings
         self.visible_base, hidden_base = np.split(start.base, [start.n_visible])
-        self.visible_means = start.visible.mean(self.visible_base)
+        self.depth, self.visible_means = depth, start.visible.mean(self.visible_base)
+        if "deep_means" in state:
+            self.visible_means[depth[0] if depth else 0 :] = state["deep_means"]
         self.weights, self.smoothers = start.new_weights(tabled_noise=True), smoothers or {}
         self.unsmoothed = np.array(state.get("unsmoothed", [0.0, 0.0]))  # updates, and their rates
         self.batch_size = min(settings.batch_size, n_rows)
@@ -84,6 +84,9 @@ class LayeredTrainer:
             settings.sparsity or 0,
             settings.sparsity_cost,
         )
+        self.visible_means = self.loop.ascent.visible_means[: self.start.n_visible]
+        if self.depth:
+            self.loop.deepen(*self.depth)
         for name in _MOMENTS:
             if name in state and settings.optimizer == "adam":
                 getattr(self.loop.ascent, name)[...] = state[name]
@@ -178,6 +181,8 @@ class LayeredTrainer:
         ascent = self.loop.ascent
         moments = _MOMENTS if self.settings.optimizer == "adam" else ()
         state = {name: getattr(ascent, name).copy() for name in moments}
+        if self.depth:
+            state["deep_means"] = self.visible_means[self.depth[0] :].copy()
         state["unsmoothed"] = self.unsmoothed.copy()
         return state | {"hidden_means": ascent.hidden_means[: self.start.n_hidden].copy()}
 

@@ -55,7 +55,7 @@ class Run:
         params: dict[str, Any],
         memory: State,
         make_trainer: TrainerMaker,
-        scorer: Scorer,
+        scorer: Scorer | None,
         streaming: bool,
         varies: bool,
         workers: Workers,
@@ -112,7 +112,9 @@ class Run:
         self.probe = table.sample(_PROBE_ROWS, self.rng)
         self.probe_values = self.probe.draw_with_labels(slice(None), self.rng)
         budget = _STOPPING_SHARE * self._n_sweeps(self.settings.n_iter)
-        self.stopping = validation and EarlyStopping(table, validation, scorer, budget, self.rng)
+        self.stopping = (
+            validation and scorer and EarlyStopping(table, validation, scorer, budget, self.rng)
+        )
         self.curves: dict[str, list[float]] = {name: [] for name in CURVES}
         self.n_iter = 0
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
@@ -27,12 +28,32 @@ def with_labels(values: np.ndarray, labels: np.ndarray, n_classes: int) -> np.nd
     return np.hstack([values, one_hot], dtype=np.float32)
 
 
+Smoother = Callable[[float], np.ndarray]  # from a strength, a matrix over a column's levels
+
+
 class Coder(Protocol):
     visible: Units
     n_levels: int  # of all the ordinal columns
+    smoothers: dict[int, Smoother]  # by their first units
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix: ...
+
+    def lateral(self, n_more_units: int) -> Lateral | None: ...
+
+
+class UnitCoder:
+    """For rows that already hold unit values, or their probabilities."""
+
+    def __init__(self, visible: Units) -> None:
+        self.visible, self.holds_chances, self.n_levels = visible, visible.all_binary, 0
+        self.smoothers: dict[int, Smoother] = {}
+
+    def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
+        return rows.astype(dtype)
+
+    def lateral(self, n_more_units: int) -> None:
+        return None
 
 
 class Block(NamedTuple):
@@ -61,6 +82,16 @@ class Table:
     has_gaps: bool
     labels: np.ndarray | None = None  # of those rows: int32, or -1 if unknown
     n_classes: int = 0
+
+    @classmethod
+    def of_rows(cls, rows: np.ndarray, coder: Coder, weights: np.ndarray | None = None) -> "Table":
+        return cls(
+            rows,
+            np.arange(len(rows)),
+            np.ones(len(rows)) if weights is None else weights,
+            coder,
+            False,
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

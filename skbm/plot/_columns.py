@@ -143,7 +143,7 @@ def _draw_marginals(ax: Axes, real: Cells, sampled: Cells) -> None:
         return
     numbers = [cells.known / (86_400 if real.kind == "time" else 1) for cells in (real, sampled)]
     edges = np.histogram_bin_edges(
-        numbers[0], min(len(values), 30), np.quantile(numbers[0], [0, 0.995])
+        numbers[0], min(len(values), 30), (numbers[0].min(), np.quantile(numbers[0], 0.995))
     )
     for side, label in zip(numbers, ("real", "sampled"), strict=True):
         ax.stairs(np.histogram(side, edges)[0] / max(len(side), 1), edges, label=label)

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.validation import with_nan_gaps
-from skbm._utils.checks import as_dense, as_floats, check_count
+from skbm._utils.checks import as_dense, as_floats, check_count, check_option
 from skbm.plot._columns import ColumnWeightsDisplay
 from skbm.plot._display import Display
 
-Shape = tuple[int, int] | None
+Shape = tuple[int, ...] | None
 
 
 def _as_images(rows: ArrayLike, image_shape: Shape) -> np.ndarray:
@@ -24,7 +24,8 @@ def _as_images(rows: ArrayLike, image_shape: Shape) -> np.ndarray:
     if (
         values.ndim != 2
         or not values.size
-        or len(shape) != 2
+        or shape[2:] not in ((), (3,))
+        or len(shape) < 2
         or math.prod(shape) != values.shape[1]
     ):
         raise ValueError(
@@ -42,6 +43,8 @@ def _is_image(estimator: Any) -> bool:
 
 
 def _mosaic(images: np.ndarray, n_columns: int | None, blank: float) -> np.ndarray:
+    if images.ndim == 4:
+        return np.dstack([_mosaic(images[..., k], n_columns, blank) for k in range(3)])
     count, height, width = images.shape
     n_columns = math.ceil(count**0.5) if n_columns is None else check_count(n_columns, "n_columns")
     n_columns = min(n_columns, count)
@@ -71,8 +74,10 @@ class WeightsDisplay(Display):
         self.images, self.n_columns = _as_images(weights, image_shape), n_columns
 
     def _draw(self, ax: Axes) -> None:
-        sizes = abs(self.images).max(axis=(1, 2), keepdims=True)
+        sizes = abs(self.images).max(axis=tuple(range(1, self.images.ndim)), keepdims=True)
         mosaic = _mosaic(self.images / np.where(sizes, sizes, 1), self.n_columns, np.nan)
+        if mosaic.ndim == 3:  # colour filters, about mid-grey
+            mosaic = np.nan_to_num(mosaic, nan=1) / 2 + 0.5
         colours = mpl.colormaps["RdBu_r"].with_extremes(bad="0.6")
         self.im_ = ax.imshow(mosaic, cmap=colours, vmin=-1, vmax=1, interpolation="nearest")
         ax.set_axis_off()
@@ -83,6 +88,7 @@ class WeightsDisplay(Display):
         estimator: Any,
         *,
         n_units: int = 64,
+        layer: int | None = None,
         image_shape: Shape = None,
         n_columns: int | None = None,
         ax: Axes | None = None,
@@ -93,8 +99,10 @@ class WeightsDisplay(Display):
 
         Parameters
         ----------
-        estimator : RBM, BoltzmannMachine or RBMClassifier
+        estimator : estimator with ``components_``
         n_units : int, default=64
+        layer : int, optional
+            Of a deep machine, counted from 1. An upper unit shows what it responds to.
         image_shape, n_columns, ax
             As for the class and for ``plot``.
 
@@ -104,6 +112,12 @@ class WeightsDisplay(Display):
         """
         check_is_fitted(estimator)
         weights = estimator.components_
+        if patch := getattr(estimator, "patch_shape_", None):
+            image_shape = patch if patch[2] == 3 else (patch[0], patch[1] * patch[2])
+        if layer is not None:
+            ends = np.cumsum([0, *map(len, getattr(estimator, "intercepts_", [(), weights])[1:])])
+            layer = check_option(layer, "layer", range(1, len(ends)))
+            weights = weights[ends[layer - 1] : ends[layer]]
         if image_shape is None and not _is_image(estimator):
             return ColumnWeightsDisplay.from_estimator(estimator, n_units=min(n_units, 6), ax=ax)
         order = np.argsort(-np.linalg.norm(weights, axis=1))[: check_count(n_units, "n_units")]

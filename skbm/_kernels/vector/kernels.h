@@ -133,6 +133,8 @@ typedef struct {
     const float *(*tabled_noise)(const float *gumbels, uint32_t *rng);
     void (*restore)(const float *known, int64_t width, float *row);
     void (*blend)(const float *fields, const float *base, float beta, int64_t width, float *out);
+    void (*move_means)(const float *fields, const float *shift, int64_t n, float tolerance,
+                       float *means, float *change);
     int (*catch_up)(const float *now, int64_t width, float *before, float *change);
 
     void (*edge_products)(const float *left, const float *right, int64_t width,

@@ -1,0 +1,227 @@
+"""``DeepBoltzmannMachine``: a stack of hidden layers, as a scikit-learn transformer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skbm._columns.columns import Columns
+from skbm._estimators import rbm_weights
+from skbm._estimators.density import DensityEstimator
+from skbm._estimators.docs import with_shared_docs
+from skbm._estimators.fitted import Attributes
+from skbm._inference.network import MAX_DENSE_UNITS, Network
+from skbm._models.deep.model import DeepModel
+from skbm._models.layered.model import LayeredModel
+from skbm._models.modes import Modes
+from skbm._training.deep import DeepTrainer, initial_stack
+from skbm._training.learner import State
+from skbm._training.settings import Settings, is_auto
+from skbm._training.table import Table
+from skbm._utils.checks import Seed, as_floats, check_count, check_option, check_size
+from skbm._utils.threads import Workers
+
+
+@with_shared_docs
+class DeepBoltzmannMachine(DensityEstimator):
+    """Boltzmann machine whose hidden layers each connect only to the layers beside them.
+
+    Training follows the centred gradient, with mean field for the clamped phase and persistent
+    block chains for the free one. ``transform`` gives every hidden layer's means side by side,
+    from the lowest up. ``score_samples`` is a lower bound on the log-likelihood, up to the error of
+    log Z.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(256, 256)
+    pretrain : bool or "auto", default="auto"
+        Whether a first fit starts from a stack of RBMs, each trained on the one below for
+        ``n_iter`` epochs. "auto" does in ``fit``, and ``partial_fit`` never does.
+    visible : str, list or dict, default="binary"
+        As in :class:`RBM`.
+    {training_parameters}
+
+    Attributes
+    ----------
+    coefs_ : list of ndarray
+        The weights from each layer up to the next, of shape (lower units, upper units).
+    intercepts_ : list of ndarray
+        The biases of each layer, from the visible one up.
+    {restricted_attributes}
+    {history_attributes}
+
+    References
+    ----------
+    Salakhutdinov and Hinton (2009), Deep Boltzmann machines. Melchior, Fischer and Wiskott (2016),
+    How to center deep Boltzmann machines.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skbm import DeepBoltzmannMachine
+    >>> machine = DeepBoltzmannMachine((16, 8), n_iter=20, random_state=0)
+    >>> machine.fit_transform(load_digits().data).shape
+    (1797, 24)
+    """
+
+    _WEIGHTS = ("coefs_", "intercepts_", "variances_")
+    _SIZE = "hidden_layer_sizes"
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] = (256, 256),
+        *,
+        pretrain: bool | str = "auto",
+        visible: str | Sequence[str] | Mapping[Any, str] = "binary",
+        learning_rate: float | str = "auto",
+        learning_rate_schedule: str = "linear",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        n_sweeps: int | str = "auto",
+        n_chains: int | str = "auto",
+        optimizer: str = "auto",
+        alpha: float | str = "auto",
+        l1_ratio: float = 0.0,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        binarize: str | float | tuple[float, float] | None = "auto",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.pretrain = pretrain
+        self.visible = visible
+        self.learning_rate = learning_rate
+        self.learning_rate_schedule = learning_rate_schedule
+        self.batch_size = batch_size
+        self.n_iter = n_iter
+        self.n_sweeps = n_sweeps
+        self.n_chains = n_chains
+        self.optimizer = optimizer
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.binarize = binarize
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _sizes(self) -> list[int]:
+        sizes = np.ravel(np.array(self.hidden_layer_sizes, object))
+        if not len(sizes):
+            raise ValueError("hidden_layer_sizes must have at least one layer, as in (256, 256).")
+        return [check_count(size, "hidden_layer_sizes") for size in sizes]
+
+    def _count_hidden(self) -> int:
+        return sum(self._sizes())
+
+    def _hidden_order(self, model: DeepModel) -> np.ndarray:
+        return model.layers.bottom_up()
+
+    def _check_params(self, table: Table) -> dict[str, Any]:
+        sizes = [table.visible.n_units, *self._sizes()]
+        check_option(self.pretrain, "pretrain", ("auto", False, True))
+        check_size(
+            64 * sum(sizes[::2]) * sum(sizes[1::2]),
+            f"Layers of {sizes} units",
+            "Lower hidden_layer_sizes.",
+        )
+        own = {"solver": "pcd", "weighs_modes": True, "n_components": sum(sizes[1:])}
+        return self.get_params(deep=False) | own
+
+    def _trainer(
+        self,
+        earlier: tuple[DeepModel, State] | None,
+        workers: Workers,
+        table: Table,
+        visible_base: np.ndarray,
+        modes: Modes,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> tuple[DeepTrainer, DeepModel]:
+        if earlier is None:
+            shared = "optimizer batch_size n_iter n_sweeps n_chains alpha l1_ratio weighs_modes"
+            params = {name: getattr(settings, name) for name in shared.split()}
+            pretrains = settings.decay != "streaming" and (is_auto(self.pretrain) or self.pretrain)
+            start = initial_stack(
+                table, visible_base, self._sizes(), params if pretrains else None, rng, workers
+            )
+        elif earlier[0].layers.sizes[1:] != self._sizes():
+            raise ValueError(
+                "hidden_layer_sizes differs from that of the model being continued. Set it back, "
+                "or call fit with warm_start=False."
+            )
+        else:
+            base = np.concatenate([visible_base, earlier[0].base[len(visible_base) :]])
+            start = DeepModel(replace(earlier[0].joint, base=base), earlier[0].layers)
+        start.modes = modes
+        return DeepTrainer(start, settings, table, earlier[1] if earlier else {}), start
+
+    @staticmethod
+    def _read_weights(
+        attributes: Attributes, columns: Columns
+    ) -> tuple[DeepModel, list[np.ndarray], float]:
+        coefs, biases = (
+            [as_floats(x, name) for x in attributes[name]] for name in ("coefs_", "intercepts_")
+        )
+        sizes, base = [array.size for array in biases], attributes["_base"]
+        if (
+            sum(sizes) != len(base)
+            or sizes[0] != columns.visible.n_units
+            or [array.shape for array in coefs] != list(pairwise(sizes))
+            or not all(np.isfinite(array).all() for array in coefs + biases)
+        ):
+            raise ValueError(
+                "coefs_ and intercepts_ must be finite, and keep the shapes that fit gave them."
+            )
+        lowest = dict(
+            zip(rbm_weights.NAMES, (coefs[0].T, *biases[:2], attributes["variances_"]), strict=True)
+        )
+        lowest |= {"_n_features_out": sizes[1], "_base": base[: sum(sizes[:2])]}
+        first, arrays, shift = rbm_weights.read(lowest, columns)
+        return (
+            DeepModel.stacked(first, coefs[1:], biases[2:], base),
+            arrays + coefs[1:] + biases[2:],
+            shift,
+        )
+
+    def _write_weights(self, model: DeepModel, columns: Columns) -> Attributes:
+        joint, layers = model.joint, model.layers
+        blocks = layers.blocks(joint.weights)
+        biases = layers.split(np.concatenate([joint.visible_bias, joint.hidden_bias]))
+        first = LayeredModel(blocks[0], biases[0], biases[1], model.base, model.visible)
+        components, *lowest, variances = rbm_weights.write(first, columns).values()
+        return {
+            "coefs_": [block.copy() for block in (components.T, *blocks[1:])],
+            "intercepts_": [bias.copy() for bias in (*lowest, *biases[2:])],
+            "variances_": variances,
+        }
+
+    @property
+    def components_(self) -> np.ndarray:
+        """What each hidden unit responds to: the product of the weights down to the visible units."""
+        self._fitted()
+        return np.vstack([product.T for product in accumulate(self.coefs_, np.matmul)])
+
+    @property
+    def network_(self) -> Network:
+        """The model as a :class:`Network`, with the layers from the visible one up."""
+        if not self._fitted().model.visible.all_binary:
+            raise AttributeError("network_ exists only for a machine whose columns are all binary.")
+        biases = np.concatenate(self.intercepts_)
+        edges = sparse.block_diag(
+            [
+                np.zeros((0, len(self.coefs_[0]))),
+                *self.coefs_,
+                np.zeros((len(self.intercepts_[-1]), 0)),
+            ]
+        )
+        weights = edges + edges.T
+        return Network(weights.toarray() if len(biases) <= MAX_DENSE_UNITS else weights, biases)

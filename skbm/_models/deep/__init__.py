@@ -1,0 +1,1 @@
+"""Several hidden layers, as a restricted machine between the even layers and the odd ones."""

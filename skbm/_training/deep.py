@@ -1,0 +1,103 @@
+"""Trains a deep machine: layer by layer, and then jointly in the restricted machine's own loop."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from skbm._models.deep.model import DeepModel
+from skbm._models.layered.model import LayeredModel
+from skbm._models.units.units import Units
+from skbm._training.layered import LayeredTrainer, initial_model
+from skbm._training.learner import State
+from skbm._training.settings import Settings
+from skbm._training.single import train_layer
+from skbm._training.table import Table, UnitCoder
+from skbm._utils.threads import Workers
+
+_UPPER_SHARE = 0.5  # the lower machine already has a prior of its own, so both cannot act in full
+_CELLS_FOR_UPPER_LAYERS = 2**25
+
+
+def initial_stack(
+    table: Table,
+    visible_base: np.ndarray,
+    sizes: list[int],
+    pretraining: dict[str, Any] | None,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> DeepModel:
+    """Each layer joins in centred form, so that it leaves the means below it as they were."""
+    machines: list[LayeredModel] = []
+    rows, units, base = table, table.visible, visible_base
+    for k, size in enumerate(sizes):
+        if pretraining is None:
+            machine = initial_model(units, base, size, None, rng)
+            machine.lateral = None if k else table.coder.lateral(0)
+        else:
+            params = pretraining | {
+                "n_components": size,
+                "n_iter": -(-pretraining["n_iter"] * len(table) // len(rows)),
+            }
+            machine = train_layer(rows, params, f"Layer {k + 1}", rng, workers)
+        machines.append(machine)
+        if pretraining is not None and k + 1 < len(sizes):
+            some, usual = (
+                rows.sample(_CELLS_FOR_UPPER_LAYERS // size, rng),
+                units.mean(base).astype("f4"),
+            )
+            drawn = (some.draw(part, rng) for part in some.parts())
+            means = np.vstack(
+                [machine.hidden_means(np.where(np.isnan(x), usual, x)) for x in drawn]
+            )
+            rows = Table.of_rows(means, UnitCoder(Units.of_bits(size)), some.weights)
+        units, base = Units.of_bits(size), machine.base[machine.n_visible :]
+    bases = [visible_base, *(machine.base[machine.n_visible :] for machine in machines)]
+    biases, blocks = [machines[0].hidden_bias], []
+    for k, machine in enumerate(machines[1:], 1):
+        blocks.append(block := _UPPER_SHARE * machine.weights)
+        biases[-1] = biases[-1] - np.einsum("lu,u->l", block, expit(bases[k + 1]))
+        biases.append(_UPPER_SHARE * machine.hidden_bias + (1 - _UPPER_SHARE) * bases[k + 1])
+    machines[0].hidden_bias = biases[0]
+    return DeepModel.stacked(
+        machines[0], blocks, biases[1:], np.concatenate(bases[::2] + bases[1::2])
+    )
+
+
+class DeepTrainer:
+    """The inputs' means are the data's, and every hidden layer has running ones."""
+
+    def __init__(self, start: DeepModel, settings: Settings, table: Table, state: State) -> None:
+        self.start, n_inputs = start, start.layers.sizes[0]
+        self.sides = sides = LayeredTrainer(
+            start.joint,
+            settings,
+            len(table),
+            state,
+            table.coder.smoothers,
+            (n_inputs, start.layers.reaches()),
+        )
+        self.population, self.prepare, self.ascend, self.state = (
+            sides.population,
+            sides.prepare,
+            sides.ascend,
+            sides.state,
+        )
+        self.deep = slice(n_inputs, start.joint.n_visible)
+
+    @property
+    def biases(self) -> np.ndarray:
+        return self.sides.biases
+
+    def model(self) -> DeepModel:
+        joint = self.sides.model()
+        joint.base[self.deep] = logit(
+            self.sides.visible_means[self.deep].astype(float).clip(1e-3, 1 - 1e-3)
+        )
+        return DeepModel(joint, self.start.layers, self.start.modes)
+
+    def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        model = self.model()
+        filled = np.where(np.isnan(values), self.sides.visible_means[: self.deep.start], values)
+        fields = model.visible_fields(filled, expit(model.hidden_fields(filled)))
+        return -model.visible.log_densities(values, fields)
