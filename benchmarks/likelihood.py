@@ -5,11 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
-from common import Row, cpu_timed, describe, load, main, stochastic_mnist
+from common import RESULTS, Row, cpu_timed, describe, load, main, stochastic_mnist
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
-from skbm import RBM, BoltzmannMachine
+from skbm import RBM, BoltzmannMachine, DeepBoltzmannMachine, plot
 from skbm._algorithms.partition import rough_log_partition
 from skbm._utils.threads import SERIAL
 
@@ -63,12 +65,50 @@ def density(data: Path) -> Iterator[Row]:
         splits = load(data, f"density/{name}")
         search = Search(splits)
         default = search.offer(RBM())
-        yield row(name, "default", search.model, search.seconds, splits["test"])
         search.vary(default, n_components=512, n_iter=2 * default.n_iter_)
         yield row(name, "RBM", search.model, search.seconds, splits["test"])
         lateral = search.offer(BoltzmannMachine(32, connectivity="lateral"))
         search.vary(lateral, n_iter=3 * lateral.n_iter_)
         yield row(name, "any", search.model, search.seconds, splits["test"])
+
+
+def defaults(data: Path) -> Iterator[Row]:
+    for name in NAMES:
+        splits, out = load(data, f"density/{name}"), {"Data": name}
+        for label, cls in (
+            ("`RBM()`", RBM),
+            ("Bound of `DeepBoltzmannMachine()`", DeepBoltzmannMachine),
+        ):
+            seconds, model = cpu_timed(partial(cls(random_state=0).fit, splits["train"]))
+            error = model.log_partition().stderr
+            out[label] = f"{model.score(splits['test']):.2f} ± {error:.2f} ({seconds:.1f} s)"
+        yield out
+
+
+def deep_mnist(data: Path) -> Iterator[Row]:
+    """Both machines get about the same processor time."""
+    (train, test), grey = stochastic_mnist(data), load(data, "mnist")
+    shared = {"alpha": 2e-5, "batch_size": 128, "n_chains": 64, "binarize": None, "random_state": 0}
+    for model in (
+        DeepBoltzmannMachine((500, 1000), n_iter=25, n_sweeps=8, **shared),
+        RBM(500, n_iter=110, n_sweeps=16, **shared),
+    ):
+        seconds, _ = cpu_timed(partial(model.fit, train))
+        features = model.transform(train), model.transform(grey["X_test"] / np.float32(255))
+        accuracy = (
+            LogisticRegression()
+            .fit(features[0], grey["y_train"])
+            .score(features[1], grey["y_test"])
+        )
+        yield row("MNIST", "", model, seconds, test) | {
+            "Error from features": f"{1 - accuracy:.2%}"
+        }
+        if isinstance(model, DeepBoltzmannMachine):
+            _, axes = plt.subplots(1, 2, figsize=(9, 4.5), layout="constrained")
+            plot.SamplesDisplay.from_estimator(model, 36, ax=axes[0])
+            holed = np.where(np.arange(784) < 392, test[:6], np.nan)
+            plot.SamplesDisplay.from_completion(model, holed, method="map", ax=axes[1])
+            plt.savefig(RESULTS / "deep.png", dpi=80)
 
 
 def mnist(data: Path) -> Iterator[Row]:
@@ -83,4 +123,4 @@ def mnist(data: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    main(density=density, mnist=mnist)
+    main(defaults=defaults, density=density, mnist=mnist, deep_mnist=deep_mnist)

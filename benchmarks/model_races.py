@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from common import Race
 from learnergy.models.bernoulli import DiscriminativeRBM
-from numpy_peers import machine_epochs, rbm_walk
+from numpy_peers import deep_epoch, machine_epochs, pooled_patches, rbm_walk
 from rbms.bernoulli_bernoulli.classes import BBRBM
 from rbms.training.pcd import fit_batch_pcd
 from sklearn.datasets import load_digits
@@ -84,6 +84,16 @@ def walk(name: str, rbm: RBM, start: np.ndarray, betas: np.ndarray) -> Race:
     return Race(f"RBM 784 x 500, {name}", ours, {"NumPy": partial(rbm_walk, rbm, start, betas)})
 
 
+def deep(X: np.ndarray) -> Race:
+    """Both sides carry on from a trained machine."""
+    ours = skbm.DeepBoltzmannMachine(
+        (500, 1000), n_iter=3, batch_size=100, n_chains=100, n_sweeps=5
+    )
+    ours.fit(X).set_params(optimizer="sgd", learning_rate=0.005)
+    peers = {"NumPy": partial(deep_epoch, X, ours.coefs_, ours.intercepts_, 100, 5)}
+    return Race("DeepBoltzmannMachine, 784 x 500 x 1,000", partial(ours.partial_fit, X), peers)
+
+
 def races(X: np.ndarray, y: np.ndarray, rbm: RBM) -> Iterator[Race]:
     yield pcd(X[:4000], X[-500:], 10)
     yield pcd(X[:10_000], X[-500:], 100)
@@ -93,6 +103,16 @@ def races(X: np.ndarray, y: np.ndarray, rbm: RBM) -> Iterator[Race]:
     yield Race(
         "transform", partial(rbm.transform, X), {"BernoulliRBM": partial(theirs.transform, X)}
     )
+    patches = skbm.PatchRBM(random_state=0).fit(X)
+    apart = abs(patches.transform(X[:80]) - pooled_patches(patches, X[:80])).max()
+    peers = {"NumPy": partial(pooled_patches, patches, X[:4000])}
+    yield Race(
+        "PatchRBM, transform",
+        partial(patches.transform, X[:4000]),
+        peers,
+        lambda: f"{apart:.0e} apart",
+    )
+    yield deep(X[:10_000])
     yield discriminative(X[:10_000], y[:10_000])
     digits, shared = (
         np.float32(load_digits().data > 8),

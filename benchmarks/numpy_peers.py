@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from skbm import RBM
+from skbm import RBM, PatchRBM
+from skbm._columns import images
 
 
 def draw(fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -52,3 +53,51 @@ def machine_epochs(
             biases += step.diagonal()
             np.fill_diagonal(step, 0)
             weights += step
+
+
+def deep_epoch(
+    X: np.ndarray, coefs: list[np.ndarray], biases: list[np.ndarray], size: int, n_sweeps: int
+) -> None:
+    """SGD for two hidden layers, with ten passes of mean field and persistent block chains."""
+    (lower, upper), (a, b, c) = ([np.float32(x) for x in arrays] for arrays in (coefs, biases))
+    rng, first = np.random.default_rng(0), np.zeros((size, len(b)), np.float32)
+    for rows in np.array_split(X, len(X) // size):
+        pull, second_means = rows @ lower + b, 1 / (1 + np.exp(-c))
+        for _ in range(10):
+            first_means = 1 / (1 + np.exp(-(pull + second_means @ upper.T)))
+            second_means = 1 / (1 + np.exp(-(first_means @ upper + c)))
+        for _ in range(n_sweeps):
+            visible, second = draw(first @ lower.T + a, rng), draw(first @ upper + c, rng)
+            first = draw(visible @ lower + second @ upper.T + b, rng)
+        lower += 0.005 / size * (rows.T @ first_means - visible.T @ first)
+        upper += 0.005 / size * (first_means.T @ second_means - first.T @ second)
+        for bias, data, free in (
+            (a, rows, visible),
+            (b, first_means, first),
+            (c, second_means, second),
+        ):
+            bias += 0.005 * (data.mean(axis=0) - free.mean(axis=0))
+
+
+def pooled_patches(model: PatchRBM, X: np.ndarray) -> np.ndarray:
+    """For grey images in [0, 1], in chunks that suit the cache."""
+    (height, width, _), patch = model.image_shape_, model.patch_shape_[:2]
+    sides = (
+        images.windows(side - size + 1, 4, True).toarray()
+        for side, size in zip((height, width), patch, strict=True)
+    )
+    pool, filters, biases = map(
+        np.float32, (np.kron(*sides), model.components_.T, model.intercept_hidden_)
+    )
+    out = []
+    for rows in np.array_split(X, len(X) // 8):
+        patches = np.lib.stride_tricks.sliding_window_view(
+            rows.reshape(-1, height, width), patch, (1, 2)
+        )
+        fields = patches.reshape(-1, len(filters)) @ -filters
+        fields -= biases
+        np.exp(fields, out=fields)
+        fields += 1
+        chances = np.reciprocal(fields, out=fields).reshape(len(rows), -1, len(biases))
+        out.append(np.sqrt(pool @ chances).reshape(len(rows), -1))
+    return (np.vstack(out) - np.float32(model.mean_)) / np.float32(model.scale_)

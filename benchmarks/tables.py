@@ -53,9 +53,11 @@ def copula_rows(train: pd.DataFrame, seed: int) -> pd.DataFrame:
     from sdv.metadata import Metadata
     from sdv.single_table import GaussianCopulaSynthesizer
 
-    model = GaussianCopulaSynthesizer(Metadata.detect_from_dataframe(train, infer_keys=None))
-    model.fit(train)
-    return model.sample(2000)
+    model = GaussianCopulaSynthesizer(
+        Metadata.detect_from_dataframes({"t": train}, infer_keys=None)
+    )
+    model.fit({"t": train})
+    return model.sample(2000)["t"]
 
 
 def shuffled_columns(train: pd.DataFrame, seed: int) -> pd.DataFrame:

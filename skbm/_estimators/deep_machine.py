@@ -179,7 +179,7 @@ class DeepBoltzmannMachine(DensityEstimator):
             or not all(np.isfinite(array).all() for array in coefs + biases)
         ):
             raise ValueError(
-                "coefs_ and intercepts_ must be finite, and keep the shapes that fit gave them."
+                "coefs_ and intercepts_ must be finite, and keep their fitted shapes."
             )
         lowest = dict(
             zip(rbm_weights.NAMES, (coefs[0].T, *biases[:2], attributes["variances_"]), strict=True)

@@ -19,7 +19,6 @@ from skbm._utils.checks import (
     as_csr,
     as_floats,
     check_count,
-    check_number,
     check_option,
     check_seed,
     check_size,
@@ -29,7 +28,7 @@ from skbm._utils.threads import Workers, per_task, slices
 
 _CELLS_IN_HAND = 2**23  # of the images that patches and the output's scale come from
 _CELLS_IN_A_TASK = 2**18
-_OUTPUT_SPREAD = 0.3  # a logistic regression's default penalty then suits it
+_OUTPUT_SPREAD = 0.6  # a logistic regression's default penalty then suits it
 
 
 class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
@@ -56,10 +55,10 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     pooling : {"auto", "mean", "max"}, default="auto"
         "auto" is the square root of the mean. Means use overlapping windows.
     n_patches : int, default=100_000
-    n_iter : int, default=5
+    n_iter : int, default=12
         Passes over the patches.
-    sparsity : float, default=0.05
-        How often each hidden unit should be on.
+    sparsity : float or "auto", default="auto"
+        How often each hidden unit should be on: 0.01 beside binary units, and 0.1 beside Gaussian.
     n_jobs : int, optional
         Threads, or -1 for one per core. It never changes a result.
     verbose : int or bool, default=0
@@ -104,8 +103,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         pool_shape: tuple[int, int] = (4, 4),
         pooling: str = "auto",
         n_patches: int = 100_000,
-        n_iter: int = 5,
-        sparsity: float = 0.05,
+        n_iter: int = 12,
+        sparsity: float | str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -168,7 +167,6 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             check_count(getattr(self, name), name)
             for name in ("n_components", "n_patches", "n_iter")
         )
-        check_number(self.sparsity, "sparsity", 0, 1, "neither")
         with all_or_nothing(self), Workers(self.n_jobs, self.verbose) as workers:
             self._pooling = check_option(self.pooling, "pooling", ("auto", "mean", "max"))
             rows, stacked = self._read(X, reset=True)

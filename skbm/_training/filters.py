@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from skbm._training.single import train_layer
-from skbm._training.table import UnitCoder, Table
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
+from skbm._training.settings import is_auto
+from skbm._training.single import train_layer
+from skbm._training.table import Table, UnitCoder
 from skbm._utils.threads import Workers
 
 CONTRAST_FLOOR = 0.002  # a variance, for images in [0, 1]: fainter patches stay faint
-_WHITENING_FLOOR = 0.05  # of the mean variance, so that noise is not magnified
-_GAIN = 1.0
+_WHITENING_FLOOR = 1.0  # of the mean variance, so that noise is not magnified
 
 
 def learn_filters(
@@ -26,7 +26,9 @@ def learn_filters(
     n_values = patches.shape[1]
     centre, whitening = np.zeros(n_values), np.eye(n_values)
     settings = {name: params[name] for name in ("n_components", "n_iter", "sparsity")}
-    settings |= {"n_sweeps": 1, "alpha": 1e-4} | _EXTRA
+    if is_auto(params["sparsity"]):
+        settings["sparsity"] = 0.01 if visible == "binary" else 0.1
+    settings |= {"n_sweeps": 1, "alpha": 1e-5}
     if visible == "binary":
         inked = patches.sum(axis=1) > 0.02 * n_values  # a blank patch teaches nothing
         patches = patches[inked] if inked.any() else patches
@@ -45,7 +47,4 @@ def learn_filters(
     coder = UnitCoder(Units(np.full(n_values, BINARY if visible == "binary" else GAUSSIAN)))
     model = train_layer(Table.of_rows(patches, coder), settings, "PatchRBM", rng, workers)
     weights = whitening @ model.weights
-    return _GAIN * weights.T, _GAIN * (model.hidden_bias - centre @ weights)
-
-
-_EXTRA: dict = {}
+    return weights.T, model.hidden_bias - centre @ weights

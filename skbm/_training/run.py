@@ -93,7 +93,7 @@ class Run:
             streaming=streaming,
             n_columns=np.maximum(visible.sizes / 4, 1).sum(),
             n_levels=table.coder.n_levels,
-            separated=apart > _SOME_APART,
+            mixes_slowly=apart > _SOME_APART or "hidden_layer_sizes" in params,
             varies=varies,
             for_features=bool(for_features and varies and table.is_grey()),
         )

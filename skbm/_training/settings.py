@@ -32,7 +32,7 @@ class Workload(NamedTuple):
     streaming: bool  # one pass of partial_fit
     n_columns: float  # of which four categories or levels make one
     n_levels: int  # of all the ordinal columns
-    separated: bool  # whether the rows have clusters that chains cannot cross between
+    mixes_slowly: bool  # as in a deep machine, or beside clusters that chains cannot cross between
     varies: bool  # whether any column does
     for_features: bool  # grey levels that training cuts, whose likelihood matters little
 
@@ -144,9 +144,9 @@ def _automatic_sweeps(solver: str, adam: bool, work: Workload, alpha: float) -> 
         return _TEMPERING_ROUNDS
     if not adam:
         return np.clip(100 / work.entropy, 2, 3) if work.for_features else 1
-    if work.separated or (work.n_levels and work.n_rows > 1000):
-        return 10
-    return 6 if alpha > _WEAK_PENALTY else np.clip(work.n_columns / 7, 6, 20)
+    least = 10 if work.mixes_slowly or (work.n_levels and work.n_rows > 1000) else 6
+    weak = alpha <= _WEAK_PENALTY and not work.n_levels
+    return np.clip(weak * work.n_columns / 7, least, 20 if least == 6 else 12)
 
 
 def _automatic_alpha(work: Workload, generative: float, discriminative: float) -> float:
@@ -183,7 +183,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     usual_batch, n_updates, rate = _automatic_pace(solver, adam, work)
     batch_size = count("batch_size", usual_batch)
     n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size) if work.varies else 1)
-    usual_chains = batch_size if work.separated and adam else batch_size / 2
+    usual_chains = batch_size if work.mixes_slowly and adam else batch_size / 2
     n_chains = count("n_chains", np.clip(usual_chains, min(batch_size, 16), 256))
     n_chains = min(batch_size, work.n_rows) if solver == "cd" else n_chains  # one for each row
     rows_in_hand = n_chains * (_TEMPERING_LEVELS if solver == "tempering" else 1)

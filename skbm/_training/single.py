@@ -1,4 +1,4 @@
-"""One restricted machine, trained as a part of something larger: with no estimator and no checks."""
+"""One restricted machine, trained as a part of something larger, with no checks after."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A deep machine. Its chains and its log Z are those of ``joint``; a row's posterior is mean field."""
+"""A deep machine. Its chains and log Z are those of ``joint``; a posterior is mean field."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
