@@ -1,5 +1,6 @@
-"""A dimod sampler. It needs the ``dimod`` extra."""
+"""Two dimod samplers. They need the ``dimod`` extra."""
 
+import inspect
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from skbm._models.graph.population import GraphPopulation
 from skbm._utils.checks import as_floats, check_count, check_option, check_seed, check_size
 from skbm._utils.threads import Workers, slices
 
-__all__ = ["BoltzmannSampler"]
+__all__ = ["BoltzmannSampler", "MinimizingSampler"]
 
 _SCHEDULE_TYPES = ("linear", "geometric", "custom")
 
@@ -24,7 +25,7 @@ def _read_betas(values: Any, name: str) -> np.ndarray:
     betas = as_floats(values, name)
     if betas.ndim != 1 or not (betas >= 0).all():
         raise ValueError(f"{name} must be a list of inverse temperatures, none negative or NaN.")
-    return betas
+    return abs(betas)  # -0 is 0
 
 
 def _custom_betas(
@@ -40,21 +41,23 @@ def _custom_betas(
     return betas
 
 
-def _spaced_betas(kind: str, beta_range: Any, num_sweeps: int | None, each: int) -> np.ndarray:
+def _count_betas(num_sweeps: int | None, each: int) -> int:
     num_sweeps = check_count(1000 if num_sweeps is None else num_sweeps, "num_sweeps", 0)
     if num_sweeps % each:
         raise ValueError("num_sweeps must be a multiple of num_sweeps_per_beta.")
     check_size(32 * num_sweeps // each, f"num_sweeps={num_sweeps}", "Raise num_sweeps_per_beta.")
+    return num_sweeps // each
+
+
+def _spaced_betas(kind: str, beta_range: Any, count: int) -> np.ndarray:
     ends = _read_betas(beta_range, "beta_range")
     if len(ends) != 2 or not np.isfinite(ends).all():
         raise ValueError(f"beta_range must be two finite numbers, hot then cold; got {beta_range}.")
-    if num_sweeps == each:
+    if count == 1:
         return ends[1:]
     if kind == "geometric" and not ends.all():
         raise ValueError("beta_range must not hold 0 for beta_schedule_type='geometric'.")
-    return (np.geomspace if kind == "geometric" else np.linspace)(
-        ends[0], ends[1], num_sweeps // each
-    )
+    return (np.geomspace if kind == "geometric" else np.linspace)(ends[0], ends[1], count)
 
 
 def _read_fixed(network: Network, fixed: Mapping[Hashable, int] | None) -> np.ndarray:
@@ -68,6 +71,17 @@ def _read_fixed(network: Network, fixed: Mapping[Hashable, int] | None) -> np.nd
     return network._coding.read_clamp(
         {units[label]: value for label, value in (fixed or {}).items()}
     )
+
+
+def _keywords(sample: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(sample).parameters)[1:-1]
+
+
+def _interrupts(function: Callable[[], bool]) -> bool:
+    try:
+        return bool(function())
+    except Exception:  # as in dwave-samplers, so that the reads so far are not lost
+        return True
 
 
 class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
@@ -84,7 +98,7 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
     @property
     def parameters(self) -> dict[str, list[str]]:
         """The keywords that ``sample`` takes."""
-        names = dict.fromkeys(type(self).sample.__kwdefaults__ or ())
+        names = _keywords(self.sample)
         return {name: ["beta_schedule_options"] * (name == "beta_schedule_type") for name in names}
 
     @property
@@ -95,7 +109,6 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
     def sample(
         self,
         bqm: dimod.BinaryQuadraticModel,
-        *,
         beta_range: Sequence[float] | None = None,
         num_reads: int | None = None,
         num_sweeps: int | None = None,
@@ -108,6 +121,7 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         initial_states_generator: Any = "random",
         randomize_order: bool = False,
         proposal_acceptance_criteria: str = "Metropolis",
+        *,
         fixed_variables: Mapping[Hashable, int] | None = None,
         n_jobs: int | None = None,
         **unknown: Any,
@@ -119,7 +133,7 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         bqm : dimod.BinaryQuadraticModel
         beta_range : (float, float), optional
             The first and last inverse temperature. By default it is found as in
-            :meth:`skbm.Network.anneal`.
+            :meth:`skbm.Network.anneal`, and so is the spacing unless that is "linear".
         num_reads : int, optional
             By default 1, or the number of ``initial_states``.
         num_sweeps : int, optional
@@ -128,7 +142,8 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         beta_schedule_type : {"geometric", "linear", "custom"}, default="geometric"
         seed : int, optional
         interrupt_function : callable, optional
-            Asked once for each read, as each 32 finish. True ends sampling with that read.
+            Asked once for each read, as each 32 finish. True, or an exception, ends sampling with
+            that read.
         beta_schedule : sequence of float, optional
             The inverse temperatures, for "custom".
         initial_states : samples-like, optional
@@ -162,10 +177,14 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
             betas = _custom_betas(beta_schedule, beta_range, num_sweeps, each)
         elif beta_schedule is not None:
             raise ValueError("beta_schedule needs beta_schedule_type='custom'.")
+        elif beta_range is not None:
+            betas = _spaced_betas(beta_schedule_type, beta_range, _count_betas(num_sweeps, each))
         else:
-            if beta_range is None:
-                beta_range = [float(1 / end) for end in annealing.temperature_range(graph, clamp)]
-            betas = _spaced_betas(beta_schedule_type, beta_range, num_sweeps, each)
+            count = _count_betas(num_sweeps, each)
+            betas = 1 / annealing.automatic_temperatures(graph, clamp, max(count, 2))
+            beta_range = betas[[0, -1]].tolist()
+            if beta_schedule_type == "linear" or count < 2:
+                betas = _spaced_betas(beta_schedule_type, beta_range, count)
         with np.errstate(divide="ignore"):
             schedule = Schedule(np.append(0, 1 / betas), each * np.arange(len(betas) + 1))
         if num_reads is not None:
@@ -186,10 +205,14 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
             for reads in slices(len(initial), GROUP if interrupt_function else len(initial)):
                 chains = GraphPopulation(graph, len(initial[reads]), rng, initial[reads], clamp)
                 chains.metropolis, chains.shuffled = rule == "Metropolis", bool(randomize_order)
-                found = annealing.anneal(chains, schedule, False, rng, workers)[0]
+                found = annealing.anneal(chains, schedule, False, workers)[0]
                 asked = range(len(found) if interrupt_function else 0)
                 last = next(
-                    (read + 1 for read in asked if interrupt_function and interrupt_function()),
+                    (
+                        read + 1
+                        for read in asked
+                        if interrupt_function and _interrupts(interrupt_function)
+                    ),
                     None,
                 )
                 states.append(network._coding.write(chains.states()[:last]))
@@ -205,3 +228,64 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         phases = "preprocessing_ns", "sampling_ns", "postprocessing_ns"
         samples.info["timing"] = dict(zip(phases, spans, strict=True))
         return samples
+
+
+class MinimizingSampler(dimod.Sampler):
+    """The lowest energies that :meth:`skbm.Network.minimize` can find.
+
+    Examples
+    --------
+    >>> from skbm.dimod import MinimizingSampler
+    >>> print(MinimizingSampler().sample_qubo({("a", "a"): -1, ("a", "b"): -2}).first.energy)
+    -3.0
+    """
+
+    @property
+    def parameters(self) -> dict[str, list[str]]:
+        """The keywords that ``sample`` takes."""
+        return {name: [] for name in _keywords(self.sample)}
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """It has none."""
+        return {}
+
+    def sample(
+        self,
+        bqm: dimod.BinaryQuadraticModel,
+        *,
+        time_limit: float | None = None,
+        target: float | None = None,
+        fixed_variables: Mapping[Hashable, int] | None = None,
+        seed: int | None = None,
+        n_jobs: int | None = None,
+        **unknown: Any,
+    ) -> dimod.SampleSet:
+        """Minimize a binary quadratic model.
+
+        Parameters
+        ----------
+        bqm : dimod.BinaryQuadraticModel
+        time_limit, target, n_jobs
+            As in :meth:`skbm.Network.minimize`.
+        fixed_variables, seed, **unknown
+            As in :meth:`BoltzmannSampler.sample`.
+
+        Returns
+        -------
+        dimod.SampleSet
+            Distinct states, from the lowest energy up.
+        """
+        self.remove_unknown_kwargs(**unknown)
+        network = Network.from_bqm(bqm)
+        bits = _read_fixed(network, fixed_variables)
+        found = network.minimize(
+            time_limit=time_limit,
+            target=target,
+            clamp=np.where(bits == 0, network._coding.off, bits),
+            random_state=None if seed is None else check_count(seed, "seed", 0),
+            n_jobs=n_jobs,
+        )
+        return dimod.SampleSet.from_samples(
+            (found.states, network.labels), bqm.vartype, found.energies
+        )

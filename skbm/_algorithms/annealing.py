@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit
 
 from skbm._algorithms.schedule import Schedule
 from skbm._kernels import layout
@@ -12,49 +11,59 @@ from skbm._models.graph.population import GraphPopulation, Record
 from skbm._models.graph.rounding import Rounded
 from skbm._utils.threads import SERIAL, Workers
 
+_FROZEN = 18  # a cost of so many temperatures is never paid
 _MOST_STAGES = 1000
 _ALLOWED_ERROR = 0.1  # in a unit's log-odds: a search, unlike a sample, need not be exact
 
 
-def temperature_range(graph: Graph, clamp: np.ndarray) -> tuple[float, float]:
-    """From where the stiff units of a local minimum move freely, to where the loose ones freeze.
-
-    Quantiles of the cost of a flip scale with the weights, and ignore a few odd ones.
-    """
+def _flip_costs(graph: Graph, clamp: np.ndarray) -> np.ndarray:
+    """In some local minima, sorted. They scale with the weights, and show every scale."""
     n_chains = int(np.clip(2048 // max(graph.n_units, 1), 1, layout.GROUP))
     chains = GraphPopulation(graph, n_chains, np.random.default_rng(0), clamp=clamp[:1])
+    chains.allowed_error, sizes = _ALLOWED_ERROR, abs(graph.weights[graph.weights != 0])
+    if len(sizes) and sizes.max() > 1000 * (
+        least := np.quantile(sizes[:: 1 + len(sizes) // 4096], 0.01)
+    ):
+        # A quench would leave a penalty unmet, beside which every flip is dear.
+        chains.sweep(np.geomspace(0.3 / sizes.max(), 100 / least, 60)[:, None], SERIAL)
     chains.sweep(np.full((4, 1), np.inf), SERIAL)
-    fields = graph.matrix @ chains.states().T + graph.biases[:, None]
-    costs = abs(fields[np.isnan(clamp[0])]).ravel()
-    if not costs.any():
-        return graph.scale, graph.scale / 10
-    # A cost that is negligible beside the others is a tie.
-    costs = costs[costs > 1e-6 * np.quantile(costs[costs > 0], 0.9)]
-    loose, stiff = np.quantile(costs, [0.1, 0.9])
-    return stiff / 5, loose / 18
+    states, free = chains.states().T, np.isnan(clamp[0])
+    costs = abs(graph.matrix @ states + graph.biases[:, None])[free]
+    ties = 2**-44 * (abs(graph.matrix) @ np.ones(graph.n_units) + abs(graph.biases))[free, None]
+    return np.sort(costs[costs > ties])
+
+
+def automatic_temperatures(graph: Graph, clamp: np.ndarray, count: int) -> np.ndarray:
+    """From where the stiff units move freely to where the loose ones freeze.
+
+    That main range cools linearly if it is narrow, and geometrically if it is wide. A few costs
+    outside it get a little time, and a temperature near no cost gets none.
+    """
+    costs = _flip_costs(graph, clamp)
+    costs = costs if len(costs) else np.array([5 * graph.scale])
+    hot, cold = np.log(costs[[int(0.9 * len(costs)), int(0.1 * len(costs))]] / [5, _FROZEN])
+    grid = np.linspace(np.log(costs[-1] / 2), np.log(costs[0] / _FROZEN), 2000)
+    moving = np.diff(np.searchsorted(costs, np.exp(grid)[:, None] * [1.99, 1.01 * _FROZEN]))[
+        :, 0
+    ] / len(costs)
+    power, breadth = min(1, (3 / (hot - cold)) ** 2), min(1, ((hot - cold) / 10) ** 2)
+    main = np.exp(power * (grid - hot).clip(max=0)) * (moving > 0)
+    outside = (
+        breadth
+        * np.sqrt(moving / moving.max())
+        * np.where(grid > hot, breadth, main.clip(main[grid >= cold][-1]))
+    )
+    spent = np.where((cold <= grid) & (grid <= hot), main, outside).cumsum()
+    return np.exp(grid[np.searchsorted(spent, spent[-1] * np.linspace(1, 1e-9, count)[::-1])])
 
 
 def automatic_schedule(graph: Graph, clamp: np.ndarray, n_sweeps: int) -> Schedule:
-    """Cools linearly over a narrow range and geometrically over a wide one, and ends at zero."""
+    """It ends with a few sweeps at zero."""
     n_warm = n_sweeps - min(n_sweeps // 10, 4) - 1
     n_stages = min(n_warm, _MOST_STAGES)
-    hot, cold = temperature_range(graph, clamp)
-    power = min(1, (3 / np.log(hot / cold)) ** 2)
-    temperatures = hot * np.linspace(1, (cold / hot) ** power, n_stages) ** (1 / power)
     ends = [stage * n_warm // n_stages for stage in range(1, n_stages + 1)]
+    temperatures = automatic_temperatures(graph, clamp, n_stages)
     return Schedule(np.append(temperatures, 0), np.array([*ends, n_sweeps]))
-
-
-def _redraw_isolated(chains: GraphPopulation, schedule: Schedule, rng: np.random.Generator) -> None:
-    """Metropolis flips a unit with no edges and little bias on every sweep, which never mixes."""
-    graph = chains.graph
-    units = np.flatnonzero(np.diff(graph.start) == 0)
-    visited = schedule.temperatures[np.diff(schedule.ends, prepend=0) > 0]
-    if len(units) and visited.any():
-        with np.errstate(all="ignore"):
-            chances = expit(np.nan_to_num(graph.biases[units] / visited[-1]))
-        drawn = layout.pack(rng.random((chains.n_chains, len(units))) < chances)[:, : len(units)]
-        chains.on[:, units] ^= (chains.on[:, units] ^ drawn) & chains.movable[:, units]
 
 
 def cool(
@@ -83,7 +92,6 @@ def anneal(
     chains: GraphPopulation,
     schedule: Schedule,
     trace: bool,
-    rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The final energies, and if asked for, the (read, sweep) energies on the way."""
@@ -93,8 +101,6 @@ def anneal(
         for betas in schedule.betas():
             cool(chains, rounded, betas[:, 0], workers, lanes[done:] if trace else None)
             done += len(betas)
-    if chains.metropolis:
-        _redraw_isolated(chains, schedule, rng)
     energies = chains.energies(workers)
     if not trace:
         return energies, None

@@ -178,9 +178,7 @@ class DeepBoltzmannMachine(DensityEstimator):
             or [array.shape for array in coefs] != list(pairwise(sizes))
             or not all(np.isfinite(array).all() for array in coefs + biases)
         ):
-            raise ValueError(
-                "coefs_ and intercepts_ must be finite, and keep their fitted shapes."
-            )
+            raise ValueError("coefs_ and intercepts_ must be finite, and keep their fitted shapes.")
         lowest = dict(
             zip(rbm_weights.NAMES, (coefs[0].T, *biases[:2], attributes["variances_"]), strict=True)
         )
@@ -206,7 +204,7 @@ class DeepBoltzmannMachine(DensityEstimator):
 
     @property
     def components_(self) -> np.ndarray:
-        """What each hidden unit responds to: the product of the weights down to the visible units."""
+        """What each hidden unit responds to: the product of the weights below it."""
         self._fitted()
         return np.vstack([product.T for product in accumulate(self.coefs_, np.matmul)])
 

@@ -1,5 +1,6 @@
 """The half of ``Network`` that defines it: its weights, and its ways in and out."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -150,16 +151,34 @@ class EnergyFunction:
         Parameters
         ----------
         Q : array-like or sparse matrix of shape (n_units, n_units)
-            Triangular or full.
+            Triangular or full; or a ``{(u, v): bias}`` dict, whose variables become ``labels``.
+            They are numbered as they first appear, unless they are the integers from 0.
 
         Returns
         -------
         Network
         """
+        if isinstance(Q, Mapping) and not sparse.issparse(Q):
+            return cls._from_qubo_dict(Q)
         matrix = as_square_csr(Q, "Q")
         pairs = matrix - sparse.diags_array(matrix.diagonal())
         network = cls(-(pairs + pairs.T), -matrix.diagonal())
         network._dense = not sparse.issparse(Q)
+        return network
+
+    @classmethod
+    def _from_qubo_dict(cls, Q: Mapping[Any, float]) -> Self:
+        if odd := [key for key in Q if not isinstance(key, tuple) or len(key) != 2]:
+            raise ValueError(
+                f"Q must have pairs as keys, with (u, u) for a linear term; got {odd[0]!r}."
+            )
+        labels = list(dict.fromkeys(label for pair in Q for label in pair))
+        labels = list(range(len(labels))) if set(labels) == set(range(len(labels))) else labels
+        unit_of = {label: unit for unit, label in enumerate(labels)}
+        ends = np.array([unit_of[label] for pair in Q for label in pair], int).reshape(-1, 2)
+        entries = as_floats(list(Q.values()), "Q"), tuple(ends.T)
+        network = cls.from_qubo(sparse.coo_array(entries, shape=(len(labels),) * 2))
+        network._labels = labels
         return network
 
     @classmethod

@@ -1,5 +1,6 @@
 """``Network``: a Boltzmann machine whose weights are given."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,15 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
-from skbm._algorithms import annealing, sampling
+from skbm._algorithms import annealing, sampling, search
 from skbm._algorithms.partition import log_partition
 from skbm._algorithms.schedule import Schedule
 from skbm._inference import draws
 from skbm._inference.energy_function import EnergyFunction
-from skbm._inference.results import Annealed, Draws, Enumeration, LogPartition
+from skbm._inference.results import Annealed, Draws, Enumeration, LogPartition, Minimized
 from skbm._inference.states import count_chains
 from skbm._models.graph.model import GraphModel
 from skbm._models.graph.population import GraphPopulation
+from skbm._models.graph.reduction import Reduction
 from skbm._models.listing import all_log_weights, all_states
 from skbm._utils.checks import (
     Seed,
@@ -291,8 +293,8 @@ class Network(EnergyFunction):
         Parameters
         ----------
         schedule : list of (temperature, sweeps), optional
-            At 0 a unit follows the sign of its field and keeps its state on a tie. By default the
-            range is found from the cost of flips in a local minimum, so any scale of weights works.
+            At 0 a unit follows the sign of its field and keeps its state on a tie. By default it
+            is found from the cost of flips in local minima, so any scales of weights work.
         n_reads : int, optional
             Independent runs: by default 32, or one for each row of ``clamp`` or ``initial``.
         n_sweeps : int, optional
@@ -335,5 +337,62 @@ class Network(EnergyFunction):
         chains = GraphPopulation(self._graph, n_reads, rng, start, clamps)
         chains.metropolis = metropolis
         with Workers(n_jobs, verbose) as workers:
-            energies, path = annealing.anneal(chains, stages, trace, rng, workers)
+            energies, path = annealing.anneal(chains, stages, trace, workers)
         return Annealed(self._coding.write(chains.states()), energies, stages.pairs(), path)
+
+    def minimize(
+        self,
+        *,
+        time_limit: float | None = None,
+        target: float | None = None,
+        clamp: Any = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> Minimized:
+        """Find the lowest energy that it can, with nothing to tune.
+
+        Units with few edges are removed exactly. The rest is searched by rounds of annealing, with
+        selection among the chains or merging of their clusters, whichever suits the graph.
+
+        Parameters
+        ----------
+        time_limit : float, optional
+            Seconds. By default it does a fixed amount of work, about a second's, so that a seed
+            repeats whatever ``n_jobs`` is.
+        target : float, optional
+            It stops early at this energy or a lower one.
+        clamp, random_state, n_jobs
+            See :class:`Network`. There is one clamp for all the chains.
+        verbose : bool, default=False
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        Minimized
+        """
+        began = time.perf_counter()
+        seconds = (
+            np.inf
+            if time_limit is None
+            else check_number(time_limit, "time_limit", closed="neither")
+        )
+        goal = -np.inf if target is None else check_number(target, "target", -np.inf, closed="both")
+        clamps, rng = self._coding.read_clamp(clamp), check_seed(random_state)
+        if len(clamps) != 1:
+            raise ValueError("clamp must be a dict or a single row here; minimize each in turn.")
+        free = np.isnan(clamps[0])
+        with Workers(n_jobs, verbose) as workers:
+            reduction = Reduction(
+                self._graph if free.all() else self._graph.given(clamps[0]), began + seconds / 3
+            )
+            # The reduced energies may differ in their last digits.
+            found = search.lowest_states(
+                reduction.graph, began + seconds, goal + 1e-12 * min(abs(goal), 1e300), rng, workers
+            )
+        distinct = list({row.tobytes(): k for k, row in enumerate(found)}.values())
+        states = np.tile(clamps == 1, (len(distinct), 1)).view(np.int8)
+        states[:, free] = reduction.restore(found[distinct])
+        energies = self._graph.energies(states)
+        order = np.argsort(energies, kind="stable")
+        return Minimized(self._coding.write(states[order]), energies[order])

@@ -53,7 +53,32 @@ class Enumeration:
 
 
 @dataclass(frozen=True, eq=False)
-class Annealed:
+class Minimized:
+    """The distinct states that a search ended with, from the lowest energy up.
+
+    Attributes
+    ----------
+    states : ndarray of shape (n_states, n_units), int8
+    energies : ndarray of shape (n_states,)
+        Recomputed in float64.
+    """
+
+    states: np.ndarray
+    energies: np.ndarray
+
+    @property
+    def best_state(self) -> np.ndarray:
+        """The final state of lowest energy."""
+        return self.states[self.energies.argmin()]
+
+    @property
+    def best_energy(self) -> float:
+        """The lowest final energy."""
+        return float(self.energies.min())
+
+
+@dataclass(frozen=True, eq=False)
+class Annealed(Minimized):
     """The final state of each read.
 
     Attributes
@@ -66,20 +91,8 @@ class Annealed:
         The energy after each sweep, if it was asked for.
     """
 
-    states: np.ndarray
-    energies: np.ndarray
     schedule: list[tuple[float, int]] = field(repr=False)
     trace: np.ndarray | None = field(repr=False)
-
-    @property
-    def best_state(self) -> np.ndarray:
-        """The final state of lowest energy."""
-        return self.states[self.energies.argmin()]
-
-    @property
-    def best_energy(self) -> float:
-        """The lowest final energy."""
-        return float(self.energies.min())
 
 
 @dataclass(frozen=True, eq=False)

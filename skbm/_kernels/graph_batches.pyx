@@ -152,7 +152,7 @@ cdef class GraphLoop(Phases):
                 self.narrow.sweep(&bundle, betas[t], False)
             self.narrow.gather(&bundle)
             return
-        rule.metropolis = rule.shuffled = False
+        rule.metropolis = False
         for t in range(n):
             for c in range(GROUP):
                 rule.temperatures[c] = <float>min(1 / betas[t], 1e30)

@@ -50,7 +50,7 @@ cdef extern from "vector/kernels.h" nogil:
     ctypedef struct Rule:
         float temperatures[GROUP]
         float base_shares[GROUP]
-        bint metropolis, shuffled
+        bint metropolis
 
     ctypedef struct Step:
         bint adam
@@ -81,7 +81,8 @@ cdef extern from "vector/kernels.h" nogil:
         void (*sweep_sparse)(const Graph *, Group *, const Rule *) nogil
         void (*sweep_dense)(const Graph *, Group *, const Rule *) nogil
         void (*cache_fields)(const Graph *, Group *) nogil
-        bint (*descend)(const Graph *, Group *, const Rule *) nogil
+        void (*sweep_shuffled)(const Graph *, Group *, const Rule *) nogil
+        bint (*descend)(const Graph *, Group *) nogil
         void (*energies)(const Graph *, const uint32_t *, double *) nogil
         void (*base_terms)(const Graph *, const Group *, float *) nogil
 

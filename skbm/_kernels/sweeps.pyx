@@ -74,7 +74,6 @@ cdef class Sweeper:
             cache = &fields[0, 0]
         if dense is not None:
             graph.dense = &dense[0, 0]
-        rule.shuffled = shuffled
         with nogil:
             for g in range(on.shape[0]):
                 group = Group(
@@ -86,8 +85,8 @@ cdef class Sweeper:
                     group.base = &bases[g, 0]
                 cached = settled = False
                 for t in range(betas.shape[0]):
-                    if betas.shape[1] == 1 and betas[t, 0] * graph.scale > EXTREME:
-                        settled = settled or not simd.descend(&graph, &group, &rule)
+                    if betas.shape[1] == 1 and betas[t, 0] * graph.scale > EXTREME and not shuffled:
+                        settled = settled or not simd.descend(&graph, &group)
                         cached = False
                     else:
                         for c in range(GROUP):
@@ -99,7 +98,10 @@ cdef class Sweeper:
                         rule.metropolis = metropolis and rule.temperatures[0] < <float>EXTREME
                         if caches and not cached:
                             simd.cache_fields(&graph, &group)
-                        sweep(kernel, &graph, &group, &rule)
+                        if shuffled:
+                            simd.sweep_shuffled(&graph, &group, &rule)
+                        else:
+                            sweep(kernel, &graph, &group, &rule)
                         cached, settled = True, False
                     if slots is None or slots[t] < 0:
                         continue

@@ -58,6 +58,33 @@ static void sweep_sparse(const Graph *graph, Group *group, const Rule *rule) {
     store_rng(group->rng, rng);
 }
 
+/* Each chain picks its own units at random. Without cached fields it adds each one up in float64. */
+static void sweep_shuffled(const Graph *graph, Group *group, const Rule *rule) {
+    Rng rng = load_rng(group->rng);
+    for (int c = 0; c < group->n_chains; c++) {
+        float *fields = group->fields ? group->fields + c * graph->stride : NULL;
+        for (int64_t first = 0; first < graph->n_units; first += LANES) {
+            vu picks = random_words(&rng);
+            vf limits = threshold(&rng, rule->metropolis, SPLAT(vf, rule->temperatures[c]), (vf){0},
+                                  SPLAT(vf, 1.0f));
+            for (int k = 0; k < LANES && first + k < graph->n_units; k++) {
+                int64_t unit = picks[k] * (uint64_t)graph->n_units >> 32;
+                int64_t edge = graph->start[unit], end = graph->start[unit + 1];
+                if (!(group->movable[unit] >> c & 1)) continue;
+                double field = fields ? fields[unit] : graph->biases[unit];
+                for (; !fields && edge < end; edge++)
+                    field += graph->weights[edge] * (group->on[graph->index[edge]] >> c & 1);
+                float change = 1 - 2 * (int)(group->on[unit] >> c & 1);
+                if (!(-change * field < limits[k] * (fields ? 1 : graph->scale))) continue;
+                group->on[unit] ^= 1u << c;
+                for (; edge < end; edge++)
+                    fields[graph->index[edge]] += change * graph->scaled_weights[edge];
+            }
+        }
+    }
+    store_rng(group->rng, rng);
+}
+
 /* Each chain settles a block against its own fields, held in registers: compare them all, take
  * the first flip, and compare again from there. The other fields then take every chain's flips
  * in one pass, while the block's rows of W are in the cache. */

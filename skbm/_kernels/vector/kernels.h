@@ -67,7 +67,6 @@ typedef struct {
     float temperatures[GROUP]; /* in the units of scaled_weights */
     float base_shares[GROUP];
     int metropolis;
-    int shuffled;
 } Rule;
 
 /* One step of gradient ascent under an elastic-net penalty. */
@@ -120,7 +119,8 @@ typedef struct {
     void (*sweep_sparse)(const Graph *, Group *, const Rule *);
     void (*sweep_dense)(const Graph *, Group *, const Rule *);
     void (*cache_fields)(const Graph *, Group *);
-    int (*descend)(const Graph *, Group *, const Rule *);
+    void (*sweep_shuffled)(const Graph *, Group *, const Rule *);
+    int (*descend)(const Graph *, Group *);
     void (*energies)(const Graph *, const uint32_t *on, double *out);
     void (*base_terms)(const Graph *, const Group *, float *out);
 

@@ -48,9 +48,7 @@ INLINE void lane_fields64(const Graph *graph, const uint32_t *on, int64_t unit, 
 
 INLINE void sweep_lanes_by(Graph graph, Group group, const Rule *rule, int metropolis, int exact) {
     Rng rng = load_rng(group.rng);
-    int shuffled = rule->shuffled;
-    for (int64_t visit = 0; visit < graph.n_units; visit++) {
-        int64_t unit = shuffled ? random_below(&rng, graph.n_units) : visit;
+    for (int64_t unit = 0; unit < graph.n_units; unit++) {
         uint32_t movable = group.movable[unit], drawn = 0;
         if (!movable) continue;
         vf fields[PARTS], limits[PARTS];
@@ -86,11 +84,9 @@ static void sweep_lanes64(const Graph *graph, Group *group, const Rule *rule) {
 }
 
 /* A sweep at T = 0, in float64. Returns whether another could still change a state. */
-static int descend(const Graph *graph, Group *group, const Rule *rule) {
-    Rng rng = load_rng(group->rng);
+static int descend(const Graph *graph, Group *group) {
     uint32_t changed = 0;
-    for (int64_t visit = 0; visit < graph->n_units; visit++) {
-        int64_t unit = rule->shuffled ? random_below(&rng, graph->n_units) : visit;
+    for (int64_t unit = 0; unit < graph->n_units; unit++) {
         if (!group->movable[unit]) continue;
         vd fields[2 * PARTS];
         exact_fields(graph, group->on, unit, graph->start[unit + 1], fields);
@@ -109,8 +105,7 @@ static int descend(const Graph *graph, Group *group, const Rule *rule) {
         group->on[unit] ^= flips;
         changed |= flips;
     }
-    store_rng(group->rng, rng);
-    return changed || rule->shuffled;
+    return changed != 0;
 }
 
 /* E = -sum_i s_i (b_i + sum_{j < i} W_ij s_j) */

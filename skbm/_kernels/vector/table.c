@@ -14,7 +14,7 @@ const Kernels TABLE = {
     ENTRY(cache_fields16), ENTRY(sweep_dense16), ENTRY(add_rows16), ENTRY(widen_sums),
     ENTRY(round_rows), ENTRY(add_reaches), ENTRY(draw_tabled_bits), ENTRY(tabled_noise),
     ENTRY(sweep_lanes), ENTRY(sweep_lanes64), ENTRY(sweep_sparse), ENTRY(sweep_dense),
-    ENTRY(cache_fields), ENTRY(descend), ENTRY(energies), ENTRY(base_terms),
+    ENTRY(cache_fields), ENTRY(sweep_shuffled), ENTRY(descend), ENTRY(energies), ENTRY(base_terms),
     ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),
     ENTRY(draw_bits), ENTRY(restore), ENTRY(blend), ENTRY(catch_up), ENTRY(move_means),
     ENTRY(edge_products), ENTRY(activate), ENTRY(add_centred),

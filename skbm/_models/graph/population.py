@@ -147,8 +147,8 @@ class GraphPopulation:
             )
 
         # Cached fields are rebuilt in each task, at the price of one sweep in lanes.
-        fastest = "lanes" if self.shuffled else fastest_kernel(graph, self.n_chains)
-        cost = graph.group_cost / (1 if fastest == "lanes" else 4)
+        fastest = "sparse" if self.shuffled else fastest_kernel(graph, self.n_chains)
+        cost = graph.group_cost * (8 if self.shuffled else 1 if fastest == "lanes" else 1 / 4)
         for part in slices(len(betas), per_task(cost, 2**16)):
             some, slots = self.coldness * betas[part], None
             if record:
