@@ -1,21 +1,23 @@
-"""Annealing with default schedules: time to dwave-samplers' quality, and best-known values."""
+"""``minimize`` on standard problems: against their best-known values, and in a race."""
 
 import csv
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import openjij
-from common import Row, dense_glass, lattice, main, median_times, read_entries, symmetric, timed
-from dwave.samplers import SimulatedAnnealingSampler
+import simulated_bifurcation
+import torch
+from common import Row, main, read_entries, symmetric, timed
+from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
 from scipy import sparse
 
 from skbm import Network
 
-LENGTHS = [round(25 * 2 ** (step / 2)) for step in range(18)]
-MARGINS = {"G14": 0.001, "G55": 0.003, "G70": 0.003}
+torch.set_num_threads(1)
+RACES = "G1", "G11", "G43", "bqp250-1", "bqp500-1"
+SECONDS_FOR_A_LENGTH = 2
 
 
 def problems(data: Path) -> Iterator[tuple[str, Network, int, Callable[[np.ndarray], int]]]:
@@ -34,74 +36,101 @@ def problems(data: Path) -> Iterator[tuple[str, Network, int, Callable[[np.ndarr
                 yield name, net, int(best), lambda x, i=i, j=j, q=q: q @ (x[i] * x[j])
 
 
-def time_to_reach(
-    goal: float, energies: Callable[[int, int], Any], limit: float
-) -> tuple[int, float]:
-    """The fewest sweeps whose mean energy over three seeds meets the goal, and their time."""
-    for n_sweeps in LENGTHS:
-        runs = [timed(lambda n=n_sweeps, seed=seed: energies(n, seed)) for seed in (1, 2, 3)]
-        seconds = float(np.median([run[0] for run in runs]))
-        if np.mean([run[1] for run in runs]) <= goal + 1e-9:
-            return n_sweeps, seconds
-        if seconds > limit:
-            break
-    return 0, np.inf
+def goal(net: Network, best: int) -> float:
+    """The energy of a best-known value."""
+    return -net.weights.sum() / 2 - 2 * best if net.spin else best
 
 
-def race(name: str, net: Network) -> Row:
-    bqm, peer = net.to_bqm(), SimulatedAnnealingSampler()
-    found = []
-    (seconds,) = median_times(
-        lambda: found.append(peer.sample(bqm, num_reads=64, seed=len(found)).record.energy),
-        rounds=1,
+def time_for_99(read: Callable[[], np.ndarray], target: float) -> float:
+    """The time in which repeated reads reach the target with 99% confidence."""
+    seconds, hits = 0.0, np.zeros(0, bool)
+    while seconds < SECONDS_FOR_A_LENGTH:
+        spent, energies = timed(read)
+        seconds, hits = seconds + spent, np.append(hits, energies <= target + 1e-6)
+    if not hits.any():
+        return np.inf
+    return (
+        seconds / len(hits) * (np.log(0.01) / np.log1p(-hits.mean()) if hits.mean() < 0.99 else 1)
     )
-    goal = float(np.mean(found))
-    row = {"Problem": name, "dwave: mean energy": f"{goal:.1f}", "dwave (s)": f"{seconds:.2f}"}
-    for rule in "gibbs", "metropolis":
-        n_sweeps, own = time_to_reach(
-            goal,
-            lambda n, seed, rule=rule: (
-                net.anneal(n_reads=64, n_sweeps=n, rule=rule, random_state=seed).energies
-            ),
-            seconds,
-        )
-        row[f"skbm, {rule}: times sooner (sweeps)"] = (
-            f"{seconds / own:.1f} ({n_sweeps})" if n_sweeps else "not reached"
-        )
-    other, samples = timed(lambda: openjij.SASampler().sample(bqm, num_reads=64))
-    return row | {
-        "OpenJij: mean energy": f"{samples.record.energy.mean():.1f}",
-        "OpenJij (s)": f"{other:.2f}",
+
+
+def peers(net: Network) -> dict[str, Callable[[int], np.ndarray]]:
+    """Each gives the energies of some reads of a given length."""
+    bqm = net.to_bqm()
+    fields, couplings = (
+        torch.tensor(-x, dtype=torch.float32) for x in (net.biases, net.weights.toarray() / 2)
+    )
+
+    def bifurcation(length: int) -> np.ndarray:
+        options = {
+            "best_only": False,
+            "verbose": False,
+            "early_stopping": False,
+            "mode": "discrete",
+        }
+        domain = "spin" if net.spin else "binary"
+        return simulated_bifurcation.minimize(
+            couplings, fields, domain=domain, agents=32, max_steps=length, **options
+        )[1].numpy()
+
+    return {
+        "dwave annealing": lambda n: (
+            SimulatedAnnealingSampler()
+            .sample(bqm, num_reads=1 + 30_000 // n, num_sweeps=n)
+            .record.energy
+        ),
+        "dwave tabu": lambda n: (
+            TabuSampler().sample(bqm, num_reads=1 + 10_000 // n, timeout=n // 50).record.energy
+        ),
+        "OpenJij": lambda n: (
+            openjij.SASampler().sample(bqm, num_reads=1 + 30_000 // n, num_sweeps=n).record.energy
+        ),
+        "simulated-bifurcation": bifurcation,
     }
 
 
 def annealing(data: Path) -> Iterator[Row]:
-    rng = np.random.default_rng(0)
-    yield race("64 x 64 glass", Network(lattice(64, rng), spin=True))
-    yield race("dense glass, 512 units", Network(dense_glass(512, rng), spin=True))
-    for name, net, *_ in problems(data):
-        yield race(name, net)
+    for name, net, best, _ in problems(data):
+        if name not in RACES:
+            continue
+        target, row = goal(net, best), {"Problem": name}
+        lengths = (1000, 10_000) if net.spin else (50, 500)
+        times = {
+            peer: min(time_for_99(partial(read, n), target) for n in lengths)
+            for peer, read in peers(net).items()
+        }
+        runs = [
+            timed(partial(net.minimize, time_limit=5, target=target, random_state=seed))
+            for seed in range(100)
+        ]
+        own = np.quantile(
+            [seconds if found.best_energy <= target else np.inf for seconds, found in runs],
+            0.99,
+            method="inverted_cdf",
+        )
+        row |= {
+            f"{peer} (s)": f"{seconds:.3g}" if seconds < np.inf else "not reached"
+            for peer, seconds in times.items()
+        }
+        yield row | {
+            "`minimize` (s)": f"{own:.3g}",
+            "Against the fastest": f"{min(times.values()) / own:.1f}",
+        }
 
 
 def best_known(data: Path) -> Iterator[Row]:
-    """Two threads. Each run is twice as long as the last, until the goal or 60 seconds."""
     for name, net, best, objective in problems(data):
-        start, n_sweeps, lowest, seconds, last = time.perf_counter(), 1000, None, 0.0, 0.0
-        for seed in range(1000):
-            last, result = timed(
-                lambda n=n_sweeps, net=net, seed=seed: net.anneal(
-                    n_reads=64, n_sweeps=n, rule="metropolis", n_jobs=2, random_state=seed
-                )
-            )
-            seconds = time.perf_counter() - start
-            if lowest is None or result.best_energy < lowest.best_energy:
-                lowest = result
-            value = objective(lowest.best_state.astype(int))
-            growth = 2 if last < 4 else 1
-            if value / best >= 1 - MARGINS.get(name, 0) or seconds + 1.1 * growth * last > 60:
-                break
-            n_sweeps *= growth
-        yield {"Problem": name, "Best known": best, "Found": value, "Seconds": f"{seconds:.1f}"}
+        limit, n_jobs, n_seeds = (60, 2, 1) if name == "G81" else (10, 1, 5)
+        search = partial(net.minimize, time_limit=limit, target=goal(net, best), n_jobs=n_jobs)
+        runs = [timed(partial(search, random_state=seed)) for seed in range(n_seeds)]
+        value = int(np.median([objective(found.best_state.astype(int)) for _, found in runs]))
+        yield {
+            "Problem": name,
+            "Best known": best,
+            "Found": value,
+            "Short by": f"{1 - value / best:.3%}",
+            "Seconds": f"{np.median([seconds for seconds, _ in runs]):.2f}",
+        }
 
 
 if __name__ == "__main__":

@@ -49,7 +49,9 @@ def trial(make: Callable[[np.random.Generator], Problem], seed: int) -> list[tup
     net = Network.from_qubo(objective + penalty * (A.T @ A - np.diag(2 * b @ A)))
     samplers = BoltzmannSampler(), SimulatedAnnealingSampler()
     found = [net.anneal(n_reads=64, random_state=seed).states]
-    found += [each.sample(net.to_bqm(), num_reads=64, seed=seed).record.sample for each in samplers]
+    for sampler in samplers:
+        reads = sampler.sample(net.to_bqm(), num_reads=64, seed=seed)
+        found.append(reads.record.sample[:, np.argsort(list(reads.variables))])
     found.append(net.minimize(random_state=seed).states[:1])
     return [
         ((x @ A.T == b).all(axis=1).mean(), net.energy(x).min() + penalty * b @ b) for x in found

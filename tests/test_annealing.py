@@ -99,3 +99,32 @@ def test_a_hopfield_network_recalls_its_patterns(values):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(Network(GLASS, spin=True))
+
+
+def test_a_few_cheap_units_freeze_beside_dear_ones():
+    net = Network(np.zeros((100, 100)), np.r_[np.full(96, 1e4), np.ones(4)])
+    warm = [(heat, sweeps) for heat, sweeps in net.anneal().schedule if heat]
+    assert net.anneal(warm, n_reads=320, random_state=0).states.all(axis=1).mean() > 0.95
+    assert not [heat for heat, _ in warm if 1 < heat < 500]
+
+
+def test_a_slack_equation_is_met_across_many_scales():
+    sizes = 2.0 ** np.arange(18)
+    net = Network.from_qubo(50 * (np.outer(sizes, sizes) - np.diag(2 * 173_555 * sizes)))
+    assert (net.anneal(n_reads=256, random_state=0).states @ sizes == 173_555).mean() > 0.25
+
+
+@pytest.mark.parametrize("n", [50, 200])
+def test_metropolis_does_not_carry_domain_walls(n):
+    ring = np.roll(np.eye(n), 1, axis=0)
+    found = Network(ring + ring.T, spin=True).anneal(n_reads=128, rule="metropolis", random_state=0)
+    assert found.energies.mean() < -0.9 * n
+
+
+def test_a_qubo_as_a_dict():
+    net = Network.from_qubo({("y", "x"): 2, ("x", "y"): 1, ("x", "x"): -1})
+    assert net.labels == ["y", "x"]
+    assert_array_equal(net.energy([[1, 0], [0, 1], [1, 1]]), [0, -1, 2])
+    assert Network.from_qubo({(1, 1): 5, (0, 1): 1}).energy([0, 1]) == 5
+    with pytest.raises(ValueError, match="pairs as keys"):
+        Network.from_qubo({"x": 1})

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skbm import Network
-from skbm.dimod import BoltzmannSampler
+from skbm.dimod import BoltzmannSampler, MinimizingSampler
 
 sample = BoltzmannSampler().sample
 
@@ -18,6 +18,12 @@ sample = BoltzmannSampler().sample
 class TestAsDimodDoes(unittest.TestCase):
     def test_api(self):
         dimod.testing.assert_sampler_api(BoltzmannSampler())
+
+
+@dimod.testing.load_sampler_bqm_tests(MinimizingSampler)
+class TestMinimizingAsDimodDoes(unittest.TestCase):
+    def test_api(self):
+        dimod.testing.assert_sampler_api(MinimizingSampler())
 
 
 @pytest.fixture(params=["SPIN", "BINARY"])
@@ -58,6 +64,7 @@ def test_fixed_variables(bqm):
     found = sample(bqm, fixed_variables={"z": 1}, num_reads=20, seed=0)
     assert all(row["z"] == 1 for row in found.samples())
     assert_allclose(found.first.energy, best.energy)
+    assert MinimizingSampler().sample(bqm, fixed_variables={"z": 1}).first.sample == best.sample
 
 
 def test_initial_states_are_matched_by_label():
@@ -99,3 +106,20 @@ def test_seeds_ranges_and_interrupts(bqm):
 def test_bad_arguments_are_named(bqm, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         sample(bqm, **options)
+
+
+@pytest.mark.parametrize("largest", [1, 1e9])
+def test_each_read_visits_in_its_own_order(largest):
+    """One sweep of n random picks misses a share 1 / e of the variables."""
+    bqm = dimod.BQM(dict.fromkeys(range(1000), 1), {}, 0, "SPIN")
+    bqm.set_linear(0, largest)
+    start = {"initial_states": ([[1] * 1000], range(1000)), "initial_states_generator": "tile"}
+    reads = sample(bqm, (30, 30), 40, 1, randomize_order=True, seed=0, **start)
+    assert len(reads.aggregate()) == 40
+    assert_allclose((reads.record.sample == 1).mean(), np.exp(-1), atol=0.01)
+
+
+def test_an_interrupt_that_raises_and_a_beta_of_minus_zero(bqm):
+    assert len(sample(bqm, num_reads=5, interrupt_function=lambda: 1 / 0)) == 1
+    hot = sample(bqm, beta_schedule_type="custom", beta_schedule=[-0.0], num_reads=2000, seed=0)
+    assert_allclose((hot.record.sample == 1).mean(axis=0), 0.5, atol=0.05)

@@ -28,6 +28,9 @@ _SWEEPS_TO_SELECT = 300  # between selections, so that copies drift apart
 _REPLACED = 8  # one chain in so many, at each selection
 _CYCLE_SWEEPS = 150
 _CYCLE_STARTS = 0.45, 0.75  # how far into the schedule a cycle starts
+_MERGES = 1.5  # standard deviations of the reads' energies that merging must gain, to be chosen
+_CROSS = 0.02  # of the reads' distance from the best: a cycle that gains less has slowed down
+_STALLS = 12
 _PROGRESS_STEPS = 1000
 
 
@@ -124,7 +127,7 @@ class Search:
     def _cycle(self, states: np.ndarray) -> np.ndarray:
         """Until the reads stop gaining, both from warming and from each other."""
         level, stalls = math.inf, 0
-        while not self.over and stalls < 12:
+        while not self.over and stalls < _STALLS:
             chains = self._chains(states)
             self._cool(chains, self.rng.uniform(*_CYCLE_STARTS), 1, _CYCLE_SWEEPS)
             self._merge(states, chains.states())
@@ -164,9 +167,6 @@ class Search:
                     n_sweeps = int(
                         _GROWTH * n_sweeps if left > 4 * _GROWTH * n_sweeps else max(left, 1)
                     )
-
-
-_CROSS, _MERGES = 0.02, 1.5
 
 
 def lowest_states(
