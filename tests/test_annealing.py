@@ -108,10 +108,12 @@ def test_a_few_cheap_units_freeze_beside_dear_ones():
     assert not [heat for heat, _ in warm if 1 < heat < 500]
 
 
-def test_a_slack_equation_is_met_across_many_scales():
-    sizes = 2.0 ** np.arange(18)
-    net = Network.from_qubo(50 * (np.outer(sizes, sizes) - np.diag(2 * 173_555 * sizes)))
-    assert (net.anneal(n_reads=256, random_state=0).states @ sizes == 173_555).mean() > 0.25
+def test_a_knapsacks_slack_equation_is_met():
+    items = np.random.default_rng(1).integers(1000, 80_000, 22)
+    room = int(items.sum() * 0.55)
+    sizes = np.r_[items, 2.0 ** np.arange(room.bit_length())]
+    net = Network.from_qubo(50 * (np.outer(sizes, sizes) - np.diag(2 * room * sizes)))
+    assert (net.anneal(n_reads=256, random_state=0).states @ sizes == room).mean() > 0.25
 
 
 @pytest.mark.parametrize("n", [50, 200])

@@ -2,7 +2,7 @@
 
 Where two reads differ in many clusters, as on a lattice, merging them gains far more than a longer
 anneal would. There the reads are kept, warmed a little and cooled again and again, and each takes
-the better clusters. Elsewhere each round starts afresh, and good chains replace bad ones as it cools.
+the better clusters. Elsewhere each round starts afresh, and good chains replace bad ones.
 """
 
 import math

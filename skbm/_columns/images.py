@@ -16,7 +16,7 @@ _SHORTEST_IMAGE = 16  # values; a shorter row can only be a signal
 def flattened(X: Any) -> tuple[Any, tuple[int, ...] | None]:
     """A row for each image, and the images' shape if they came stacked."""
     X = np.asarray(X) if isinstance(X, list | tuple) else X
-    shape = getattr(X, "shape", ())
+    shape: Any = getattr(X, "shape", ())
     return (
         (np.reshape(X, (shape[0], math.prod(shape[1:]))), shape[1:])
         if len(shape) > 2

@@ -20,7 +20,8 @@ _SMOOTHING = 2.0  # per unit of learning rate, for 400 rows; chosen on five tabl
 def _grid(values: np.ndarray) -> tuple[float, int]:
     """The step of which all differences are multiples, or 0; and its decimals."""
     # Numbers that came as float32 are round only to its precision.
-    precision = 2e-7 if (values == values.astype(np.float32)).all() else 1e-14
+    with np.errstate(over="ignore"):
+        precision = 2e-7 if (values == values.astype(np.float32)).all() else 1e-14
     for decimals in range(9):
         scaled = values * 10.0**decimals
         slack = precision * abs(scaled).max() * bool(decimals)
@@ -95,10 +96,16 @@ class Levels:
         first, last = np.append(True, cuts), np.append(cuts, True)
         totals = np.bincount(first.cumsum() - 1, weights)
         step, decimals = _grid(values)
+        lows, highs = values[first], values[last]
+        if not cuts.all():  # a rare value that was cut off alone is spread towards its neighbours
+            lone, reach = (lows == highs) & (counts[first] < 3), (lows[1:] - highs[:-1]) / 3
+            reach = step * (reach // step) if step else reach
+            ends = np.array([lows - lone * np.append(0, reach), highs + lone * np.append(reach, 0)])
+            lows, highs = np.where(lone, ends.round(decimals) if step else ends, [lows, highs])
         return cls(
             {
-                "lows": values[first],
-                "highs": values[last],
+                "lows": lows,
+                "highs": highs,
                 "counts": totals,
                 "means": np.bincount(first.cumsum() - 1, weights * values) / totals,
                 "levels": levels[first],
@@ -155,6 +162,7 @@ class Levels:
             rng.uniform(ends[0] - self.step / 2, ends[1] + self.step / 2).clip(*ends)
         )
 
+    @np.errstate(over="ignore", invalid="ignore")
     def moments(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the variance under each row's chances of the levels."""
         means, centre = self.state["means"], np.average(self.state["means"], weights=self.counts)

@@ -39,7 +39,15 @@ def read_first(estimator: BaseEstimator, X: Any, visible: Any) -> Reading:
     if visible is None or not (
         isinstance(visible, Mapping) or "auto" in np.ravel(visible).tolist() or holds_labels(X)
     ):
-        return Reading(check_rows(estimator, X, reset=True))
+        try:
+            return Reading(check_rows(estimator, X, reset=True))
+        except ValueError as error:
+            if not holds_labels(X):
+                raise
+            raise ValueError(
+                f"X has text or times ({error}), but this machine has binary units alone. Use an "
+                "RBM, or put a OneHotEncoder first."
+            ) from error
     table, cells = read_table(estimator, densified(X), reset=True)
     names = column_names(estimator)
     kinds = read_visible(

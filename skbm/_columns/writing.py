@@ -57,6 +57,8 @@ def _fill_pandas(series: Any, fill: Fill) -> Any:
 
 def _narwhals_series(name: str, values: np.ndarray, dtype: Any, backend: Any) -> nw.Series[Any]:
     """In that dtype if it can hold them."""
+    if values.dtype.kind == "f" and dtype != nw.Unknown and np.isnan(values).all():
+        return nw.new_series(name, [None] * len(values), dtype, backend=backend)
     cells = values if values.dtype.kind in "biufMm" else values.tolist()
     series = nw.new_series(name, cells, backend=backend)
     if dtype.is_integer():

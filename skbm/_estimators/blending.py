@@ -33,7 +33,7 @@ def _numeric(coding: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def fit_field(model: DensityEstimator, numbers: np.ndarray) -> dict[str, np.ndarray] | None:
     columns, centres, scales = _numeric(Columns(model._coding))
-    if not 2 <= len(columns) <= MAX_UNITS:
+    if not 2 <= len(columns) <= MAX_UNITS or not np.isfinite(scales).all():
         return None
     return GaussianField.fit((numbers[:, columns] - centres) / scales)._asdict()
 

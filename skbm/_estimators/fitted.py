@@ -45,7 +45,7 @@ def _snapshot(value: Any) -> Any:
 def _unchanged(value: Any, snapshot: Any) -> bool:
     if isinstance(snapshot, list):
         return (
-            np.iterable(value)
+            isinstance(value, list | tuple)
             and len(value) == len(snapshot)
             and all(map(_unchanged, value, snapshot))
         )

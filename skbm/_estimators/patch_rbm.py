@@ -148,7 +148,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             )
         self.patch_shape_ = int(sides[0]), int(sides[1]), shape[2]
         grid = images.read_sizes(self.pool_shape, "pool_shape", (1, 2))
-        cells = np.resize(grid, 2) if shape[0] > 1 else (1, np.prod(grid))
+        cells = np.resize(grid, 2) if shape[0] > 1 else np.array([1, np.prod(grid)])
         self.pool_shape_ = tuple(np.minimum(cells, np.subtract(shape[:2], sides) + 1).tolist())
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -176,7 +176,9 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
                 * np.prod(self.patch_shape_)
                 * (n_patches + n_filters + np.prod(self.patch_shape_))
             )
-            check_size(size, f"n_patches={n_patches} of shape {self.patch_shape_}", "Lower them.")
+            check_size(
+                float(size), f"n_patches={n_patches} of shape {self.patch_shape_}", "Lower them."
+            )
             rng = check_seed(self.random_state)
             rows = rows[
                 np.sort(rng.permutation(rows.shape[0])[: max(_CELLS_IN_HAND // rows.shape[1], 64)])

@@ -1,6 +1,7 @@
 """Questions by the names and values of the user's columns."""
 
 from collections.abc import Mapping
+from datetime import UTC
 from numbers import Real
 from typing import Any
 
@@ -34,6 +35,8 @@ def _number(value: Any, column: int, name: Any, columns: Columns) -> float:
             raise ValueError(f"given names {name!r}, which fit skipped. Leave it out.")
         if field["type"] in ("time", "duration"):
             unit = "M8[us]" if field["type"] == "time" else "m8[us]"
+            if getattr(value, "tzinfo", None):
+                value = value.astimezone(UTC).replace(tzinfo=None)
             value = np.timedelta64(value) if field["type"] == "duration" else value
             value = read_cells(np.array([[value]]).astype(unit))[0].known[0]
         if "levels" in field:

@@ -358,8 +358,9 @@ class Network(EnergyFunction):
         Parameters
         ----------
         time_limit : float, optional
-            Seconds. By default it does a fixed amount of work, about a second's, so that a seed
-            repeats whatever ``n_jobs`` is.
+            Seconds; setting up and finishing can add about one for each million edges. By default
+            it does a fixed amount of work, of a second or two, so that a seed repeats whatever
+            ``n_jobs`` is.
         target : float, optional
             It stops early at this energy or a lower one.
         clamp, random_state, n_jobs
@@ -384,7 +385,7 @@ class Network(EnergyFunction):
         free = np.isnan(clamps[0])
         with Workers(n_jobs, verbose) as workers:
             reduction = Reduction(
-                self._graph if free.all() else self._graph.given(clamps[0]), began + seconds / 3
+                self._graph if free.all() else self._graph.given(clamps[0]), began + seconds / 5
             )
             # The reduced energies may differ in their last digits.
             found = search.lowest_states(

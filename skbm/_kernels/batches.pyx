@@ -193,7 +193,8 @@ cdef class BatchLoop(Phases):
             self.discriminator.collect(n_rows, scratch)
         memcpy(means, scratch.noise, self.weights.n_hidden * sizeof(float))
         if self.persistent and self.restart >= 0 and self.clamper.has_gaps(self.bounds[batch], scratch):
-            # Rows with gaps drift into modes of their own, which no chain would find.
+            # Rows with gaps drift into modes of their own, which no chain would find. Without
+            # this, a fit to half-hidden rows of the plants data diverges.
             row = self.clamper.slots.span(0, 1)
             row.hidden = self.chains.span((self.restart + batch) % self.n_chains, 1).hidden
             self.weights.draw_hidden(row, NULL)

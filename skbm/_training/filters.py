@@ -43,7 +43,7 @@ def learn_filters(
             / np.sqrt(variances.clip(0) + _WHITENING_FLOOR * variances.mean() + 1e-12)
             @ directions.T
         )
-        patches = np.float32((patches - centre) @ whitening)
+        patches = ((patches - centre) @ whitening).astype(np.float32)
     coder = UnitCoder(Units(np.full(n_values, BINARY if visible == "binary" else GAUSSIAN)))
     model = train_layer(Table.of_rows(patches, coder), settings, "PatchRBM", rng, workers)
     weights = whitening @ model.weights

@@ -17,6 +17,7 @@ _CHEAP_STEPS = 5e8  # updates times weights: about a second
 _FEATURE_ACTIVITY = 0.12
 _RICH_ROWS = 60  # nats. Simpler rows gain nothing from sparse features.
 _PUZZLE_WIDTH = 16  # a few rows so narrow may state a whole rule, such as parity
+_WIDE_ROWS = 100
 _WEAK_PENALTY = 3e-4
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 
@@ -128,7 +129,7 @@ def _automatic_pace(solver: str, adam: bool, work: Workload) -> tuple[float, flo
     n_weights = work.n_visible * max(work.n_hidden, 1)
     n_updates = min(n_updates, max(_CHEAP_STEPS / n_weights, 100 * math.ceil(work.n_rows / 64)))
     caution = 0.5 if solver == "tempering" else 1
-    if work.n_levels and work.n_classes:
+    if work.n_levels and work.n_classes:  # labels are learnt by heart long before rows are
         n_updates = min(n_updates, max(n_updates / 5, 2000))
     if work.for_features:
         n_updates = min(max(1.6 * min(n_updates, 2000), work.n_rows / 2), 30_000)
@@ -138,15 +139,20 @@ def _automatic_pace(solver: str, adam: bool, work: Workload) -> tuple[float, flo
     return 64, n_updates, min(0.18 / math.sqrt(work.n_visible + work.n_hidden), 0.05) * caution
 
 
-def _automatic_sweeps(solver: str, adam: bool, work: Workload, alpha: float) -> float:
-    """A weak penalty lets the weights grow, and then chains mix slowly, the more so if wide."""
+def _automatic_free_phase(
+    solver: str, adam: bool, work: Workload, alpha: float
+) -> tuple[float, float]:
+    """The chains for each row of a batch, and their sweeps."""
     if solver == "tempering":
-        return _TEMPERING_ROUNDS
+        return 1, _TEMPERING_ROUNDS
     if not adam:
-        return np.clip(100 / work.entropy, 2, 3) if work.for_features else 1
-    least = 10 if work.mixes_slowly or (work.n_levels and work.n_rows > 1000) else 6
-    weak = alpha <= _WEAK_PENALTY and not work.n_levels
-    return np.clip(weak * work.n_columns / 7, least, 20 if least == 6 else 12)
+        return 0.5, np.clip(100 / work.entropy, 2, 3) if work.for_features else 1
+    if work.n_levels and not work.mixes_slowly:
+        return 0.5, 10 if work.n_rows > 1000 else 6
+    # A weak penalty lets the weights grow, and then wide rows mix slowly too.
+    if work.mixes_slowly or (alpha <= _WEAK_PENALTY and work.n_columns > _WIDE_ROWS):
+        return 1, 12 if alpha <= _WEAK_PENALTY else 10
+    return 0.5, max(work.n_columns / 7, 6) if alpha <= _WEAK_PENALTY else 6
 
 
 def _automatic_alpha(work: Workload, generative: float, discriminative: float) -> float:
@@ -183,8 +189,15 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     usual_batch, n_updates, rate = _automatic_pace(solver, adam, work)
     batch_size = count("batch_size", usual_batch)
     n_iter = count("n_iter", n_updates / math.ceil(work.n_rows / batch_size) if work.varies else 1)
-    usual_chains = batch_size if work.mixes_slowly and adam else batch_size / 2
-    n_chains = count("n_chains", np.clip(usual_chains, min(batch_size, 16), 256))
+    l1_ratio = check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both")
+    alpha = _automatic_alpha(work, generative, discriminative)
+    if solver == "pseudolikelihood" and l1_ratio:
+        # Just above the largest gradient that chance gives an absent edge.
+        alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
+    alpha = number("alpha", alpha, "left")
+    per_row, n_sweeps = _automatic_free_phase(solver, adam, work, alpha)
+    per_row, n_sweeps = (0.5, 1) if discriminative else (per_row, n_sweeps)
+    n_chains = count("n_chains", np.clip(per_row * batch_size, min(batch_size, 16), 256))
     n_chains = min(batch_size, work.n_rows) if solver == "cd" else n_chains  # one for each row
     rows_in_hand = n_chains * (_TEMPERING_LEVELS if solver == "tempering" else 1)
     check_size(
@@ -192,13 +205,6 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
         f"batch_size={batch_size} and n_chains={n_chains}",
         "Lower them.",
     )
-    l1_ratio = check_number(params["l1_ratio"], "l1_ratio", 0, 1, "both")
-    alpha = _automatic_alpha(work, generative, discriminative)
-    if solver == "pseudolikelihood" and l1_ratio:
-        # Just above the largest gradient that chance gives an absent edge.
-        alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
-    alpha = number("alpha", alpha, "left")
-    n_sweeps = 1 if discriminative else _automatic_sweeps(solver, adam, work, alpha)
     if is_auto(sparsity):
         sparsity = _FEATURE_ACTIVITY if work.for_features and work.entropy > _RICH_ROWS else None
     return Settings(
