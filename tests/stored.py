@@ -8,10 +8,13 @@ from scipy import sparse
 
 from skbm import (
     RBM,
+    BernoulliRBM,
     BoltzmannClassifier,
     BoltzmannImputer,
     BoltzmannMachine,
+    DeepBoltzmannMachine,
     Network,
+    PatchRBM,
     RBMClassifier,
 )
 from skbm._utils.storage import FORMAT
@@ -42,6 +45,10 @@ def examples():
             np.where(np.eye(24, 2), np.nan, rng.normal(size=(24, 2))),
         ),
         "imputer": (BoltzmannImputer(RBM(2, **small)), words),
+        "table": (RBM(3, **small), np.c_[words, mixed[:, [1, 1]]]),
+        "deep": (DeepBoltzmannMachine((3, 2), **small), bits),
+        "patches": (PatchRBM(2, n_patches=100, random_state=0), bits),
+        "plain": (BernoulliRBM(3, random_state=0), bits),
     }
     found = {name: (model.fit(X, y), X, y) for name, (model, X) in models.items()}
     weights = sparse.csr_array([[0, 1.5, 0], [1.5, 0, -2], [0, -2, 0]])
@@ -53,6 +60,8 @@ def examples():
 def answers(model, X):
     if isinstance(model, BoltzmannImputer):
         return model.transform(X) == "yes" if X.dtype == object else model.transform(X)
+    if isinstance(model, PatchRBM):
+        return model.transform(X)
     return model.energy(X) if isinstance(model, Network) else model.score_samples(X)
 
 

@@ -9,7 +9,15 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network
+from skbm import (
+    RBM,
+    BernoulliRBM,
+    BoltzmannClassifier,
+    BoltzmannMachine,
+    DeepBoltzmannMachine,
+    Network,
+    PatchRBM,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -36,8 +44,14 @@ def test_annealing_stops(n_jobs):
     interrupt(lambda: net.anneal([(1, 10**12)], n_reads=64, n_jobs=n_jobs))
 
 
+def test_minimizing_stops():
+    interrupt(lambda: Network(*oracle.random_weights(200, seed=0)).minimize(time_limit=10**6))
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
-@pytest.mark.parametrize("kind", [RBM, BoltzmannMachine])
+@pytest.mark.parametrize(
+    "kind", [RBM, BoltzmannMachine, BernoulliRBM, DeepBoltzmannMachine, PatchRBM]
+)
 def test_an_interrupted_fit_leaves_the_earlier_model_or_none(kind, n_jobs, bits):
     model = kind(30, n_iter=10**8, n_jobs=n_jobs)
     interrupt(lambda: model.fit(bits))

@@ -10,7 +10,8 @@ from stored import FOLDER, answers, examples
 
 from skbm._utils import storage
 
-NAMES = ["rbm", "mixed", "machine", "joint", "per_class", "blended", "imputer", "network"]
+FIRST_NAMES = ["rbm", "mixed", "machine", "joint", "per_class", "blended", "imputer", "network"]
+NAMES = [*FIRST_NAMES, "table", "deep", "patches", "plain"]
 
 
 def through_pickle(model, _):
@@ -60,10 +61,11 @@ def test_only_public_classes_and_arrays_are_stored(fitted, name):
 @pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
 def test_every_released_format_still_opens(number):
     cases = pickle.loads((FOLDER / f"{number}.pickle").read_bytes())
-    assert set(cases) >= set(NAMES)
+    assert set(cases) == set(FIRST_NAMES if number == 1 else NAMES)
     for name, (model, X, y, expected) in cases.items():
-        # Chains fill Gaussian gaps, and their draws differ between instruction sets.
-        assert_allclose(answers(model, X), expected, atol=0.3 if name == "blended" else 0)
+        # Chains' draws and float32 sums differ between instruction sets.
+        slack = {"blended": 0.3, "deep": 1e-3, "patches": 1e-3, "table": 0.5}.get(name, 0)
+        assert_allclose(answers(model, X), expected, atol=slack)
         if hasattr(model, "partial_fit"):
             later = answers(model.partial_fit(X, y), X)
             assert np.isfinite(later).all()
