@@ -123,7 +123,8 @@ def mice_fills(holed: pd.DataFrame, seed: int) -> pd.DataFrame:
     """With no mean matching, which suits a single best guess."""
     from miceforest import ImputationKernel
 
-    kernel = ImputationKernel(declared(holed), mean_match_candidates=0, random_state=seed)
+    labelled = holed.astype(dict.fromkeys(categorical(holed), "category"))
+    kernel = ImputationKernel(labelled, mean_match_candidates=0, random_state=seed)
     kernel.mice(2, num_threads=1)
     return kernel.complete_data()
 

@@ -1,7 +1,8 @@
 """The imputer's best guesses at numbers, from its machine and from a full-covariance Gaussian.
 
 Levels blur an exact linear relation, and a small table's weak ones. So each mean is averaged with
-the Gaussian's, weighted by the inverse of the two models' variances.
+the Gaussian's, weighted by the inverse of the two models' variances; for levels by its square, since
+the two guesses share most of their error.
 """
 
 from functools import partial
@@ -52,6 +53,7 @@ def blended_fills(model: Any, field: dict[str, np.ndarray], numbers: np.ndarray)
             continue
         else:
             means, variances = levels.moments(chances[:, model.feature_slices_[column]])
-        means = means + (normal[:, k] - means) * variances / (variances + doubts[:, k] + 1e-300)
+        ratios = (doubts[:, k] / (variances + 1e-300)).clip(max=1e9) ** (1 if levels is None else 2)
+        means = means + (normal[:, k] - means) / (1 + ratios)
         filled[:, column] = means if levels is None else levels.possible(means)
     return filled

@@ -134,7 +134,8 @@ class DeepBoltzmannMachine(DensityEstimator):
             "Lower hidden_layer_sizes.",
         )
         own = {"solver": "pcd", "weighs_modes": True, "n_components": sum(sizes[1:])}
-        return self.get_params(deep=False) | own
+        # At an RBM's rate, joint training can dig modes that its chains never find.
+        return self.get_params(deep=False) | own | {"rate_share": 0.5}
 
     def _trainer(
         self,

@@ -210,7 +210,7 @@ def choose_settings(params: dict[str, Any], work: Workload) -> Settings:
     return Settings(
         solver=solver,
         optimizer="adam" if adam else "sgd",
-        learning_rate=number("learning_rate", rate, "neither"),
+        learning_rate=number("learning_rate", rate * params.get("rate_share", 1), "neither"),
         decay="streaming" if work.streaming and decay == "linear" else decay,
         batch_size=batch_size,
         n_iter=1 if work.streaming else n_iter,
