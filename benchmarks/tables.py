@@ -151,7 +151,7 @@ def fills(data: Path) -> Iterator[Row]:
                 holed = truth.mask(np.random.default_rng(seed).random(truth.shape) < 0.2)
                 seconds, filled = cpu_timed(partial(method, holed, seed))
                 scored = holed.isna() & truth.notna()
-                misses = (filled[numbers] - truth[numbers]) / truth[numbers].std()
+                misses = (filled[numbers].astype(float) - truth[numbers]) / truth[numbers].std()
                 errors.append(misses.where(scored[numbers]).pow(2).mean() ** 0.5)
                 differs = filled[labels].astype(object) != truth[labels].astype(object)
                 wrong.append(differs.where(scored[labels]).mean().mean())
