@@ -1,8 +1,8 @@
 """The imputer's best guesses at numbers, from its machine and from a full-covariance Gaussian.
 
 Levels blur an exact linear relation, and a small table's weak ones. So each mean is averaged with
-the Gaussian's, weighted by the inverse of the two models' variances; for levels by its square, since
-the two guesses share most of their error.
+the Gaussian's, weighted by the inverse of the two models' variances; for levels by its square,
+since the two guesses share most of their error.
 """
 
 from functools import partial
