@@ -17,6 +17,7 @@ from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.deep_machine import DeepBoltzmannMachine
 from skbm._estimators.imputer import BoltzmannImputer
 from skbm._estimators.patch_rbm import PatchRBM
+from skbm._estimators.potts_machine import PottsMachine
 from skbm._estimators.rbm import RBM
 from skbm._estimators.rbm_classifier import RBMClassifier
 from skbm._inference.network import Network
@@ -30,6 +31,7 @@ __all__ = [
     "DeepBoltzmannMachine",
     "Network",
     "PatchRBM",
+    "PottsMachine",
     "RBMClassifier",
 ]
 __version__ = _version("skbm")

@@ -15,6 +15,7 @@ from skbm import (
     DeepBoltzmannMachine,
     Network,
     PatchRBM,
+    PottsMachine,
     RBMClassifier,
 )
 from skbm._utils.storage import FORMAT
@@ -48,6 +49,7 @@ def examples():
         "table": (RBM(3, **small), np.c_[words, mixed[:, [1, 1]]]),
         "deep": (DeepBoltzmannMachine((3, 2), **small), bits),
         "patches": (PatchRBM(2, n_patches=100, random_state=0), bits),
+        "potts": (PottsMachine(reweight=None, **small), words),
         "plain": (BernoulliRBM(3, random_state=0), bits),
     }
     found = {name: (model.fit(X, y), X, y) for name, (model, X) in models.items()}

@@ -17,6 +17,7 @@ from skbm import (
     DeepBoltzmannMachine,
     Network,
     PatchRBM,
+    PottsMachine,
 )
 
 
@@ -60,6 +61,14 @@ def test_an_interrupted_fit_leaves_the_earlier_model_or_none(kind, n_jobs, bits)
     features = model.set_params(n_iter=1).fit_transform(bits)
     interrupt(lambda: model.set_params(n_iter=10**8).fit(bits[:, :9]))
     assert_array_equal(model.transform(bits), features)
+
+
+@pytest.mark.parametrize("solver", ["pcd", "pseudolikelihood"])
+def test_a_potts_fit_stops(solver, bits):
+    model = PottsMachine(solver=solver, n_iter=10**8, target_pearson=1, reweight=None, n_jobs=2)
+    interrupt(lambda: model.fit(bits))
+    with pytest.raises(NotFittedError):
+        model.energy(bits)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

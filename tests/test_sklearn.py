@@ -9,7 +9,14 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skbm import RBM, BoltzmannClassifier, BoltzmannImputer, BoltzmannMachine, RBMClassifier
+from skbm import (
+    RBM,
+    BoltzmannClassifier,
+    BoltzmannImputer,
+    BoltzmannMachine,
+    PottsMachine,
+    RBMClassifier,
+)
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 ESTIMATORS = [
@@ -32,6 +39,17 @@ def stochastic(_):
 @pytest.mark.filterwarnings("ignore")  # the checks feed columns that binary units do not suit
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=stochastic)
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [PottsMachine(n_iter=5, n_chains=32), PottsMachine(solver="pseudolikelihood", n_iter=5)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "It feeds real numbers, not symbols."
+    },
+)
+def test_potts_estimator_checks(estimator, check):
     check(estimator)
 
 

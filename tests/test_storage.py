@@ -11,7 +11,7 @@ from stored import FOLDER, answers, examples
 from skbm._utils import storage
 
 FIRST_NAMES = ["rbm", "mixed", "machine", "joint", "per_class", "blended", "imputer", "network"]
-NAMES = [*FIRST_NAMES, "table", "deep", "patches", "plain"]
+NAMES = [*FIRST_NAMES, "table", "deep", "patches", "plain", "potts"]
 
 
 def through_pickle(model, _):

@@ -75,39 +75,18 @@ def _modes(model: Model, memory: Attributes) -> Modes:
     return find_modes(visible.kinds, rows, np.ones(len(rows)), rng)
 
 
-class Fitted:
-    """Users may assign or edit the attributes ``names``, so it keeps a copy to compare them with.
+class Version:
+    """Users may assign or edit the attributes ``names``, so it keeps a copy to compare."""
 
-    ``read`` checks those, and returns the model, the arrays that its log Z depends on, and the
-    attributes' energy less the model's.
-    """
+    model: Any
+    _arrays: list[np.ndarray]  # that log Z depends on
 
-    def __init__(
-        self,
-        attributes: Attributes,
-        names: tuple[str, ...],
-        read: Callable[[Attributes, Columns], tuple[Any, list[np.ndarray], float]],
-    ) -> None:
-        self._sources = {name: _snapshot(attributes.get(name)) for name in (*names, "_coding")}
+    def __init__(self, attributes: Attributes, names: tuple[str, ...]) -> None:
+        self._sources = {name: _snapshot(attributes.get(name)) for name in names}
         self._stored, self._seed = attributes["_log_z"], attributes["_seeds"]["score"]
-        self.columns = Columns(attributes["_coding"])
-        self.model, self._arrays, energy_shift = read(attributes | self._sources, self.columns)
-        self.model.modes = _modes(self.model, attributes["_training"])
-        # Log Z in the user's units, less the model's own.
-        self.log_z_shift = float(np.log(self.columns.scales).sum()) - energy_shift
-
-    @cached_property
-    def costs(self) -> tuple[float, float]:
-        """Of a row without gaps, and with."""
-        return self.model.row_cost, gaps.row_cost(self.model)
 
     def is_current(self, attributes: Attributes) -> bool:
         return all(_unchanged(attributes.get(name), kept) for name, kept in self._sources.items())
-
-    def log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
-        """Each row's log density in the user's units, plus the model's log Z."""
-        functions = self.model.log_weights, partial(gaps.log_weights, self.model)
-        return rows.map(*functions, self.costs, graded=graded) + rows.log_jacobians()
 
     @cached_property
     def _digest(self) -> str:
@@ -122,6 +101,35 @@ class Fitted:
                 )
             self._stored[self._digest] = list(astuple(found))
         return LogPartition(*self._stored[self._digest])
+
+
+class Fitted(Version):
+    """``read`` checks the attributes, and returns the model, the arrays that its log Z depends on,
+    and the attributes' energy less the model's.
+    """
+
+    def __init__(
+        self,
+        attributes: Attributes,
+        names: tuple[str, ...],
+        read: Callable[[Attributes, Columns], tuple[Any, list[np.ndarray], float]],
+    ) -> None:
+        super().__init__(attributes, (*names, "_coding"))
+        self.columns = Columns(attributes["_coding"])
+        self.model, self._arrays, energy_shift = read(attributes | self._sources, self.columns)
+        self.model.modes = _modes(self.model, attributes["_training"])
+        # Log Z in the user's units, less the model's own.
+        self.log_z_shift = float(np.log(self.columns.scales).sum()) - energy_shift
+
+    @cached_property
+    def costs(self) -> tuple[float, float]:
+        """Of a row without gaps, and with."""
+        return self.model.row_cost, gaps.row_cost(self.model)
+
+    def log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
+        """Each row's log density in the user's units, plus the model's log Z."""
+        functions = self.model.log_weights, partial(gaps.log_weights, self.model)
+        return rows.map(*functions, self.costs, graded=graded) + rows.log_jacobians()
 
     def public_log_partition(self, n_jobs: int | None, verbose: int) -> LogPartition:
         found, shift = self.log_partition(n_jobs, verbose), self.log_z_shift

@@ -1,4 +1,4 @@
-from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t
 
 
 cdef extern from "vector/kernels.h" nogil:
@@ -10,6 +10,8 @@ cdef extern from "vector/kernels.h" nogil:
         BUNDLE_BYTES
         EDGE_RUN
         TABLED
+        TILE
+        MOST_STATES
         RNG_WORDS
     const float MOMENTUM_DECAY, POWER_DECAY
 
@@ -51,6 +53,21 @@ cdef extern from "vector/kernels.h" nogil:
         float temperatures[GROUP]
         float base_shares[GROUP]
         bint metropolis
+
+    ctypedef struct Potts:
+        int64_t n_sites, n_tiles
+        int n_states, per_tile
+        const void *table
+        float step
+        const float *fields
+
+    ctypedef struct Sequences:
+        int32_t *held
+        const int32_t *movable
+        uint32_t *rng
+        bint tempered
+        float betas[PAD]
+        const float *bases[PAD]
 
     ctypedef struct Step:
         bint adam
@@ -106,6 +123,15 @@ cdef extern from "vector/kernels.h" nogil:
         void (*ascend)(const Step *, const float *, int64_t, float *, float *, float *, Centring *) nogil
         void (*centre)(float *, const float *, float, int64_t, float *) nogil
         void (*transpose_strip)(const float *, int64_t, int64_t, float *, int64_t) nogil
+
+        void (*sum_tile)(const Potts *, int64_t, const int32_t *, int64_t, float *) nogil
+        void (*draw_tile)(const Potts *, int64_t, const Sequences *, const float *) nogil
+        void (*tile_means)(const Potts *, int64_t, const int32_t *, const float *, float *) nogil
+        void (*round_tile)(const float *, int, int, const float *, float, int16_t *, float *,
+                           float *) nogil
+        void (*take_and_balance)(const float *, float, float *, float *) nogil
+        double (*weigh_neighbours)(const int8_t *, const int8_t *, const double *, int64_t,
+                                   int32_t) nogil
 
         int64_t (*nonzeros32)(const float *, int64_t, int32_t *, float *) nogil
         int64_t (*nonzeros64)(const double *, int64_t, int32_t *, double *) nogil

@@ -28,7 +28,7 @@ py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 
 modules = [
   'isa', 'bits', 'sums', 'sweeps', 'rounded', 'gradient', 'phases', 'graph_batches',
   'units', 'blocks', 'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
-  'mean_field', 'merging', 'patches',
+  'mean_field', 'merging', 'patches', 'sites', 'pairs',
 ]
 foreach name : modules
   py.extension_module(

@@ -1,5 +1,7 @@
 """The last correction of each stratum's share, which training leaves a little noisy."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from skbm._algorithms.ais import blank_row, walk
@@ -7,19 +9,21 @@ from skbm._algorithms.partition import count_walks
 from skbm._models.interface import Model
 from skbm._utils.threads import Workers
 
+AnyModel = TypeVar("AnyModel", bound=Model)
+
 _MOST_ROUNDS = 4
 _NEAR_ENOUGH = 0.0008  # nats a row that the wrong shares cost: some 0.02 in a share
 _LEAST_VARIANCE = 0.01  # a cell that seems certain in a few rows must not take all of the tilt
 
 
 def balanced(
-    model: Model,
+    model: AnyModel,
     strata: np.ndarray,
     n_inputs: int,
     n_sweeps: float,
     rng: np.random.Generator,
     workers: Workers,
-) -> Model:
+) -> AnyModel:
     """Tilts the biases of the first ``n_inputs`` units, which changes no feature and no p(y | x).
 
     A tilt d adds d . mean_k to the log share of stratum k, and costs d' Cov d / 2 within it. The

@@ -35,7 +35,7 @@ def _fills_badly(model: Model, values: np.ndarray, rng: np.random.Generator) -> 
     return not ours <= 1.25 * plain + 5
 
 
-def _wrong_share(model: Model, walks: Walks) -> str | None:
+def wrong_share(model: Model, walks: Walks) -> str | None:
     """A cluster's share may be off by a fixed amount, or tenfold, besides the estimate's error."""
     if model.modes is None or len(model.modes) == 1:
         return None
@@ -102,7 +102,7 @@ def find_trouble(
                 remedy,
             )
         # A fit that has hardly begun has no modes yet, and says so by its score.
-        if score > independent + 1 and (problem := _wrong_share(model, walks)):
+        if score > independent + 1 and (problem := wrong_share(model, walks)):
             if settings.weighs_modes:
                 return Trouble(problem, "Raise n_iter, n_components or alpha.", False)
             remedy = f"Set {settings.to_weigh_modes}, so that training weighs the clusters."

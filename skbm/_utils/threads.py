@@ -150,6 +150,11 @@ class Workers:
         if self._bar is not None and self._bar.unit == unit:
             self._bar.update(count)
 
+    def show(self, text: str) -> None:
+        """Beside the bar."""
+        if self._bar is not None:
+            self._bar.set_postfix_str(text)
+
     def share(self, n: int, cost_each: float) -> list[slice]:
         """Ranges of n independent pieces, short enough for a task and to busy every thread."""
         return slices(n, per_task(cost_each, -(-n // self.count)))

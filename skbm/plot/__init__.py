@@ -3,14 +3,18 @@
 from skbm.plot._columns import ColumnWeightsDisplay, MarginalsDisplay
 from skbm.plot._couplings import CouplingDisplay
 from skbm.plot._curves import EnergyDisplay, HistoryDisplay
+from skbm.plot._families import ContactDisplay, MutationDisplay, PairsDisplay
 from skbm.plot._tiles import SamplesDisplay, WeightsDisplay
 
 __all__ = [
     "ColumnWeightsDisplay",
+    "ContactDisplay",
     "CouplingDisplay",
     "EnergyDisplay",
     "HistoryDisplay",
     "MarginalsDisplay",
+    "MutationDisplay",
+    "PairsDisplay",
     "SamplesDisplay",
     "WeightsDisplay",
 ]

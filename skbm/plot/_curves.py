@@ -12,6 +12,8 @@ from skbm._utils.checks import as_floats
 from skbm.plot._display import Display
 
 _MOST_LINES = 32
+_CURVES = "epoch", "Reconstruction loss", "validation_score", "Held-out log-likelihood (nats)"
+_POTTS_CURVES = "update", "Minus the pseudolikelihood", "pearson", "Pearson correlation"
 
 
 def _on_second_axis(ax: Axes, x: ArrayLike, y: ArrayLike, label: str) -> None:
@@ -21,7 +23,7 @@ def _on_second_axis(ax: Axes, x: ArrayLike, y: ArrayLike, label: str) -> None:
 
 
 class HistoryDisplay(Display):
-    """The training loss by epoch, with the held-out score if early stopping measured it.
+    """The training loss, with the held-out score or the Pearson correlation if it was measured.
 
     Parameters
     ----------
@@ -37,12 +39,13 @@ class HistoryDisplay(Display):
         self.history = history
 
     def _draw(self, ax: Axes) -> None:
-        epochs, scores = self.history["epoch"], self.history["validation_score"]
-        (self.line_,) = ax.plot(epochs, self.history["train_loss"], color="C0", marker=".")
-        ax.set_xlabel("Epoch")
-        ax.set_ylabel("Reconstruction loss (nats)", color="C0")
+        step, loss, second, label = _POTTS_CURVES if "update" in self.history else _CURVES
+        steps, scores = self.history[step], self.history[second]
+        (self.line_,) = ax.plot(steps, self.history["train_loss"], color="C0", marker=".")
+        ax.set_xlabel(step.capitalize())
+        ax.set_ylabel(f"{loss} (nats)", color="C0")
         if not np.isnan(scores).all():
-            _on_second_axis(ax, epochs, scores, "Held-out log-likelihood (nats)")
+            _on_second_axis(ax, steps, scores, label)
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
@@ -50,7 +53,7 @@ class HistoryDisplay(Display):
 
         Parameters
         ----------
-        estimator : RBM, BoltzmannMachine or RBMClassifier
+        estimator : an estimator with ``history_``
         ax : matplotlib.axes.Axes, optional
 
         Returns

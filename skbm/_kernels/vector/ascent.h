@@ -50,20 +50,26 @@ static void centre(float *row, const float *means, float share, int64_t width, f
     }
 }
 
-/* Copies PAD rows into PAD columns. log2(LANES) perfect shuffles transpose a square. */
+/* log2(LANES) perfect shuffles transpose a square. */
+INLINE void transpose_square(vf *square) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) {
+        vf next[LANES];
+        UNROLL for (int k = 0; k < LANES / 2; k++) {
+            next[2 * k] = ZIP(square[k], square[k + LANES / 2], 0);
+            next[2 * k + 1] = ZIP(square[k], square[k + LANES / 2], LANES / 2);
+        }
+        UNROLL for (int k = 0; k < LANES; k++) square[k] = next[k];
+    }
+}
+
+/* Copies PAD rows into PAD columns. */
 static void transpose_strip(const float *rows, int64_t stride, int64_t width, float *out,
                             int64_t out_stride) {
     for (int64_t i = 0; i < width; i += LANES) {
         for (int top = 0; top < PAD; top += LANES) {
-            vf square[LANES], next[LANES];
+            vf square[LANES];
             UNROLL for (int k = 0; k < LANES; k++) square[k] = AT(vf, rows + (top + k) * stride + i);
-            UNROLL for (int round = 1; round < LANES; round *= 2) {
-                UNROLL for (int k = 0; k < LANES / 2; k++) {
-                    next[2 * k] = ZIP(square[k], square[k + LANES / 2], 0);
-                    next[2 * k + 1] = ZIP(square[k], square[k + LANES / 2], LANES / 2);
-                }
-                UNROLL for (int k = 0; k < LANES; k++) square[k] = next[k];
-            }
+            transpose_square(square);
             UNROLL for (int k = 0; k < LANES; k++) AT(vf, out + (i + k) * out_stride + top) = square[k];
         }
     }

@@ -10,6 +10,8 @@ enum {
     BUNDLE_BYTES = 64, /* of one unit's narrow lanes: two groups at 8 bits, or one at 16 */
     EDGE_RUN = 4,   /* narrow sweeps pad each unit's edges to a multiple, for fewer branches */
     TABLED = 4096,  /* places from which a table of noise is read */
+    TILE = 64,      /* units in a row of a Potts model's table: as many whole sites as fit */
+    MOST_STATES = 32, /* of a site */
     RNG_WORDS = 4 * PAD, /* a generator's state, for each lane */
 };
 
@@ -68,6 +70,25 @@ typedef struct {
     float base_shares[GROUP];
     int metropolis;
 } Rule;
+
+/* Sites of n_states units each, of which one is on. Unit u is in tile u / TILE. */
+typedef struct {
+    int64_t n_sites, n_tiles;
+    int n_states, per_tile;
+    const void *table; /* the couplings, [tile][unit][TILE]: int16 multiples of step, or float */
+    float step;        /* or 0. No sum of a unit's couplings can wrap. */
+    const float *fields;
+} Potts;
+
+/* PAD chains of a Potts model. Their fields are beta * field + (1 - beta) * base. */
+typedef struct {
+    int32_t *held;          /* [site][chain]: TILE times the unit that is on */
+    const int32_t *movable; /* [site][chain], or NULL */
+    uint32_t *rng;
+    int tempered;
+    float betas[PAD];
+    const float *bases[PAD];
+} Sequences;
 
 /* One step of gradient ascent under an elastic-net penalty. */
 typedef struct {
@@ -149,6 +170,16 @@ typedef struct {
     void (*centre)(float *row, const float *means, float share, int64_t width, float *total);
     void (*transpose_strip)(const float *rows, int64_t stride, int64_t width, float *out,
                             int64_t out_stride);
+
+    void (*sum_tile)(const Potts *, int64_t tile, const int32_t *held, int64_t n_groups, float *sums);
+    void (*draw_tile)(const Potts *, int64_t tile, const Sequences *, const float *sums);
+    void (*tile_means)(const Potts *, int64_t tile, const int32_t *held, const float *sums,
+                       float *out);
+    void (*round_tile)(const float *couplings, int n_sites, int n_states, const float *means,
+                       float step, int16_t *out, float *reach, float *pull);
+    void (*take_and_balance)(const float *total, float share, float *row, float *rest);
+    double (*weigh_neighbours)(const int8_t *sequence, const int8_t *panel, const double *weights,
+                               int64_t n_sites, int32_t allowed);
 
     REAL_KERNELS(float, 32)
     REAL_KERNELS(double, 64)

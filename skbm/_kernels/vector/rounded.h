@@ -37,7 +37,7 @@ INLINE void add_tile16(const int16_t *matrix, int64_t stride, const int64_t *sta
 static void add_rows16(const int16_t *matrix, int64_t stride, int64_t width, const int64_t *start,
                        const int32_t *index, const float *signs, int64_t n_rows, int16_t *out,
                        int64_t out_stride) {
-#define TILE(n_vectors)                                                                            \
+#define CASE(n_vectors)                                                                            \
     case n_vectors:                                                                                \
         add_tile16(matrix + i, stride, start, index, signs, n_rows, out + i, out_stride,           \
                    n_vectors);                                                                     \
@@ -46,12 +46,12 @@ static void add_rows16(const int16_t *matrix, int64_t stride, int64_t width, con
     for (int64_t n_tiles = (left + 12) / 13; n_tiles; n_tiles--) {
         int64_t size = left / n_tiles;
         switch (size) {
-            TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) TILE(7)
-            TILE(8) TILE(9) TILE(10) TILE(11) TILE(12) TILE(13)
+            CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7)
+            CASE(8) CASE(9) CASE(10) CASE(11) CASE(12) CASE(13)
         }
         left -= size, i += 2 * LANES * size;
     }
-#undef TILE
+#undef CASE
 }
 
 /* fields = bias + step * sums */

@@ -51,17 +51,17 @@ INLINE void NAME(add_tile)(const real *matrix, int64_t stride, const int64_t *st
 static void NAME(add_rows)(const real *matrix, int64_t stride, int64_t width,
                            const int64_t *start, const int32_t *index, const real *value,
                            int64_t n_rows, const real *bias, real *out, int64_t out_stride) {
-#define TILE(n_vectors)                                                                            \
+#define CASE(n_vectors)                                                                            \
     case n_vectors:                                                                                \
         NAME(add_tile)(matrix + i, stride, start, index, value, n_rows, bias ? bias + i : NULL,    \
                        out + i, out_stride, n_vectors);                                            \
         break;
     for (int64_t i = 0; i < width; i += 8 * N) {
         switch (width - i < 8 * N ? (width - i) / N : 8) {
-            TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) TILE(7) TILE(8)
+            CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8)
         }
     }
-#undef TILE
+#undef CASE
 }
 
 static real NAME(dot)(const real *left, const real *right, int64_t n) {

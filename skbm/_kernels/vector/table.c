@@ -4,6 +4,7 @@
 #include "dots.h"
 #include "labels.h"
 #include "narrow.h"
+#include "sites.h"
 
 #define ENTRY(name) .name = name
 #define BOTH(name) ENTRY(name##32), ENTRY(name##64)
@@ -19,5 +20,7 @@ const Kernels TABLE = {
     ENTRY(draw_bits), ENTRY(restore), ENTRY(blend), ENTRY(catch_up), ENTRY(move_means),
     ENTRY(edge_products), ENTRY(activate), ENTRY(add_centred),
     ENTRY(ascend), ENTRY(centre), ENTRY(transpose_strip),
+    ENTRY(sum_tile), ENTRY(draw_tile), ENTRY(tile_means), ENTRY(round_tile),
+    ENTRY(take_and_balance), ENTRY(weigh_neighbours),
     BOTH(nonzeros), BOTH(add_rows), BOTH(sigmoid), BOTH(softplus_sum), BOTH(dot), BOTH(relax),
 };

@@ -1,0 +1,397 @@
+"""``PottsMachine``: a fully connected machine of many-state sites, for families of sequences."""
+
+import os
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from skbm._algorithms import sampling
+from skbm._algorithms.ais import blank_row
+from skbm._columns import alignments, parameter_files, sequences
+from skbm._columns.alphabet import (
+    Alphabet,
+    choose_alphabet,
+    encode,
+    gap_of,
+    is_biological,
+    with_gaps,
+)
+from skbm._columns.validation import all_or_nothing, check_sample_weight
+from skbm._estimators.completion import METHODS
+from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.potts_weights import FORBIDDEN, HeldPotts, fill_unknown, model_of
+from skbm._inference.results import LogPartition
+from skbm._models.potts.model import PottsModel
+from skbm._models.potts.readings import contact_scores, mutation_effects
+from skbm._models.potts.statistics import frequencies, sequence_weights
+from skbm._models.potts.tiles import Tiles
+from skbm._training.potts.run import PottsRun, announce, check_memory, choose_settings
+from skbm._training.potts.subfamilies import with_subfamilies
+from skbm._training.potts.trainer import PottsTrainer
+from skbm._training.settings import is_auto
+from skbm._utils.advice import warn_unsure
+from skbm._utils.checks import Seed, check_number, check_option, check_seed
+from skbm._utils.storage import StoredEstimator
+from skbm._utils.threads import Workers
+
+
+class PottsMachine(DensityMixin, StoredEstimator):
+    """A Boltzmann machine for an alignment of proteins or RNA, or for any table of symbols.
+
+    Its energy is ``-sum_i h_i(x_i) - sum_{i<j} J_ij(x_i, x_j)``. Every method takes a path to a
+    FASTA, A2M, A3M or Stockholm file, a list of strings or of Biopython's records, or a 2-D table.
+    Lower-case letters and dots are insertions, unless everything is in lower case. T and U are one
+    letter. Ambiguous letters (X, B, Z, or N in RNA) and missing cells count as gaps, except that
+    ``complete`` fills them.
+
+    Parameters
+    ----------
+    solver : {"auto", "pcd", "pseudolikelihood"}, default="auto"
+        "pcd" follows the likelihood with persistent chains, and so gives samples like the data.
+        "pseudolikelihood" is faster, and better for the effects of mutations. "auto" is "pcd" up
+        to about 200 amino acids or 800 bases.
+    alphabet : {"auto", "protein", "rna", "dna"}, str or list, default="auto"
+        Up to 32 symbols. The named ones are ``-ACDEFGHIKLMNPQRSTVWY``, ``-ACGU`` and ``-ACGT``.
+        "auto" finds one of those, or else sorts the symbols that it sees.
+    reweight : float or None, default=0.8
+        A sequence weighs 1 over the number that are at least this identical to it. Use None for
+        independent rows, such as survey answers.
+    alpha : float or "auto", default="auto"
+        The penalty ``alpha * J**2 / 2`` on each coupling, against the mean log-likelihood or half
+        the mean pseudolikelihood.
+    learning_rate : float or "auto", default="auto"
+    n_iter : int or "auto", default="auto"
+        The most updates.
+    n_chains : int or "auto", default="auto"
+        Chains, or for the pseudolikelihood, the most sequences in an update.
+    n_sweeps : int or "auto", default="auto"
+        Of the chains, for each update.
+    target_pearson : float, default=0.99
+        "pcd" cools down once the Pearson correlation between the chains' connected pair frequencies
+        and the data's reaches this, or stalls; 1 makes every update. It is measured with little
+        noise, so counts from 10,000 samples give a few hundredths less.
+    n_jobs : int, optional
+        Threads, or -1 for one per core. It never changes a result.
+    verbose : int or bool, default=0
+        Whether to show progress bars, with the memory that a fit takes.
+    random_state : int, RandomState or Generator, optional
+
+    Attributes
+    ----------
+    fields_ : ndarray of shape (n_sites, n_states)
+    couplings_ : ndarray of shape (n_sites, n_sites, n_states, n_states)
+        Float32, with ``couplings_[i, j, a, b] == couplings_[j, i, b, a]`` and zeros for ``i == j``.
+    alphabet_ : str or list
+        The states in order. A table's missing cells are the state None.
+    sequence_weights_ : ndarray of shape (n_sequences,)
+    n_effective_ : float
+        Their sum.
+    pearson_ : float
+        The correlation on fresh chains; NaN for the pseudolikelihood.
+    history_ : dict of lists
+        Every 50 updates: "update", "learning_rate", "train_loss" (minus the pseudolikelihood of
+        some training rows), and the training chains' "pearson" and "slope".
+    n_iter_ : int
+    solver_, alpha_, learning_rate_, n_chains_, n_sweeps_
+        The settings that ``fit`` used, with each "auto" resolved.
+    n_features_in_ : int
+        The sites.
+    feature_names_in_ : ndarray of str
+        Present if X had column names.
+
+    References
+    ----------
+    Figliuzzi, Barrat-Charlaix and Weigt (2018), How pairwise coevolutionary models capture the
+    collective residue variability in proteins?
+
+    Ekeberg, Lovkvist, Lan, Weigt and Aurell (2013), Improved contact prediction in proteins.
+
+    Examples
+    --------
+    >>> from skbm import PottsMachine
+    >>> stems = ["GAAAC", "CAUAG", "AACAU", "UAGAA", "GACAC", "CAAAG", "AAUAU", "UAAAA"]
+    >>> model = PottsMachine(solver="pseudolikelihood", reweight=None).fit(stems)
+    >>> divmod(int(model.contact_scores().argmax()), 5)
+    (0, 4)
+    """
+
+    alphabet_: Alphabet
+    _held: list[HeldPotts | None]
+
+    def __init__(
+        self,
+        *,
+        solver: str = "auto",
+        alphabet: Any = "auto",
+        reweight: float | None = 0.8,
+        alpha: float | str = "auto",
+        learning_rate: float | str = "auto",
+        n_iter: int | str = "auto",
+        n_chains: int | str = "auto",
+        n_sweeps: int | str = "auto",
+        target_pearson: float = 0.99,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.solver = solver
+        self.alphabet = alphabet
+        self.reweight = reweight
+        self.alpha = alpha
+        self.learning_rate = learning_rate
+        self.n_iter = n_iter
+        self.n_chains = n_chains
+        self.n_sweeps = n_sweeps
+        self.target_pearson = target_pearson
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = tags.input_tags.allow_nan = True
+        return tags
+
+    def _weigh(self, symbols: np.ndarray, sample_weight: Any) -> np.ndarray:
+        repeats = check_sample_weight(sample_weight, len(symbols))
+        if self.reweight is None:
+            return repeats.copy()
+        identity = check_number(self.reweight, "reweight", 0, 1, "right")
+        weights, kept = np.zeros(len(symbols)), repeats > 0
+        with Workers(self.n_jobs) as workers:
+            weights[kept] = sequence_weights(symbols[kept], repeats[kept], identity, workers)
+        if weights.sum() < kept.sum() / 2 and not is_biological(self.alphabet_):
+            warnings.warn(
+                f"reweight={identity} counts these {kept.sum():,} rows as {weights.sum():,.0f}, "
+                "and makes rare ones weigh more. If they are independent, set reweight=None.",
+                stacklevel=3,
+            )
+        return weights
+
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the fields and the couplings.
+
+        Parameters
+        ----------
+        X : path, sequences or table
+        y : ignored
+        sample_weight : array-like of shape (n_sequences,), optional
+            Counts as that many repeats of each sequence, before any reweighting.
+
+        Returns
+        -------
+        self
+        """
+        # The products of a step are too small for BLAS's threads to help beside ours.
+        with (
+            all_or_nothing(self),
+            Workers(self.n_jobs, self.verbose) as workers,
+            threadpool_limits(1, "blas"),
+        ):
+            rows, rng = sequences.read(self, X, reset=True), check_seed(self.random_state)
+            self.alphabet_ = choose_alphabet(self.alphabet, rows.cells, rows.form == "text")
+            tiles = Tiles(self.n_features_in_, len(self.alphabet_))
+            n_bytes = check_memory(len(rows.cells), tiles)
+            symbols = with_gaps(encode(rows.cells, self.alphabet_, rows.names), self.alphabet_)
+            self.sequence_weights_ = weights = self._weigh(symbols, sample_weight)
+            self.n_effective_, kept = float(weights.sum()), weights > 0
+            settings = choose_settings(self.get_params(), tiles, max(self.n_effective_, 1))
+            announce(settings, tiles, n_bytes, not is_auto(self.n_iter))
+            with workers.progress(
+                f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", settings.n_iter, "update"
+            ):
+                trainer = PottsTrainer(symbols[kept], weights[kept], tiles.n_states, workers)
+                run = PottsRun(trainer, settings, rng)
+                model = run.train()
+            if not is_biological(self.alphabet_) and is_auto(self.alphabet) and rows.form != "text":
+                # A table's columns share an alphabet, but each may use only some of it.
+                model.fields[frequencies(symbols, weights, tiles.n_states) == 0] = FORBIDDEN
+            self._keep(model, rows.form, rng)
+            for name in "solver", "alpha", "learning_rate", "n_chains", "n_sweeps":
+                setattr(self, name + "_", getattr(run.settings, name))
+            self.history_, self.n_iter_, self.pearson_ = run.curves, run.n_iter, run.pearson
+        return self
+
+    def _keep(self, model: PottsModel, form: str, rng: np.random.Generator) -> None:
+        assert model.modes is not None
+        self.fields_, self.couplings_, self._form = model.fields, model.table.couplings(), form
+        score_seed, sample_seed = rng.integers(2**62, size=2).tolist()
+        self._seeds = {"score": score_seed, "sample": sample_seed, "samples_drawn": 0}
+        self._base, self._modes = model.base, model.modes.state()
+        self._log_z: dict[str, list[Any]] = {}
+        self._held = [None]
+
+    def _fitted(self) -> HeldPotts:
+        check_is_fitted(self, "_base")
+        attributes = vars(self).copy()
+        held = attributes["_held"][0]
+        if held is None or not held.is_current(attributes):
+            held = attributes["_held"][0] = HeldPotts(attributes)
+        return held
+
+    def _symbols(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "_base")
+        rows = sequences.read(self, X, reset=False)
+        return with_gaps(encode(rows.cells, self.alphabet_, rows.names), self.alphabet_)
+
+    def energy(self, X: Any) -> np.ndarray:
+        """The energy of each sequence. Lower is likelier."""
+        with Workers(self.n_jobs) as workers:
+            return self._fitted().model.energies(self._symbols(X), workers)
+
+    def log_partition(self) -> LogPartition:
+        """log Z: exact for up to 2**24 possible sequences, else by AIS. It is computed once."""
+        return self._fitted().log_partition(self.n_jobs, self.verbose)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The log-likelihood of each sequence, in nats."""
+        return -self.energy(X) - self.log_partition().value
+
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """The mean log-likelihood of the sequences, which are not reweighted."""
+        scores = self.score_samples(X)
+        return float(np.average(scores, weights=check_sample_weight(sample_weight, len(scores))))
+
+    def pseudo_log_likelihood(self, X: Any, y: object = None) -> float:
+        """The mean over sequences of the sum of log p(site | the others). It needs no log Z."""
+        with Workers(self.n_jobs) as workers:
+            scores = self._fitted().model.site_log_likelihoods(self._symbols(X), workers)
+        return float(scores.sum(axis=1).mean())
+
+    def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> Any:
+        """Draw sequences, from chains that start in every subfamily, as :meth:`RBM.sample` does.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState or Generator, optional
+            By default each call advances a stream of the model's own.
+
+        Returns
+        -------
+        list of str, or a table if ``fit`` saw one
+        """
+        model, rng = self._fitted().model, next_rng(self._seeds, random_state)
+        n_samples = check_n_samples(n_samples, model.fields.size // 6)  # they are bytes
+        if is_auto(self.solver) and getattr(self, "solver_", "") == "pseudolikelihood":
+            warn_unsure(
+                "So wide a family was fitted by pseudolikelihood, whose samples may be unlike it.",
+                "Fit with solver='pcd'.",
+            )
+        with Workers(self.n_jobs, self.verbose) as workers:
+            states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
+        return sequences.write(self, model.tiles.read_one_hot(states), self._form)
+
+    def complete(self, X: Any, *, method: str = "marginal", random_state: Seed = None) -> Any:
+        """Fill the unknown sites: "?", ambiguous letters and missing cells. Gaps stay gaps.
+
+        Parameters
+        ----------
+        X : path, sequences or table
+        method : {"marginal", "map", "sample"}, default="marginal"
+            As in :meth:`RBM.complete`.
+        random_state : int, RandomState or Generator, optional
+
+        Returns
+        -------
+        list of str, without the insertions; or a table if X is one
+        """
+        check_option(method, "method", METHODS)
+        model, rows = self._fitted().model, sequences.read(self, X, reset=False)
+        rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
+        symbols = encode(rows.cells, self.alphabet_, rows.names)
+        if self.alphabet_[0] is None:  # "missing" is no filling
+            model = model.tilted(
+                FORBIDDEN * (np.arange(model.fields.size) % len(self.alphabet_) == 0)
+            )
+        with Workers(self.n_jobs) as workers:
+            filled = fill_unknown(model, symbols, method, rng, workers)
+        return sequences.write(self, filled, rows.form, X)
+
+    def residue_numbers(self, sequence: Any) -> np.ndarray:
+        """The number of an aligned sequence's residue in each column, or 0 at its gaps.
+
+        Insertions count. A record named like "BLAT_ECOLX/24-286" starts at 24, and others at 1.
+        """
+        record = sequences.read_one(self, sequence)
+        places = alignments.residues_of_columns(record)[0]
+        return np.where(places < 0, 0, places + alignments.first_residue(record))
+
+    def contact_scores(self, sequence: Any = None) -> np.ndarray:
+        """How strongly each two sites are coupled. The highest distant pairs tend to touch.
+
+        A score is the Frobenius norm of a block in the zero-sum gauge, without the gap state, less
+        the average-product correction.
+
+        Parameters
+        ----------
+        sequence : str or Biopython record, optional
+            An aligned sequence. Rows and columns are then its residues in order, rather than the
+            alignment's columns, with NaN for its insertions.
+
+        Returns
+        -------
+        ndarray of shape (n_sites, n_sites) or (n_residues, n_residues)
+        """
+        scores = contact_scores(self._fitted().couplings, gap_of(self.alphabet_))
+        if sequence is None:
+            return scores
+        record = sequences.read_one(self, sequence)
+        return alignments.by_residue(alignments.by_residue(scores, record).T, record)
+
+    def mutation_effects(self, sequence: Any, *, by_residue: bool = False) -> np.ndarray:
+        """log p(mutant) - log p(sequence), for every change at one site.
+
+        Parameters
+        ----------
+        sequence : str, Biopython record or 1-D array of symbols
+            Aligned, as the training sequences are.
+        by_residue : bool, default=False
+            Whether the rows are the sequence's residues in order, with NaN for its insertions.
+
+        Returns
+        -------
+        ndarray of shape (n_sites, n_states) or (n_residues, n_states)
+            Its columns follow ``alphabet_``.
+        """
+        held = self._fitted()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            symbols = self._symbols([sequence])[0]
+        effects = mutation_effects(held.model.fields, held.couplings, symbols)
+        if not by_residue:
+            return effects
+        return alignments.by_residue(effects, sequences.read_one(self, sequence))
+
+    def write_parameters(self, path: str | os.PathLike) -> None:
+        """Write adabmDCA's text format.
+
+        It has a line ``J i j a b value`` for each two sites i < j and each two symbols, and then
+        ``h i a value``. Sites count from 0, and symbols are letters, in the order of ``alphabet_``.
+        """
+        held = self._fitted()
+        parameter_files.write(path, held.model.fields, held.couplings, self.alphabet_)
+
+    @classmethod
+    def read_parameters(cls, path: str | os.PathLike, *, alphabet: str = "auto") -> Self:
+        """A fitted machine from adabmDCA's text format. Absent lines are zeros.
+
+        Parameters
+        ----------
+        path : str or path
+        alphabet : str, default="auto"
+            "auto" takes the symbols in the order of the file's fields.
+        """
+        given = None if is_auto(alphabet) else "".join(choose_alphabet(alphabet))
+        fields, couplings, found = parameter_files.read(path, given)
+        machine = cls(alphabet=found)
+        machine.alphabet_, machine.n_features_in_ = choose_alphabet(found), len(fields)
+        model, rng = model_of(fields, couplings, np.zeros(fields.size)), np.random.default_rng(0)
+        machine._keep(with_subfamilies(model, None, rng), "text", rng)
+        return machine

@@ -1,0 +1,149 @@
+"""An alignment's weights, and the connected pair frequencies that a Potts model must match."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from skbm._kernels import layout, pairs, sites
+from skbm._models.potts.tiles import TILE, Tiles
+from skbm._utils.threads import SERIAL, Workers, per_task, slices
+
+_AT_ONCE = 1024  # sequences, whose residuals then stay in level 2
+_Members = tuple[np.ndarray, np.ndarray, np.ndarray]  # each unit's sequences, in CSC form
+Residuals = Callable[[int, slice], np.ndarray]  # of a tile's units, for some of the sequences
+
+
+def sequence_weights(
+    symbols: np.ndarray, repeats: np.ndarray, identity: float, workers: Workers
+) -> np.ndarray:
+    """Each sequence's repeats, over those of all that are at least so identical to it."""
+    n_rows, n_sites = symbols.shape
+    allowed, n_padded = int(n_sites * (1 - identity) + 1e-9), layout.round_up(n_rows, TILE)
+    panels = layout.padded(symbols, n_padded, n_sites, dtype=np.int8).reshape(-1, TILE, n_sites)
+    others = panels.swapaxes(1, 2).copy(), np.pad(repeats, (0, n_padded - n_rows)).reshape(-1, TILE)
+    near = workers.map(
+        lambda part: sites.weigh_neighbours(symbols[part], *others, allowed),
+        slices(n_rows, per_task(symbols.size / 32, 256)),
+    )
+    return repeats / np.concatenate(near)
+
+
+def frequencies(symbols: np.ndarray, shares: np.ndarray, n_states: int) -> np.ndarray:
+    """By (site, state)."""
+    return np.array([np.bincount(column, shares, n_states) for column in symbols.T])
+
+
+def connected_frequencies(symbols: np.ndarray, weights: np.ndarray, n_states: int) -> np.ndarray:
+    """Of every two states of different sites, as a flat list."""
+    tiles, shares = Tiles(symbols.shape[1], n_states), weights / weights.sum()
+    measured = Covariances(tiles, frequencies(symbols, shares, n_states))
+    measured.measure_counts(symbols, shares, SERIAL)
+    site = np.arange(len(tiles.units)) // n_states
+    return measured.matrix()[site[:, None] < site]
+
+
+def triangle_row(tile: int) -> slice:
+    """See ``_kernels/pairs.pyx``."""
+    return slice(tile * (tile + 1) // 2, (tile + 1) * (tile + 2) // 2)
+
+
+def new_triangle(tiles: Tiles) -> np.ndarray:
+    return layout.aligned_zeros(triangle_row(tiles.count).start, TILE * TILE)
+
+
+class Covariances:
+    """The mean of residual x (unit - its entry in ``means``), for every two units."""
+
+    def __init__(self, tiles: Tiles, means: np.ndarray) -> None:
+        self.tiles, self.means = tiles, tiles.padded(means.ravel())
+        self._commonest = means.argmax(axis=1)
+        self._table = layout.aligned_zeros(tiles.count, tiles.width, TILE)
+        self.totals = layout.aligned_zeros(tiles.count, TILE)  # of the residuals alone
+        site = np.arange(TILE) // tiles.n_states
+        self.between_sites = (site[:, None] != site).astype(np.float32).ravel()
+
+    def centres(self, tile: int) -> np.ndarray:
+        return self.means[tile * TILE : (tile + 1) * TILE]
+
+    def indicators(self, symbols: np.ndarray, tile: int) -> np.ndarray:
+        """Which of a tile's units each sequence has on."""
+        out, own = layout.aligned_zeros(len(symbols), TILE), self.tiles.sites_of(tile)
+        np.put_along_axis(out, symbols[:, own] + self.tiles.firsts[own] % TILE, 1, axis=1)
+        return out
+
+    def _members(self, symbols: np.ndarray, shares: np.ndarray) -> _Members:
+        rare = symbols != self._commonest
+        counts = rare.sum(axis=1)
+        entries = (
+            shares.repeat(counts),
+            (symbols + self.tiles.firsts)[rare],
+            np.r_[0, counts.cumsum()],
+        )
+        lists = sparse.csr_array(entries, (len(symbols), self.tiles.width)).tocsc()
+        return lists.indptr.astype(np.int64), lists.indices.astype(np.int32), lists.data
+
+    def measure(
+        self, symbols: np.ndarray, shares: np.ndarray, residuals: Residuals, workers: Workers
+    ) -> None:
+        tiles, shares = self.tiles, shares.astype(np.float32)
+        places = tiles.firsts, tiles.firsts + self._commonest, tiles.n_states
+
+        def add(task: tuple[int, slice, _Members]) -> None:
+            tile, part, members = task
+            values = residuals(tile, part)
+            total = np.einsum("s,su->u", shares[part], values)
+            self.totals[tile] += total
+            out = self._table[tile]
+            pairs.add_covariances(values, *members, total, self.means, *places, not part.start, out)
+
+        self.totals[:] = 0
+        for part in slices(len(symbols), _AT_ONCE):
+            members = self._members(symbols[part], shares[part])
+            workers.map(add, [(tile, part, members) for tile in range(tiles.count)])
+
+    def measure_counts(self, symbols: np.ndarray, shares: np.ndarray, workers: Workers) -> None:
+        self.measure(
+            symbols,
+            shares,
+            lambda tile, part: self.indicators(symbols[part], tile) - self.centres(tile),
+            workers,
+        )
+
+    def matrix(self) -> np.ndarray:
+        """By (unit, unit)."""
+        units = self.tiles.units
+        return self._table[units[:, None] // TILE, units, units[:, None] % TILE]
+
+    def row(self, tile: int) -> np.ndarray:
+        """Of the symmetric part's triangle, without the pairs within a site."""
+        out = np.empty((tile + 1, TILE * TILE), np.float32)
+        pairs.fold(self._table, tile, self.between_sites, out)
+        return out
+
+    def add_connected(self, triangle: np.ndarray, workers: Workers) -> np.ndarray:
+        """Adds the same about the sequences' own means, if the residuals were about ``means``."""
+
+        def add(tile: int) -> None:
+            shifts = (self.totals[: tile + 1, :, None] * self.totals[tile]).reshape(tile + 1, -1)
+            shifts[-1] *= self.between_sites
+            triangle[triangle_row(tile)] += self.row(tile) - shifts
+
+        workers.map(add, range(self.tiles.count)[::-1])
+        return triangle
+
+
+def agreement(data: np.ndarray, model: np.ndarray) -> tuple[float, float]:
+    """The Pearson correlation and the slope, between two triangles of connected frequencies.
+
+    Those add up to zero, so there are no means to take away.
+    """
+    counts, rows = np.ones(len(data)), np.arange(int((2 * len(data)) ** 0.5))
+    counts[rows * (rows + 3) // 2] = 0.5  # a tile on the diagonal holds each pair twice
+    of_data, of_model, of_both = (
+        float(np.einsum("tu,tu->t", *pair) @ counts)
+        for pair in ((data, data), (model, model), (data, model))
+    )
+    if of_data < 1e-12:  # no two columns are related, so there is nothing to match
+        return 1.0, 1.0
+    return of_both / (of_data * max(of_model, 1e-30)) ** 0.5, of_both / of_data

@@ -1,0 +1,1 @@
+"""Fitting a Potts model: its gradients, its two optimisers, and the loop."""

@@ -1,0 +1,66 @@
+"""The clusters of a family's sequences, and the shares that a fitted model gives them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from skbm._algorithms.ais import blank_row, walk
+from skbm._algorithms.partition import count_walks
+from skbm._models.potts.model import PottsModel
+from skbm._training.balance import balanced
+from skbm._training.clusters import find_modes
+from skbm._training.health import wrong_share
+from skbm._utils.advice import warn_unsure
+from skbm._utils.threads import SERIAL, Workers
+
+_COOLING = np.linspace(0, 2, 200).clip(max=1)[:, None]
+_STAND_INS = 256
+_CROSSING_SWEEPS, _LEAST_CROSSING = 100, 0.1  # and the share of a cluster's chains that must go
+_WALKS = 4  # times the usual number, since a subfamily's share is a harder question than log Z
+
+
+def with_subfamilies(
+    model: PottsModel, typical: np.ndarray | None, rng: np.random.Generator
+) -> PottsModel:
+    """With the modes of some sequences. Without data, cooled chains stand in for them."""
+    if typical is None:
+        chains = model.population(_STAND_INS, rng)
+        chains.sweep(_COOLING, SERIAL)
+        typical = chains.symbols()
+    rows = model.tiles.one_hot(typical, np.float32)
+    modes = find_modes(model.visible.kinds, rows, np.ones(len(rows)), rng)
+    return replace(model, base=np.log(modes.shares @ modes.means), modes=modes)
+
+
+def _strata(
+    model: PottsModel, typical: np.ndarray, rng: np.random.Generator, workers: Workers
+) -> np.ndarray:
+    """Numbers the clusters alike if chains from the data cross between them."""
+    modes, rows = model.modes, model.tiles.one_hot(typical)
+    assert modes is not None
+    chains, crossings = model.population(len(rows), rng, rows), np.zeros((len(modes),) * 2)
+    chains.sweep(np.ones((_CROSSING_SWEEPS, 1)), workers)
+    np.add.at(crossings, (modes.nearest(rows), modes.nearest(chains.states())), 1)
+    # A stray cluster that drains two ways joins only one.
+    likeliest = np.eye(len(modes), dtype=bool)[crossings.argmax(axis=1)]
+    common = crossings > _LEAST_CROSSING * crossings.sum(axis=1)[:, None]
+    return connected_components(common & common.T | likeliest)[1]
+
+
+def with_right_shares(
+    model: PottsModel,
+    typical: np.ndarray,
+    n_sweeps: float,
+    remedy: str,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> PottsModel:
+    """Training cannot see the shares of subfamilies that its chains never cross between."""
+    if (strata := _strata(model, typical, rng, workers)).any():
+        model = balanced(model, strata, model.fields.size, n_sweeps, rng, workers)
+    n_walks = _WALKS * count_walks(model)
+    walks = walk(model, blank_row(model), n_walks, max(20, int(n_sweeps / n_walks)), rng, workers)
+    if problem := wrong_share(model, walks):
+        warn_unsure(problem, remedy)
+    return model

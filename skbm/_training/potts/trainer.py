@@ -1,0 +1,106 @@
+"""A Potts model's couplings in training, and their two gradients.
+
+Both gradients are the data's pair frequencies less the mean of p(x_i | the rest) x_j: over the data
+for the pseudolikelihood, and over chains for the likelihood. That conditional is far less noisy
+than the chains' own counts. Steps are taken in centred form, for x - <x>.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from skbm._kernels import pairs
+from skbm._models.potts.model import PottsModel
+from skbm._models.potts.population import PottsPopulation
+from skbm._models.potts.statistics import Covariances, frequencies, new_triangle, triangle_row
+from skbm._models.potts.tiles import FINEST_STEP, MOST_STEPS, TILE, Table, Tiles
+from skbm._utils.threads import Workers
+
+
+class Gradient(NamedTuple):
+    of_fields: np.ndarray  # the centred ones
+    of_row: Callable[[int], np.ndarray]  # of the couplings' triangle
+
+
+class PottsTrainer:
+    """An optimiser changes ``couplings`` and ``centred_fields``, and then calls ``publish``."""
+
+    def __init__(
+        self, symbols: np.ndarray, weights: np.ndarray, n_states: int, workers: Workers
+    ) -> None:
+        self.symbols, self.shares, self.workers = symbols, weights / weights.sum(), workers
+        self.tiles = tiles = Tiles(symbols.shape[1], n_states)
+        seen, pseudocount = frequencies(symbols, self.shares, n_states), 1 / max(weights.sum(), 2)
+        means = (1 - pseudocount) * seen + pseudocount / n_states
+        self.base = np.log(means).ravel()
+        self.measured = Covariances(tiles, means)
+        self.measured.measure_counts(symbols, self.shares, workers)
+        self._data_totals = self.measured.totals.ravel().copy()
+        self.wanted = self.measured.add_connected(new_triangle(tiles), workers)
+        self.couplings, self._fields = new_triangle(tiles), tiles.padded(self.base)
+        self.centred_fields = self._fields[:-TILE].copy()
+        self.table = Table(tiles, FINEST_STEP)
+        self._kernel = self.table.kernel(self._fields)
+
+    def draw_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Training sequences by weight, at even spaces, which varies less than free draws."""
+        marks = (np.arange(count) + rng.random()) / count
+        return np.searchsorted(self.shares.cumsum(), marks).clip(max=len(self.shares) - 1)
+
+    def chains(self, count: int, rng: np.random.Generator) -> PottsPopulation:
+        """They start from independent sites, and follow the weights as those change."""
+        blank = np.zeros((count, self.tiles.n_sites), np.int8)
+        chains = PottsPopulation(self._kernel, self.tiles, blank, rng, None, self.base[None])
+        chains.sweep(np.zeros((1, 1)), self.workers)
+        return chains
+
+    def _measure(
+        self, symbols: np.ndarray, shares: np.ndarray, about: Callable[[int, slice], np.ndarray]
+    ) -> None:
+        held = self.tiles.hold(symbols)
+
+        def residuals(tile: int, part: slice) -> np.ndarray:
+            groups = slice(part.start // held.shape[2], -(-part.stop // held.shape[2]))
+            means = self._kernel.means(tile, held[groups])[: part.stop - part.start]
+            return np.subtract(means, about(tile, part), out=means)
+
+        self.measured.measure(symbols, shares, residuals, self.workers)
+
+    def likelihood_gradient(self, chains: np.ndarray) -> Gradient:
+        """It leaves the chains' statistics in ``measured``."""
+        measured, shares = self.measured, np.full(len(chains), 1 / len(chains))
+        self._measure(chains, shares, lambda tile, _: measured.centres(tile))
+        return Gradient(
+            -measured.totals.ravel(),
+            lambda tile: self.wanted[triangle_row(tile)] - measured.row(tile),
+        )
+
+    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> Gradient:
+        """Of half the pseudolikelihood, in which each coupling counts twice."""
+        symbols, measured = self.symbols[rows], self.measured
+        self._measure(symbols, shares, lambda tile, part: measured.indicators(symbols[part], tile))
+        of_fields = -(measured.totals.ravel() + self._data_totals) / 2
+        return Gradient(of_fields, lambda tile: -measured.row(tile))
+
+    def publish(self) -> None:
+        """Rounds the couplings into the kernel's table, at a step where no sum can wrap."""
+
+        def round_column(tile: int) -> np.ndarray:
+            given = self.couplings, tile, self.tiles.n_states, self.measured.means
+            return pairs.round_column(*given, self.table.step, self.table.cells[tile])
+
+        while True:
+            reaches, pulls = np.hstack(self.workers.map(round_column, range(self.tiles.count)))
+            if reaches.max() <= MOST_STEPS:
+                break
+            self.table.step *= 2
+            self._kernel.coarsen(self.table.step)
+            if self.table.step > 1 / 8:
+                raise ValueError("Training diverged. Lower learning_rate, or leave it at 'auto'.")
+        self._fields[:-TILE] = self.centred_fields - pulls
+
+    def model(self) -> PottsModel:
+        """It shares the table, which the next step changes."""
+        fields = self._fields[self.tiles.units].reshape(self.tiles.n_sites, -1)
+        return PottsModel(fields, self.table, self.base)
