@@ -13,7 +13,7 @@ import skbm
 from skbm.dimod import BoltzmannSampler, MinimizingSampler
 
 ROOT = Path(__file__).parents[1]
-PAGES = [page for page in sorted(ROOT.glob("doc/*.md")) if ">>>" in page.read_text("utf-8")]
+PAGES = [page for page in sorted(ROOT.glob("doc/**/*.md")) if ">>>" in page.read_text("utf-8")]
 CLASSES = [*(getattr(skbm, name) for name in skbm.__all__), BoltzmannSampler, MinimizingSampler]
 
 

@@ -16,7 +16,7 @@ from skbm._utils.threads import SERIAL, Workers
 
 _COOLING = np.linspace(0, 2, 200).clip(max=1)[:, None]
 _STAND_INS = 256
-_CROSSING_SWEEPS, _LEAST_CROSSING = 100, 0.1  # and the share of a cluster's chains that must go
+_CROSSING_SWEEPS, _LEAST_CROSSING = 100, 0.7  # of the crossings of chains that forget their start
 _WALKS = 4  # times the usual number, since a subfamily's share is a harder question than log Z
 
 
@@ -39,12 +39,12 @@ def _strata(
     """Numbers the clusters alike if chains from the data cross between them."""
     modes, rows = model.modes, model.tiles.one_hot(typical)
     assert modes is not None
-    chains, crossings = model.population(len(rows), rng, rows), np.zeros((len(modes),) * 2)
+    chains, crossings = model.population(len(rows), rng, rows), np.eye(len(modes)) / 2
     chains.sweep(np.ones((_CROSSING_SWEEPS, 1)), workers)
     np.add.at(crossings, (modes.nearest(rows), modes.nearest(chains.states())), 1)
     # A stray cluster that drains two ways joins only one.
     likeliest = np.eye(len(modes), dtype=bool)[crossings.argmax(axis=1)]
-    common = crossings > _LEAST_CROSSING * crossings.sum(axis=1)[:, None]
+    common = crossings > _LEAST_CROSSING * np.outer(crossings.sum(axis=1), modes.shares)
     return connected_components(common & common.T | likeliest)[1]
 
 
