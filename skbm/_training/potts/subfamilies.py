@@ -36,16 +36,18 @@ def with_subfamilies(
 def _strata(
     model: PottsModel, typical: np.ndarray, rng: np.random.Generator, workers: Workers
 ) -> np.ndarray:
-    """Numbers the clusters alike if chains from the data cross between them."""
+    """Each cluster's stratum, with those joined that chains from the data cross between."""
     modes, rows = model.modes, model.tiles.one_hot(typical)
     assert modes is not None
-    chains, crossings = model.population(len(rows), rng, rows), np.eye(len(modes)) / 2
+    shares, chains = np.bincount(modes.strata, modes.shares), model.population(len(rows), rng, rows)
     chains.sweep(np.ones((_CROSSING_SWEEPS, 1)), workers)
-    np.add.at(crossings, (modes.nearest(rows), modes.nearest(chains.states())), 1)
+    crossings = np.eye(len(shares)) / 2
+    starts, ends = (modes.strata[modes.nearest(each)] for each in (rows, chains.states()))
+    np.add.at(crossings, (starts, ends), 1)
     # A stray cluster that drains two ways joins only one.
-    likeliest = np.eye(len(modes), dtype=bool)[crossings.argmax(axis=1)]
-    common = crossings > _LEAST_CROSSING * np.outer(crossings.sum(axis=1), modes.shares)
-    return connected_components(common & common.T | likeliest)[1]
+    likeliest = np.eye(len(shares), dtype=bool)[crossings.argmax(axis=1)]
+    common = crossings > _LEAST_CROSSING * np.outer(crossings.sum(axis=1), shares)
+    return connected_components(common & common.T | likeliest)[1][modes.strata]
 
 
 def with_right_shares(
