@@ -1,7 +1,15 @@
 project(
   'skbm', 'c', 'cython',
   meson_version: '>=1.4',
-  default_options: ['buildtype=release', 'c_std=gnu11'],
+  default_options: {
+    'buildtype': 'release',
+    'c_std': 'gnu11',
+    # Free-threaded Python has no limited API, and this option cannot be set later.
+    'python.allow_limited_api': run_command(
+      'python', '-c', 'import sysconfig; print(sysconfig.get_config_var("Py_GIL_DISABLED"))',
+      check: true,
+    ).stdout().strip() != '1',
+  },
 )
 
 py = import('python').find_installation(pure: false)

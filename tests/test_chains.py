@@ -34,6 +34,15 @@ def test_diagnostics_agree_with_arviz():
     assert run.ess.min() < 2000
 
 
+def test_thresholds_of_convergence():
+    run = FERROMAGNET.run_chains(8, 60, temperature=2, random_state=0)
+    assert 100 < run.ess.min() < 800
+    assert run.converged
+    assert not run.passes(max_rhat=2)
+    assert not run.passes(max_rhat=1.001, min_ess=1)
+    assert FERROMAGNET.run_chains(8, 2000, temperature=2, random_state=0).passes()
+
+
 @pytest.mark.parametrize("n_chains", [2, 8])
 def test_a_cold_ferromagnet_is_not_converged_and_a_hot_one_is(n_chains):
     assert not FERROMAGNET.run_chains(n_chains, 1000, temperature=0.3, random_state=0).converged

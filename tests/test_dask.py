@@ -7,11 +7,15 @@ import oracle
 import pytest
 from dask.distributed import Client, LocalCluster, get_task_stream
 from dask_ml.wrappers import Incremental
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
+import skbm
 from skbm import RBM, BoltzmannClassifier, Network, RBMClassifier
+from skbm._utils.threads import count_threads
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +34,45 @@ def test_a_search_and_per_class_fits_give_the_local_answers(client, digits):
             model.fit(*digits)
         assert tasks.data
         assert_array_equal(model.score_samples(digits[0]), local.score_samples(digits[0]))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        skbm.BernoulliRBM(4),
+        skbm.PatchRBM(4, n_patches=500),
+        skbm.DeepBoltzmannMachine((4, 2)),
+        skbm.PottsMachine(solver="pseudolikelihood", reweight=None),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_searches_over_the_other_estimators(client, model, bits, digits):
+    model, grid = clone(model).set_params(random_state=0), {"n_iter": [1, 3]}
+    if hasattr(model, "transform"):
+        model = make_pipeline(model, RidgeClassifier())
+        grid = {f"{model.steps[0][0]}__n_iter": [1, 3]}
+    search, data = GridSearchCV(model, grid, cv=2), (bits[:400, 24:40], digits[1][:400])
+    local = clone(search).fit(*data)
+    with joblib.parallel_config(backend="dask"), get_task_stream(client) as tasks:
+        search.set_params(n_jobs=2).fit(*data)
+    assert tasks.data
+    assert_allclose(*(each.cv_results_["mean_test_score"] for each in (search, local)))
+
+
+def test_a_clusters_size_is_no_number_of_threads(client):
+    with joblib.parallel_config(backend="dask"):
+        assert count_threads(None) == 1
+        assert joblib.Parallel(2)([joblib.delayed(count_threads)(None)]) == [1]
+
+
+def test_minimize_over_workers(client):
+    net = Network(*oracle.random_weights(18, seed=0))
+    futures = [
+        client.submit(net.minimize, time_limit=0.2, random_state=seed, workers=[worker])
+        for seed, worker in enumerate(client.nthreads())
+    ]
+    found = [result.best_energy for result in client.gather(futures)]
+    assert_allclose(found, [net.enumerate().energies.min()] * 2)
 
 
 @pytest.mark.parametrize("model", [RBM(8), RBMClassifier(8)], ids=repr)

@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import oracle
 import pytest
@@ -177,10 +178,21 @@ def test_threads_share_a_model(bits):
     assert set(threading.enumerate()) <= before  # no call leaves a thread behind
 
 
-def test_all_cores_means_a_workers_share(monkeypatch):
+def test_n_jobs_follows_joblib(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert count_threads(-1) == 1
-    assert count_threads(3) == 3
+    assert [count_threads(n) for n in (None, 3, -1)] == [1, 3, joblib.cpu_count()]
+    for backend in "threading", "loky":
+        with joblib.parallel_config(backend, n_jobs=3):
+            assert (count_threads(None), count_threads(2)) == (3, 2)
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_workers_share_the_cores(backend, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with joblib.parallel_config(backend, n_jobs=2):
+        default, most = joblib.Parallel()(joblib.delayed(count_threads)(n) for n in (None, -1))
+    assert default == 1
+    assert most <= max(joblib.cpu_count() // 2, 1)
 
 
 REFUSALS = """

@@ -1,8 +1,8 @@
 """Split R-hat and effective sample size, as in Gelman and others, Bayesian Data Analysis, 11.4-5.
 
-R-hat equals ArviZ's "split" method, and the sample size is within a tenth of its "mean" one. ArviZ
-spends about 100 times as long on a unit as the sweeps that it judges; this takes every unit at
-once, on packed bits.
+R-hat equals ArviZ's "split" method. The sample size is within a tenth of its "mean" one where
+chains mix fast, and may be a third higher where they mix slowly. ArviZ spends about 100 times as
+long on a unit as the sweeps that it judges; this takes every unit at once, on packed bits.
 """
 
 from collections.abc import Callable

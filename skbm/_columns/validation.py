@@ -88,3 +88,12 @@ def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
     except BaseException:
         estimator.__dict__ = before
         raise
+
+
+@contextmanager
+def naming_validation_rows() -> Iterator[None]:
+    """They are read by the code for X, whose errors speak of X."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from error

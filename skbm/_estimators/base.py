@@ -20,7 +20,9 @@ from skbm._columns.validation import (
     all_or_nothing,
     check_sample_weight,
     column_names,
+    naming_validation_rows,
 )
+from skbm._estimators.callbacks import VALIDATION_REQUESTS, HookArguments, hook_arguments
 from skbm._estimators.fitted import Attributes, Fitted
 from skbm._estimators.rows import Rows
 from skbm._models.interface import Model
@@ -43,10 +45,12 @@ class Estimator(
 ):
     """The attributes named in ``_WEIGHTS`` are the model, and ``_fitted`` follows any change."""
 
+    __metadata_request__fit = VALIDATION_REQUESTS
     _WEIGHTS: tuple[str, ...]
     _SIZE = "n_components"  # the parameter that sets the hidden units
     binarize: Any
     n_components: int
+    early_stopping: bool
     warm_start: bool
     n_jobs: int | None
     verbose: int
@@ -193,11 +197,24 @@ class Estimator(
         start |= {"_coding": columns.state, "_binarize": rule}
         return Table(X, rows, weights[rows], columns, columns.check(X, ranges, names)), start
 
+    def _validation_table(self, metadata: dict[str, Any], start: Attributes) -> Table | None:
+        if metadata.get("X_val") is None or not self.early_stopping:
+            return None
+        columns = Columns(start["_coding"])
+        with naming_validation_rows():
+            X = read_again(self, metadata["X_val"], columns).numbers
+            weights = check_sample_weight(metadata.get("sample_weight_val"), X.shape[0])
+            rows = np.flatnonzero(weights)
+            has_gaps = columns.check(X, column_ranges(X, rows), column_names(self))
+            table = Table(X, rows, weights[rows], columns, has_gaps)
+            return self._label_table(table, metadata.get("y_val"), None, resume=True)
+
     def _fit(
         self,
         X: Any,
         y: Any,
         sample_weight: Any,
+        metadata: dict[str, Any],
         streaming: bool,
         classes: Any = None,
         shared: Columns | None = None,
@@ -225,9 +242,13 @@ class Estimator(
             scorer = partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers)
             trainer = partial(self._trainer, earlier, workers)
             varies = bool((ranges.lows < ranges.highs).any() or table.n_classes)
-            run = Run(table, params, memory, trainer, scorer, streaming, varies, workers)
+            given = None if streaming else self._validation_table(metadata, start)
+            run = Run(table, given, params, memory, trainer, scorer, streaming, varies, workers)
             # ScoringMonitor scores nothing without a target, which a density model ignores.
-            self._train(run, start, workers, X, np.zeros(len(weights)) if y is None else y)
+            y = np.zeros(len(weights)) if y is None else y
+            method = "partial_fit" if streaming else "fit"
+            told = hook_arguments(self, method, X, y, metadata | {"sample_weight": sample_weight})
+            self._train(run, start, workers, told)
             if not streaming and (trouble := run.trouble(self._fitted().model)):
                 if trouble.spoils_features or not run.settings.for_features:
                     warn_unsure(trouble.problem, trouble.remedy)
@@ -236,11 +257,11 @@ class Estimator(
         return self
 
     @with_callbacks
-    def _train(self, run: Run, start: Attributes, workers: Workers, X: Any, y: Any) -> None:
+    def _train(self, run: Run, start: Attributes, workers: Workers, told: HookArguments) -> None:
         n_iter, epochs = run.settings.n_iter, run.epochs(workers)
         per_task = -(-n_iter // _MOST_CALLBACK_TASKS)
         context = self._init_callback_context(max_subtasks=-(-n_iter // per_task))
-        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
+        context.call_on_fit_task_begin(**told.begin)
 
         def snapshot() -> Attributes:
             seeds = {"_seeds": dict(start["_seeds"])}
@@ -249,15 +270,13 @@ class Estimator(
         with workers.progress(type(self).__name__, run.n_updates, "update"):
             while not run.finished:
                 task = context.subcontext(task_name="epoch")
-                task.call_on_fit_task_begin(estimator=self, X=X, y=y)
+                task.call_on_fit_task_begin(**told.begin)
                 for _ in islice(epochs, per_task):
                     pass
-                if task.call_on_fit_task_end(
-                    estimator=self, X=X, y=y, reconstruction_attributes=snapshot
-                ):
+                if task.call_on_fit_task_end(**told.end, reconstruction_attributes=snapshot):
                     break
         self.__dict__.update(self._grown(start, run.outcome(best=True)))
-        context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
+        context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
     def _grown(self, start: Attributes, outcome: Outcome) -> Attributes:
         model = outcome.model

@@ -13,15 +13,17 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.columns import Columns
-from skbm._columns.reading import Reading, as_given, fit_columns, read_first
+from skbm._columns.reading import Reading, as_given, fit_columns, read_again, read_first
 from skbm._columns.survey import column_ranges
 from skbm._columns.validation import (
     all_or_nothing,
     check_sample_weight,
     column_names,
+    naming_validation_rows,
 )
 from skbm._estimators import labels
 from skbm._estimators.bayes import BayesRule
+from skbm._estimators.callbacks import VALIDATION_REQUESTS, hook_arguments
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.rbm import RBM
@@ -38,12 +40,13 @@ def _fit_member(
     member: DensityEstimator,
     X: Matrix,
     weights: np.ndarray,
+    held_out: dict[str, Any],
     shared: Columns,
     task: CallbackContext,
     stop: Cancellation,
 ) -> DensityEstimator:
     with stop.watching(), inside_wrapper(), task.propagate_callback_context(member):
-        member._fit(X, None, weights, streaming=False, shared=shared).log_partition()
+        member._fit(X, None, weights, held_out, streaming=False, shared=shared).log_partition()
     return member
 
 
@@ -103,6 +106,8 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
     True
     """
 
+    __metadata_request__fit = VALIDATION_REQUESTS
+
     def __init__(
         self,
         estimator: DensityEstimator | None = None,
@@ -123,7 +128,17 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         tags.classifier_tags.poor_score = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
         """Fit a machine to each class's rows.
 
         Parameters
@@ -132,6 +147,10 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A weight counts as that many repeats of its row.
+        X_val, y_val, sample_weight_val : optional
+            Held-out rows for the machines' ``early_stopping``.
+        **params
+            With metadata routing, these and the above go to the callbacks that ask for them.
 
         Returns
         -------
@@ -140,18 +159,33 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         template: Any = RBM(20) if self.estimator is None else self.estimator
         if not isinstance(template, DensityEstimator):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
+        params |= {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
         with all_or_nothing(self):
-            self._fit(template, X, y, sample_weight)
+            self._fit(template, X, y, params | {"sample_weight": sample_weight})
         return self
 
+    def _held_out_by_class(self, metadata: dict[str, Any]) -> dict[int, dict[str, Any]]:
+        if metadata["X_val"] is None:
+            return {}
+        with naming_validation_rows():
+            X = read_again(self, metadata["X_val"], Columns(self._coding)).numbers
+            known = labels.read_labels(metadata["y_val"], X.shape[0])[1]
+            indices = labels.class_indices(known, self.classes_)
+            weights = check_sample_weight(metadata["sample_weight_val"], len(indices))
+        return {
+            c: {"X_val": X[indices == c], "sample_weight_val": weights[indices == c]}
+            for c in np.unique(indices[weights > 0])
+        }
+
     @with_callbacks
-    def _fit(self, template: DensityEstimator, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, template: DensityEstimator, X: Any, y: Any, metadata: dict[str, Any]) -> None:
+        told = hook_arguments(self, "fit", X, y, metadata)
         reading = read_first(self, X, getattr(template, "visible", None))
-        given, X = X, reading.numbers
+        X = reading.numbers
         known = labels.read_labels(y, X.shape[0])[1]
         self.classes_ = labels.read_classes(known)
         indices = labels.class_indices(known, self.classes_)
-        weights = check_sample_weight(sample_weight, len(indices))
+        weights = check_sample_weight(metadata["sample_weight"], len(indices))
         factors = labels.class_factors(self.class_weight, self.classes_, indices, weights)
         priors = factors * np.bincount(indices, weights, len(factors))
         if not priors.any():
@@ -169,14 +203,16 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         seeds = rng.integers(2**31, size=len(priors) + 1).tolist()
         self._seeds = {"sample": seeds.pop(), "samples_drawn": 0}
         present = np.flatnonzero(priors)
+        held_out = self._held_out_by_class(metadata) if template.early_stopping else {}
         context = self._init_callback_context(max_subtasks=len(present), sequential_subtasks=False)
-        context.call_on_fit_task_begin(estimator=self, X=given, y=y)
+        context.call_on_fit_task_begin(**told.begin)
         with Cancellation() as stop:
             members = Parallel(self.n_jobs, prefer="threads")(
                 delayed(_fit_member)(
                     clone(template).set_params(random_state=seeds[c]),
                     X[indices == c],
                     weights[indices == c],
+                    held_out.get(int(c), {}),
                     shared,
                     context.subcontext(task_name="class", task_id=number),
                     stop,
@@ -188,7 +224,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         rows = rng.permutation(np.flatnonzero(weights * factors[indices]))[:_ROWS_FOR_OFFSETS]
         some = Rows(Reading(X[rows]), shared, ranges.has_gaps, self.n_jobs)
         self.offsets_ = self._offsets(some, indices[rows], (weights * factors[indices])[rows])
-        context.call_on_fit_task_end(estimator=self, X=given, y=y, reconstruction_attributes={})
+        context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
     def _offsets(self, rows: Rows, indices: np.ndarray, weights: np.ndarray) -> np.ndarray:
         spreads = np.zeros(len(self.classes_))

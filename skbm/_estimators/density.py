@@ -25,7 +25,17 @@ class DensityEstimator(Estimator):
         """The model's hidden units, as the features list them."""
         return slice(None)
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
         """Learn the distribution of the rows of X.
 
         Parameters
@@ -35,15 +45,20 @@ class DensityEstimator(Estimator):
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight counts as that many repeats of its row.
+        X_val, y_val, sample_weight_val : optional
+            Held-out rows for ``early_stopping``, in place of ``validation_fraction``.
+        **params
+            With metadata routing, these and the above go to the callbacks that ask for them.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, streaming=False)
+        params |= {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
+        return self._fit(X, y, sample_weight, params, streaming=False)
 
     def partial_fit(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None, **params: Any
     ) -> Self:
         """Make one pass over a chunk of any size.
 
@@ -56,12 +71,14 @@ class DensityEstimator(Estimator):
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             Weighs the rows of this chunk against each other.
+        **params
+            With metadata routing, these go to the callbacks that ask for them.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, streaming=True)
+        return self._fit(X, y, sample_weight, params, streaming=True)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The probability that each hidden unit is on, given each row.

@@ -28,7 +28,7 @@ early_stopping : bool, default=False
     Whether ``fit`` holds rows out, stops once it overfits them, and restores the best weights.
     ``partial_fit`` ignores it.
 validation_fraction : float, default=0.1
-    The share of the rows to hold out.
+    The share of the rows to hold out, unless ``fit`` is given ``X_val``.
 binarize : "auto", float, (low, high) or None, default="auto"
     How numbers become bits. "auto" reads the training data's lowest value as off and its highest
     as on, and a pair sets those two. The model of p(x) cuts grey levels at mid-range, while

@@ -1,7 +1,7 @@
 """``BoltzmannImputer``: fills the gaps of an ordinary table."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
@@ -13,8 +13,9 @@ from skbm._columns import schema, writing
 from skbm._columns.columns import name_some
 from skbm._columns.frames import Cells
 from skbm._columns.reading import read_table
-from skbm._columns.validation import all_or_nothing, column_names
+from skbm._columns.validation import all_or_nothing, column_names, naming_validation_rows
 from skbm._estimators.blending import blended_fills, fit_field
+from skbm._estimators.callbacks import hook_arguments
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.fitted import next_rng
 from skbm._estimators.rbm import RBM
@@ -88,6 +89,8 @@ class BoltzmannImputer(
     0  hen   2.0
     1  cat   4.0
     """
+
+    __metadata_request__fit: ClassVar = {"X_val": True}  # see VALIDATION_REQUESTS
 
     def __init__(
         self,
@@ -178,7 +181,7 @@ class BoltzmannImputer(
             )
         return clone(template).set_params(binarize=(0, 1), **params)
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: Any, y: object = None, *, X_val: Any = None, **params: Any) -> Self:
         """Learn a model of the rows, gaps and all.
 
         Parameters
@@ -186,6 +189,10 @@ class BoltzmannImputer(
         X : array-like or data frame of shape (n_samples, n_features)
             NaN, None, null and masked cells are gaps.
         y : ignored
+        X_val : optional
+            Held-out rows for the machine's ``early_stopping``.
+        **params
+            With metadata routing, these and ``X_val`` go to the callbacks that ask for them.
 
         Returns
         -------
@@ -196,11 +203,12 @@ class BoltzmannImputer(
         check_option(self.keep_empty_features, "keep_empty_features", (None, False, True))
         check_count(self.n_models, "n_models")
         with all_or_nothing(self), inside_wrapper():
-            self._fit(X)
+            self._fit(X, X_val, params)
         return self
 
     @with_callbacks
-    def _fit(self, X: Any) -> None:
+    def _fit(self, X: Any, X_val: Any, params: dict[str, Any]) -> None:
+        told = hook_arguments(self, "fit", X, None, params | {"X_val": X_val})
         columns = self._read(X, reset=True)[1]
         names = column_names(self)
         kinds, keeps = schema.read_visible(self.visible, names), self.keep_empty_features
@@ -214,15 +222,14 @@ class BoltzmannImputer(
             c for c, cells in enumerate(columns) if self.add_indicator and cells.missing.any()
         ]
         n_models = bool(self._modelled()) * (self.n_models if self.sample_posterior else 1)
-        template, context = (
-            self._configure(),
-            self._init_callback_context(max_subtasks=max(n_models, 1)),
-        )
-        context.call_on_fit_task_begin(estimator=self, X=X)
-        rng, numbers = (
-            check_seed(template.random_state),
-            self._encode(columns) if n_models else np.zeros(0),
-        )
+        template, held_out = self._configure(), None
+        if X_val is not None and n_models and template.early_stopping:
+            with naming_validation_rows():
+                held_out = self._encode(self._read(X_val, reset=False)[1])
+        context = self._init_callback_context(max_subtasks=max(n_models, 1))
+        context.call_on_fit_task_begin(**told.begin)
+        rng = check_seed(template.random_state)
+        numbers = self._encode(columns) if n_models else np.zeros(0)
         self._seeds = {"sample": int(rng.integers(2**62)), "samples_drawn": 0}
         self.estimators_: list[Any] = []
         for _ in range(n_models):
@@ -231,12 +238,12 @@ class BoltzmannImputer(
                 weights = len(columns[0].missing) * rng.dirichlet(np.ones(len(columns[0].missing)))
                 model.set_params(random_state=int(rng.integers(2**31)))
             with context.subcontext(task_name="model").propagate_callback_context(model):
-                self.estimators_.append(model.fit(numbers, sample_weight=weights))
+                self.estimators_.append(model.fit(numbers, sample_weight=weights, X_val=held_out))
         first: Any = self.estimators_[0] if n_models else None
         self.estimator_ = first
         blends = n_models and self.estimator is None and not self.sample_posterior
         self._normal = fit_field(self.estimator_, numbers) if blends else None
-        context.call_on_fit_task_end(estimator=self, X=X, reconstruction_attributes={})
+        context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
     def transform(self, X: Any) -> Any:
         """Fill the gaps.

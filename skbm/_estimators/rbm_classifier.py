@@ -142,7 +142,17 @@ class RBMClassifier(BayesRule, Estimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
         """Learn from rows and their labels.
 
         Parameters
@@ -152,12 +162,17 @@ class RBMClassifier(BayesRule, Estimator):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A weight counts as that many repeats of its row.
+        X_val, y_val, sample_weight_val : optional
+            Held-out rows for ``early_stopping``, in place of ``validation_fraction``.
+        **params
+            With metadata routing, these and the above go to the callbacks that ask for them.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, streaming=False)
+        params |= {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
+        return self._fit(X, y, sample_weight, params, streaming=False)
 
     def partial_fit(
         self,
@@ -165,6 +180,7 @@ class RBMClassifier(BayesRule, Estimator):
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Make one pass over a chunk of any size.
 
@@ -176,6 +192,8 @@ class RBMClassifier(BayesRule, Estimator):
             Every class that will ever appear. The first call needs it.
         sample_weight : array-like of shape (n_samples,), optional
             Weighs the rows of this chunk against each other.
+        **params
+            With metadata routing, these go to the callbacks that ask for them.
 
         Returns
         -------
@@ -188,7 +206,7 @@ class RBMClassifier(BayesRule, Estimator):
                 "class_weight='balanced' needs all the rows at once. For partial_fit, pass a dict, "
                 "such as sklearn.utils.compute_class_weight gives."
             )
-        return self._fit(X, y, sample_weight, streaming=True, classes=classes)
+        return self._fit(X, y, sample_weight, params, streaming=True, classes=classes)
 
     def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
         labelled, known = labels.read_labels(y, table.X.shape[0], self.unlabeled)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skbm._algorithms.partition import LogPartition as LogPartition
+from skbm._utils.checks import check_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,5 +127,18 @@ class Draws:
     @property
     def converged(self) -> bool:
         """Whether every R-hat is below 1.05 and every effective sample size is at least 100."""
+        return self.passes(max_rhat=1.05, min_ess=100)
+
+    def passes(self, *, max_rhat: float = 1.01, min_ess: float | None = None) -> bool:
+        """Whether every unit and the energy meet these thresholds. The defaults are ArviZ's.
+
+        Parameters
+        ----------
+        max_rhat : float, default=1.01
+        min_ess : float, optional
+            Over all the chains; by default 100 for each.
+        """
+        max_rhat = check_number(max_rhat, "max_rhat", 1)
+        least = 100 * len(self.states) if min_ess is None else check_number(min_ess, "min_ess")
         worst_rhat = self.rhat.max(initial=self.energy_rhat)
-        return bool(worst_rhat < 1.05 and self.ess.min(initial=self.energy_ess) >= 100)
+        return bool(worst_rhat < max_rhat and self.ess.min(initial=self.energy_ess) >= least)

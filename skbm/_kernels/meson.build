@@ -2,7 +2,8 @@
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
-  if host_machine.system() == 'windows'  # where GCC cannot align the stack for wide vectors
+  # There GCC cannot align the stack for wide vectors. Clang can.
+  if host_machine.system() == 'windows' and meson.get_compiler('c').get_id() == 'gcc'
     avx2 += '-Wa,-muse-unaligned-vector-move'
   endif
   instruction_sets += {'avx2': avx2, 'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw']}
@@ -21,7 +22,9 @@ endforeach
 # Cython's memoryview code is most of each module, so it is compiled once.
 views = custom_target(
   output: 'views.c',
-  command: meson.get_compiler('cython').cmd_array() + ['--generate-shared=@OUTPUT@'],
+  command: meson.get_compiler('cython').cmd_array() + [
+    '-Xfreethreading_compatible=True', '--generate-shared=@OUTPUT@',
+  ],
 )
 py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 'skbm/_kernels')
 
@@ -35,7 +38,7 @@ foreach name : modules
     name, name + '.pyx',
     cython_args: [
       '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xinitializedcheck=False',
-      '--shared=skbm._kernels.views',
+      '-Xfreethreading_compatible=True', '--shared=skbm._kernels.views',
     ],
     dependencies: meson.get_compiler('c').find_library('m', required: false),
     include_directories: '.',

@@ -52,6 +52,7 @@ class Run:
     def __init__(
         self,
         table: Table,
+        validation: Table | None,
         params: dict[str, Any],
         memory: State,
         make_trainer: TrainerMaker,
@@ -60,13 +61,14 @@ class Run:
         varies: bool,
         workers: Workers,
     ) -> None:
-        self.clock, validation, visible = Clock(*memory["clock"]), None, table.visible
+        self.clock, visible = Clock(*memory["clock"]), table.visible
         fraction = check_number(
             params["validation_fraction"], "validation_fraction", 0, 1, "neither"
         )
         if (
             check_option(params["early_stopping"], "early_stopping", (False, True))
             and not streaming
+            and validation is None
         ):
             table, validation = hold_out(table, fraction, self.clock.seed)
         self.table, self.workers = table, workers

@@ -34,7 +34,7 @@ def train_layer(
         return LayeredTrainer(start, settings, len(table), {}, table.coder.smoothers), start
 
     memory = first_memory(int(rng.integers(2**62)))
-    run = Run(table, _DEFAULTS | params, memory, make_trainer, None, False, True, workers)
+    run = Run(table, None, _DEFAULTS | params, memory, make_trainer, None, False, True, workers)
     with workers.progress(title, run.n_updates, "update"):
         for _ in run.epochs(workers):
             pass

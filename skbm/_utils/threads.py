@@ -14,7 +14,7 @@ from threading import Thread, current_thread
 from typing import Self, TypeVar
 
 import numpy as np
-from joblib import cpu_count
+from joblib.parallel import ThreadingBackend, get_active_backend
 from tqdm import tqdm
 
 from skbm._utils.checks import check_count
@@ -28,16 +28,20 @@ _MOST_THREADS = 1024
 
 
 def count_threads(n_jobs: int | None) -> int:
-    if n_jobs is None:
-        return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    """joblib's answer for threads, which follows ``parallel_config``."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(
             f"n_jobs must be None, a number of threads, or -1 for one per core; got {n_jobs!r}."
         )
-    # joblib tells its worker processes their share of the cores through this variable.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    cores = min(cpu_count(), int(share)) if share.isdigit() else cpu_count()
-    return min(int(n_jobs), _MOST_THREADS) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
+    backend, configured = get_active_backend()
+    if n_jobs is None:  # a cluster's own default, of -1, counts its machines
+        n_jobs = 1 if configured in (None, backend.default_n_jobs) else configured
+    count = ThreadingBackend().effective_n_jobs(int(n_jobs))
+    if n_jobs < 0 and backend.nesting_level:
+        # In a worker, joblib 1.6 still answers with every core. It tells only a process its share.
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        count = min(count, int(share) or 1) if share.isdigit() else 1
+    return min(count, _MOST_THREADS)
 
 
 def per_task(cost_each: float, most: int) -> int:
@@ -160,4 +164,4 @@ class Workers:
         return slices(n, per_task(cost_each, -(-n // self.count)))
 
 
-SERIAL = Workers()
+SERIAL = Workers(1)

@@ -110,7 +110,8 @@ class EnergyDisplay(Display):
         """
         if isinstance(result, Draws):
             title = (
-                f"T = {result.temperatures[0]:.3g}: {'' if result.converged else 'not '}converged\n"
+                f"T = {result.temperatures[0]:.3g}: {'' if result.converged else 'not '}converged, "
+                f"{'passes' if result.passes() else 'fails'} ArviZ's test\n"
                 f"R-hat: energy {result.energy_rhat:.2f}, "
                 f"worst unit {result.rhat.max(initial=1):.2f}"
             )
