@@ -6,7 +6,8 @@ project(
     'c_std': 'gnu11',
     # Free-threaded Python has no limited API, and this option cannot be set later.
     'python.allow_limited_api': run_command(
-      'python', '-c', 'import sysconfig; print(sysconfig.get_config_var("Py_GIL_DISABLED"))',
+      find_program('python'), '-c',
+      'import sysconfig; print(sysconfig.get_config_var("Py_GIL_DISABLED"))',
       check: true,
     ).stdout().strip() != '1',
   },

@@ -118,7 +118,7 @@ def annealing(data: Path) -> Iterator[Row]:
         }
 
 
-def best_known(data: Path) -> Iterator[Row]:
+def searches(data: Path) -> Iterator[Row]:
     for name, net, best, objective in problems(data):
         limit, n_jobs, n_seeds = (60, 2, 1) if name == "G81" else (10, 1, 5)
         search = partial(net.minimize, time_limit=limit, target=goal(net, best), n_jobs=n_jobs)
@@ -131,6 +131,19 @@ def best_known(data: Path) -> Iterator[Row]:
             "Short by": f"{1 - value / best:.3%}",
             "Seconds": f"{np.median([seconds for seconds, _ in runs]):.2f}",
         }
+
+
+def best_known(data: Path) -> Iterator[Row]:
+    """The QUBOs that reach their best-known value share one row."""
+    times = []
+    for row in searches(data):
+        if row["Problem"].startswith("bqp") and row["Found"] == row["Best known"]:
+            times.append(float(row["Seconds"]))
+        else:
+            yield row
+    if times:
+        summary = f"{len(times)} QUBOs of 250 and 500 units", "", "the same", "0.000%"
+        yield dict(zip(row, (*summary, f"at most {max(times):.2f}"), strict=True))
 
 
 if __name__ == "__main__":

@@ -18,18 +18,16 @@ from skbm._utils.threads import SERIAL
 NAMES = "nltcs plants jester adult connect4 dna mushrooms nips ocr_letters".split()  # noqa: SIM905
 
 
-def row(data: str, choice: str, model: Any, seconds: float, test: np.ndarray) -> Row:
+def row(model: Any, seconds: float, test: np.ndarray) -> Row:
     scores, log_z = model.score_samples(test), model.log_partition()
     score = scores.mean()
     return {
-        "Data": data,
-        "Choice": choice,
+        "Model": describe(model),
         "Test": f"{score:.2f}",
         "Error of log Z": f"{log_z.stderr:.2f}",
         "Error of the mean": f"{scores.std() / len(test) ** 0.5:.2f}",
         "Reverse AIS": f"{score + log_z.value - log_z.reverse:.2f}",
         "Fit (CPU s)": f"{seconds:.0f}",
-        "Model": describe(model),
     }
 
 
@@ -66,10 +64,11 @@ def density(data: Path) -> Iterator[Row]:
         search = Search(splits)
         default = search.offer(RBM())
         search.vary(default, n_components=512, n_iter=2 * default.n_iter_)
-        yield row(name, "RBM", search.model, search.seconds, splits["test"])
+        best_rbm = row(search.model, search.seconds, splits["test"])
         lateral = search.offer(BoltzmannMachine(32, connectivity="lateral"))
         search.vary(lateral, n_iter=3 * lateral.n_iter_)
-        yield row(name, "any", search.model, search.seconds, splits["test"])
+        best = row(search.model, search.seconds, splits["test"])
+        yield {"Data": name, "Best RBM": best_rbm["Test"], "Best of all": best.pop("Test")} | best
 
 
 def defaults(data: Path) -> Iterator[Row]:
@@ -100,9 +99,7 @@ def deep_mnist(data: Path) -> Iterator[Row]:
             .fit(features[0], grey["y_train"])
             .score(features[1], grey["y_test"])
         )
-        yield row("MNIST", "", model, seconds, test) | {
-            "Error from features": f"{1 - accuracy:.2%}"
-        }
+        yield row(model, seconds, test) | {"Error from features": f"{1 - accuracy:.2%}"}
         if isinstance(model, DeepBoltzmannMachine):
             _, axes = plt.subplots(1, 2, figsize=(9, 4.5), layout="constrained")
             plot.SamplesDisplay.from_estimator(model, 36, ax=axes[0])
@@ -113,13 +110,9 @@ def deep_mnist(data: Path) -> Iterator[Row]:
 
 def mnist(data: Path) -> Iterator[Row]:
     train, test = stochastic_mnist(data)
-    for choice, model in (
-        ("default", RBM(16)),
-        ("default", RBM(500)),
-        ("long", RBM(500, alpha=2e-5, batch_size=256, n_chains=64, n_iter=300)),
-    ):
+    for model in RBM(16), RBM(500), RBM(500, alpha=2e-5, batch_size=256, n_chains=64, n_iter=300):
         seconds, _ = cpu_timed(partial(model.set_params(binarize=None, random_state=0).fit, train))
-        yield row("MNIST", choice, model, seconds, test)
+        yield row(model, seconds, test)
 
 
 if __name__ == "__main__":

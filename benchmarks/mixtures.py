@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from common import Row, cpu_timed, main
 from scipy.special import logsumexp, softmax
 
@@ -81,20 +82,29 @@ def fit_case(number: int, **params: Any) -> Row:
     found, wanted = (softmax(case.log_joint(X), axis=1).mean(axis=0) for X in (samples, case.train))
     apart = abs(found - wanted).max()
     return {
-        "Columns": f"{case.train.shape[1]} {case.kind}",
-        "Rows": len(case.train),
-        "Clusters": len(wanted),
-        "Mixture": f"{theirs:.2f}",
-        "RBM": f"{ours:.2f}",
-        "Largest error of a share": f"{apart:.3f}",
-        "Close": bool(ours >= theirs - max(1, 0.03 * abs(theirs)) and apart <= 0.05),
-        "Warned": any("Convergence" in type(each.message).__name__ for each in caught),
-        "Fit (CPU s)": f"{seconds:.1f}",
+        "kind": case.kind,
+        "behind": theirs - ours,
+        "apart": apart,
+        "close": ours >= theirs - max(1, 0.03 * abs(theirs)) and apart <= 0.05,
+        "warned": any("Convergence" in type(each.message).__name__ for each in caught),
+        "seconds": seconds,
     }
 
 
+def summarise_fits(fits: pd.DataFrame) -> Iterator[Row]:
+    for kind, some in fits.groupby("kind"):
+        yield {
+            "Columns": kind,
+            "Close": f"{some.close.sum()} of {len(some)}",
+            "Not close, with no warning": (~some.close & ~some.warned).sum(),
+            "Nats behind: median, worst": f"{some.behind.median():.2f}, {some.behind.max():.2f}",
+            "Worst error of a share": f"{some.apart.max():.3f}",
+            "Median fit (CPU s)": f"{some.seconds.median():.0f}",
+        }
+
+
 def mixtures(data: Path) -> Iterator[Row]:
-    return map(fit_case, range(N_CASES))
+    return summarise_fits(pd.DataFrame(map(fit_case, range(N_CASES))))
 
 
 def listed(model: LayeredModel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +121,7 @@ def listed(model: LayeredModel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return logsumexp(totals, axis=0) - visible.energy(rows), means
 
 
-def estimates(data: Path) -> Iterator[Row]:
+def errors_of_estimates() -> Iterator[Row]:
     """With 20 hidden units, on the cases that are narrow enough to list them."""
     for case in map(generate, range(N_CASES)):
         if case.train.shape[1] * (N_CODES if case.kind == "categorical" else 1) > 100:
@@ -124,12 +134,23 @@ def estimates(data: Path) -> Iterator[Row]:
         errors = abs(gaps.visible_means(model, rows) - means)[1:][np.isnan(rows[1:])]
         log_z = log_partition(model, "ais", rng, SERIAL).value
         yield {
-            "Columns": f"{case.train.shape[1]} {case.kind}",
-            "Clusters": len(np.unique(case.labels)),
-            "Error of log Z": f"{abs(log_z - totals[0]):.3f}",
-            "Worst of 20 scores": f"{abs(gaps.log_weights(model, rows) - totals)[1:].max():.2f}",
-            "Worst mean": f"{errors.max():.3f}",
+            "kind": case.kind,
+            "log Z": abs(log_z - totals[0]),
+            "the worst of 20 scores": abs(gaps.log_weights(model, rows) - totals)[1:].max(),
+            "the worst mean": errors.max(),
         }
+
+
+def summarise_errors(errors: pd.DataFrame) -> Iterator[Row]:
+    for kind, some in errors.set_index("kind").groupby("kind"):
+        yield {"Columns": kind, "Models": len(some)} | {
+            f"Error of {name}": f"{column.median():.2f}, {column.max():.2f}"
+            for name, column in some.items()
+        }
+
+
+def estimates(data: Path) -> Iterator[Row]:
+    return summarise_errors(pd.DataFrame(errors_of_estimates()))
 
 
 if __name__ == "__main__":
