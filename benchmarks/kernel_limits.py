@@ -90,9 +90,7 @@ def shares(X: np.ndarray, rbm: RBM) -> Iterator[Row]:
     )
 
     state = layout.aligned_zeros(4, 784 * 512)
-    seconds = best_time(
-        partial(gradient.ascend, state[0], state[1], state[2:], True, 0.01, 0, 0), 20
-    )
+    seconds = best_time(partial(gradient.ascend, *state, True, 0.01, 0, 0), 20)
     yield row(
         "Adam step, 784 x 512",
         "16 bytes read a weight, from level 3",

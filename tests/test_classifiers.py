@@ -151,6 +151,7 @@ def test_the_machines_share_one_coding():
 @pytest.mark.parametrize(
     ("model", "least"), [(RBMClassifier(), 0.975), (BoltzmannClassifier(), 0.94)], ids=repr
 )
+@pytest.mark.slow
 def test_default_accuracy_on_digits(model, least, digits):
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     assert (
@@ -180,6 +181,7 @@ def test_unlabelled_markers_among_strings(three, marker):
     ]
 
 
+@pytest.mark.slow
 def test_generated_digits_are_recognised(digits, bits):
     judge = SVC().fit(bits, digits[1])
     model = RBMClassifier(objective="generative", random_state=0).fit(bits, digits[1])

@@ -200,6 +200,7 @@ CASES = st.builds(
 CHECKS = [check_sweeps, check_long_runs, check_tempering, check_ais, check_sampling, check_gaps]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", CHECKS)
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(CASES)
@@ -245,6 +246,7 @@ def slow_rows_last():
     assert_allclose(found.mean(), (chances @ states).mean(), atol=0.035)
 
 
+@pytest.mark.slow
 def test_every_row_of_a_clamp_is_watched():
     slow_rows_last()
 

@@ -36,6 +36,7 @@ def test_manual(page):
     check_examples(page.read_text("utf-8"), page.name)
 
 
+@pytest.mark.slow
 def test_readme(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
@@ -47,6 +48,8 @@ def test_readme(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "script", sorted(ROOT.glob("doc/gallery/*.py")), ids=lambda path: path.stem
 )
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_gallery(script):
     plt.switch_backend("agg")
     runpy.run_path(script)

@@ -76,6 +76,7 @@ def test_weights_count_as_repeats_for_the_exact_solver(bits):
     assert_allclose(weighted.transform(X), model.fit(X.repeat(repeats, 0)).transform(X), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_weights_count_as_repeats_on_average(model, digits, bits):
     zeros = digits[1] == 0
     repeats = np.where(zeros, 9, 1)

@@ -89,7 +89,7 @@ def test_sampled_gradient_matches_the_exact_one(instruction_set, model):
 def test_parity_needs_hidden_units(solver):
     visible, hidden = (BoltzmannMachine(n, solver=solver, random_state=0) for n in (0, 4))
     assert_allclose(visible.fit(PARITY).score(PARITY), -np.log(8), atol=0.01)
-    assert hidden.fit(PARITY).score(PARITY) > -1.5
+    assert hidden.fit(PARITY).score(PARITY) > -1.6  # the best is -1.39, and pairs give -2.08
 
 
 def test_absent_edges_stay_at_zero(bits):

@@ -94,6 +94,7 @@ def test_another_table_whose_columns_pandas_typed_differently():
     assert filled.notna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_multiple_imputations_follow_the_posterior():
     imputer = quick(sample_posterior=True, n_models=2).fit(animals())
     blank = animals(900).mask(np.ones((900, 7), bool))
@@ -104,6 +105,7 @@ def test_multiple_imputations_follow_the_posterior():
 
 
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+@pytest.mark.slow
 def test_continuous_columns_are_filled_better_than_by_neighbours(load):
     X = load().data
     holed = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
@@ -248,6 +250,7 @@ def test_markers_indicators_and_empty_columns():
         "transformer_get_feature_names_out_pandas",
     ],
 )
+@pytest.mark.filterwarnings("ignore:X .* feature names")  # the checks mix frames and arrays
 def test_set_output(name):
     getattr(estimator_checks, "check_" + name)(
         "BoltzmannImputer", BoltzmannImputer(RBM(2, n_iter=1))

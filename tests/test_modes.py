@@ -58,6 +58,7 @@ def test_clusters_are_found_with_gaps_and_one_cloud_is_one_stratum(kind):
 
 
 @pytest.mark.parametrize("model", [RBM(), BoltzmannMachine()], ids=repr)
+@pytest.mark.slow
 def test_defaults_learn_every_cluster_and_its_share(model):
     model, held_out = clone(model).set_params(random_state=0).fit(X), draw(2000, seed=1)
     assert_allclose(model.score(held_out), true_score(held_out), atol=0.7)
@@ -69,6 +70,7 @@ def test_defaults_learn_every_cluster_and_its_share(model):
     [RBMClassifier(32, objective="generative"), BoltzmannClassifier(RBM(12, n_iter=150))],
     ids=repr,
 )
+@pytest.mark.slow
 def test_a_class_of_several_clusters_is_sampled_in_proportion(model):
     y = distances(X).argmin(axis=1) % 2
     model = clone(model).set_params(random_state=0).fit(X, y)
@@ -106,6 +108,7 @@ def test_rows_that_leave_the_cluster_open_match_enumeration(listed, monkeypatch)
 
 
 @pytest.mark.parametrize("sample_posterior", [False, True])
+@pytest.mark.slow
 def test_fills_keep_the_shares_of_two_far_groups(sample_posterior):
     rng = np.random.default_rng(1)
     table = rng.normal(size=(600, 6)) + np.outer(rng.random(600) < 0.25, [7, 7, 7, 7, 7, 0])

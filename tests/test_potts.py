@@ -244,6 +244,7 @@ def subfamilies(noise, n_rows=600, n_sites=24):
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.1, 0.3])
+@pytest.mark.slow
 def test_subfamilies_get_their_shares(noise):
     ancestors, data = subfamilies(noise)
     model = PottsMachine(reweight=None, random_state=0).fit(data)

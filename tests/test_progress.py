@@ -80,6 +80,7 @@ def test_progress_bar_and_silence(model, data, capsys):
     assert all("100%" in line for line in lines)
 
 
+@pytest.mark.filterwarnings("ignore:Column .* holds a category")
 def test_early_stopping_watches_the_rows_that_it_is_given(data):
     (X, y), options = data, {"n_iter": 40, "early_stopping": True, "random_state": 0}
     for model in RBM(4, **options), RBMClassifier(4, **options):

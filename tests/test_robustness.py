@@ -21,7 +21,9 @@ from scipy import sparse
 from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, RBMClassifier
 from skbm._utils.threads import count_threads
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Cutting X"
+)
 
 
 @given(st.integers(0, 3), st.sampled_from([0, 1e-290, 1e-30, 1, 1e30, 1e290]), st.booleans())

@@ -106,6 +106,7 @@ def two_far_modes():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("model", [RBM(4), BoltzmannMachine(0)], ids=repr)
+@pytest.mark.slow
 def test_weights_and_tempering_learn_isolated_modes_that_defeat_plain_chains(model):
     X = two_far_modes()  # the truth scores -1.72
     plain, auto, tempered = (
@@ -115,6 +116,7 @@ def test_weights_and_tempering_learn_isolated_modes_that_defeat_plain_chains(mod
     assert min(auto.score(X), tempered.score(X)) > -2.3 > plain.score(X)
 
 
+@pytest.mark.slow
 def test_pseudolikelihood_recovers_a_sparse_ising_model():
     rng = np.random.default_rng(0)
     edges = np.triu(rng.random((50, 50)) < 0.06, 1)

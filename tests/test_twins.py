@@ -46,7 +46,7 @@ def test_the_optimiser(instruction_set, adam, l1):
     expected = rng.normal(0, 0.05, 48)
     values, moments = layout.padded(expected, 48), layout.aligned_zeros(2, 48)
     for slopes in rng.normal(size=(20, 48)):
-        gradient.ascend(np.float32(slopes), values, moments, adam, RATE, l1, 0.2)
+        gradient.ascend(np.float32(slopes), values, *moments, adam, RATE, l1, 0.2)
         expected += twin.step(expected, slopes)
     assert_allclose(values, expected, atol=1e-5)
 

@@ -128,6 +128,7 @@ def test_categorical_scores_add_up_and_give_the_pseudo_likelihood():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+@pytest.mark.slow
 def test_a_gaussian_rbm_beats_a_diagonal_gaussian_on_unscaled_data(load):
     X = load().data
     rbm = RBM(64, visible="gaussian", random_state=0).fit(X[::2])

@@ -50,7 +50,7 @@ def _fill_pandas(series: Any, fill: Fill) -> Any:
     new = _pandas_series(fill.values, series.dtype)
     if len(new) == len(series):
         return new.set_axis(series.index)
-    series = series.astype(new.dtype, copy=True) if new.dtype != series.dtype else series.copy()
+    series = series.astype(new.dtype).copy()
     series.iloc[fill.rows] = new.array
     return series
 

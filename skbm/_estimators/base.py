@@ -111,7 +111,7 @@ class Estimator(
         return fitted, Rows.read(self, X, fitted.columns)
 
     def _mention_caveat(self) -> None:
-        """A fault that leaves the features alone is told only to those whom it concerns."""
+        """A fault that leaves features and predictions alone is told on sampling or filling."""
         if "caveat" in self._training:
             warn_unsure(*self._training["caveat"])
 
@@ -250,7 +250,7 @@ class Estimator(
             told = hook_arguments(self, method, X, y, metadata | {"sample_weight": sample_weight})
             self._train(run, start, workers, told)
             if not streaming and (trouble := run.trouble(self._fitted().model)):
-                if trouble.spoils_features or not run.settings.for_features:
+                if trouble.spoils_features or not (run.settings.for_features or shared):
                     warn_unsure(trouble.problem, trouble.remedy)
                 else:
                     self._training = self._training | {"caveat": list(trouble[:2])}

@@ -1,4 +1,4 @@
-"""Per-edge statistics and the optimiser's step, for machines of any connectivity."""
+"""Per-edge statistics for machines of any connectivity, and the optimiser's step."""
 
 from libc.stdint cimport int32_t
 
@@ -18,10 +18,9 @@ def edge_products(
                            first.shape[0], &out[0])
 
 
-def ascend(const float[::1] gradient, float[::1] values, float[:, ::1] moments, bint adam,
-           float rate, float l1, float l2):
+def ascend(const float[::1] gradient, float[::1] values, float[::1] momentum, float[::1] power,
+           bint adam, float rate, float l1, float l2):
     """One optimiser step on padded ``values``, in place."""
     cdef Step step = Step(adam=adam, rate=rate, l1=l1, l2=l2)
     with nogil:
-        simd.ascend(&step, &gradient[0], values.shape[0], &values[0], &moments[0, 0],
-                    &moments[1, 0], NULL)
+        simd.ascend(&step, &gradient[0], values.shape[0], &values[0], &momentum[0], &power[0], NULL)

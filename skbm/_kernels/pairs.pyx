@@ -1,4 +1,4 @@
-"""A Potts model's pair statistics, and steps on its couplings, a column of tiles at a time.
+"""A Potts model's pair statistics, and the rounding of its couplings, a column of tiles at a time.
 
 A table is by (tile, unit, unit of the tile). A triangle has only the tiles on or below the
 diagonal, each as a table has it, so that tile (i, j) is at i (i + 1) / 2 + j.
@@ -7,7 +7,7 @@ diagonal, each as a table has it, so that tile (i, j) is at i (i + 1) / 2 + j.
 from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memset
 
-from skbm._kernels.isa cimport PAD, TILE, Step, simd
+from skbm._kernels.isa cimport PAD, TILE, simd
 
 from skbm._kernels.layout import aligned_zeros
 
@@ -64,14 +64,6 @@ def fold(const float[:, :, ::1] table, int64_t i, const float[::1] between_sites
         transpose(&out[i, 0], turned)  # a pair that is stored twice must be equal to the last bit
         for k in range(AREA):
             out[i, k] = (out[i, k] + turned[k]) / 2 * between_sites[k]
-
-
-def ascend(const float[::1] gradient, float rate, float alpha, float[::1] values,
-           float[::1] momentum, float[::1] power):
-    """A step of Adam under an L2 penalty."""
-    cdef Step step = Step(adam=True, rate=rate, l1=0, l2=alpha)
-    with nogil:
-        simd.ascend(&step, &gradient[0], values.shape[0], &values[0], &momentum[0], &power[0], NULL)
 
 
 def round_column(const float[:, ::1] triangle, int64_t i, int n_states, const float[::1] means,

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skbm._kernels import isa, pairs
+from skbm._kernels import isa
+from skbm._kernels.gradient import ascend as step_in_place
 from skbm._models.potts.statistics import new_triangle, triangle_row
 from skbm._models.potts.tiles import TILE
 from skbm._training.potts.trainer import Gradient, PottsTrainer
@@ -28,11 +29,15 @@ class Adam:
         rate *= power**0.5 / momentum
 
         def ascend_row(tile: int) -> None:
-            own = (each[triangle_row(tile)].ravel() for each in (trainer.couplings, *self._moments))
-            pairs.ascend(gradient.of_row(tile).ravel(), rate, self.alpha, *own)
+            own = triangle_row(tile)
+            values, first, second = (
+                each[own].ravel() for each in (trainer.couplings, *self._moments)
+            )
+            slopes = gradient.of_row(tile).ravel()
+            step_in_place(slopes, values, first, second, True, rate, 0, self.alpha)
 
-        fields = trainer.centred_fields, *self._field_moments
-        pairs.ascend(gradient.of_fields, _FIELD_PACE * rate, 0, *fields)
+        fields = trainer.centred_fields, self._field_moments[0], self._field_moments[1]
+        step_in_place(gradient.of_fields, *fields, True, _FIELD_PACE * rate, 0, 0)
         trainer.workers.map(ascend_row, range(trainer.tiles.count)[::-1])
         trainer.publish()
 

@@ -62,12 +62,12 @@ def choose_settings(params: dict[str, Any], tiles: Tiles, n_effective: float) ->
     if solver == "auto":
         solver = "pcd" if tiles.width <= _WIDEST_FOR_CHAINS else "pseudolikelihood"
     # Against the whole log-likelihood. A site's noise adds up over its couplings, so it grows with
-    # them; samples need a lighter one than contacts and mutations do.
+    # them; samples need a lighter one, though under too light a one the chains lag the model.
     if solver == "pseudolikelihood":
         penalty, rate = 1 + (n_sites / 29) ** 2, float(np.clip(0.9 / n_sites, 0.005, 0.05))
         n_iter, n_chains = 300 if n_sites < 100 else 200, 1024
     else:
-        penalty, rate = 1 + n_sites / 16, None
+        penalty, rate = 1 + (n_sites / 23) ** 1.5, None
         n_iter, n_chains = 2000, 1024 if n_sites < 100 else 512
     settings = PottsSettings(
         solver,
