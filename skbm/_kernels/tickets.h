@@ -1,8 +1,14 @@
 /* Lets threads share a list of tasks that comes in phases. A thread takes the next ticket, and
  * waits only until the earlier phases are done. Those tasks were all taken by running threads,
  * so a thread that starts late, or never, holds nobody up. */
-#include <sched.h>
 #include <stdint.h>
+
+#ifdef _WIN32
+__declspec(dllimport) int __stdcall SwitchToThread(void); /* windows.h's macros take our names */
+#define sched_yield SwitchToThread
+#else
+#include <sched.h>
+#endif
 
 typedef struct {
     int64_t taken, done;
