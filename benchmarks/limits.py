@@ -17,7 +17,7 @@ from common import Row, cpu_timed, load, main, random_graph
 from scipy import sparse
 from sklearn.datasets import load_digits
 
-from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, RBMClassifier
+from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, PottsMachine, RBMClassifier
 
 
 def measured(work: str, size: int, call: Callable[[], Any]) -> Row:
@@ -129,6 +129,7 @@ def stopping(data: Path) -> Iterator[Row]:
         "RBM.fit": lambda: RBM(500, n_jobs=2).fit(X),
         "BoltzmannMachine.fit": lambda: BoltzmannMachine(100, n_jobs=2).fit(X),
         "BoltzmannClassifier.fit": lambda: BoltzmannClassifier(n_jobs=2).fit(X, y),
+        "PottsMachine.fit": lambda: PottsMachine(n_jobs=2, reweight=None).fit(X[:, 300:450] // 13),
         "AIS": rbm.log_partition,
         "sample": lambda: rbm.sample(10_000),
         "complete": lambda: rbm.complete(holed, method="map"),

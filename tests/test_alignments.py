@@ -38,7 +38,7 @@ def test_every_format_gives_one_model(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "form", [np.array, pd.Series, pl.Series, iter, lambda x: dict(enumerate(x))]
+    "form", [np.array, pd.Series, pd.DataFrame, pl.Series, iter, lambda x: dict(enumerate(x))]
 )
 def test_every_container_gives_one_model(form):
     assert_array_equal(quick(form(PLAIN)).couplings_, quick(PLAIN).couplings_)

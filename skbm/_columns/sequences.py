@@ -20,6 +20,9 @@ class Sequences(NamedTuple):
 
 
 def read(machine: Any, X: Any, reset: bool) -> Sequences:
+    if is_into_dataframe(X) and X.shape[1] == 1:  # a column of sequences, as read_csv gives it
+        column = nw.from_native(X, eager_only=True)[:, 0].to_list()
+        X = column if column and all(isinstance(cell, str) for cell in column) else X
     if (records := alignments.read_records(X)) is not None:
         cells = alignments.match_columns(records, None if reset else machine.n_features_in_)
         if reset:

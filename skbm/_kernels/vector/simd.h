@@ -18,7 +18,7 @@ _Static_assert(PAD % LANES == 0, "padded arrays hold whole vectors");
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-#define VECTOR __attribute__((vector_size(4 * LANES), aligned(4), may_alias))
+#define VECTOR __attribute__((vector_size(4 * LANES), aligned(1), may_alias))
 
 typedef float vf VECTOR;
 typedef double vd VECTOR;
