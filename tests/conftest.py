@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from sklearn.datasets import load_digits
+from threadpoolctl import threadpool_limits
 
 from skbm._kernels import isa
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+threadpool_limits(1)  # test processes run side by side, and idle BLAS threads spin
 
 
 @pytest.fixture(params=isa.available())

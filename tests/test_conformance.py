@@ -216,6 +216,7 @@ def test_conformance(instruction_set, check, case):
 @pytest.mark.parametrize("metropolis", [False, True])
 @pytest.mark.parametrize(("form", "n_bits"), [("lanes", 8), ("lanes", 16), ("dense", 16)])
 @pytest.mark.parametrize(("n_chains", "clamps"), [(1, "one"), (33, "none"), (600, "each")])
+@pytest.mark.slow
 def test_narrow_kernels(instruction_set, form, n_bits, metropolis, n_chains, clamps, monkeypatch):
     monkeypatch.setattr(rounding, "_FEWEST_UNITS", 0)
     monkeypatch.setattr(rounding, "cheapest_form", lambda *_: form)

@@ -17,6 +17,8 @@ import skbm
 from skbm import RBM, BoltzmannClassifier, Network, RBMClassifier
 from skbm._utils.threads import count_threads
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client():
@@ -25,7 +27,6 @@ def client():
         yield client
 
 
-@pytest.mark.slow
 def test_a_search_and_per_class_fits_give_the_local_answers(client, digits):
     search = GridSearchCV(RBM(n_iter=3, random_state=0), {"n_components": [2, 8]}, cv=2, n_jobs=2)
     classifier = BoltzmannClassifier(RBM(4, n_iter=10), n_jobs=2, random_state=0)

@@ -42,6 +42,7 @@ def test_conversion_keeps_energies_and_labels(bqm):
 
 @pytest.mark.parametrize("rule", ["Gibbs", "Metropolis"])
 @pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.slow
 def test_a_constant_schedule_gives_the_boltzmann_distribution(bqm, rule, shuffled):
     options = {"proposal_acceptance_criteria": rule, "randomize_order": shuffled, "seed": 0}
     found = sample(

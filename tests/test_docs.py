@@ -32,6 +32,7 @@ def test_docstring(cls):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_manual(page):
     check_examples(page.read_text("utf-8"), page.name)
 

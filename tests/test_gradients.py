@@ -86,6 +86,7 @@ def test_sampled_gradient_matches_the_exact_one(instruction_set, model):
 
 
 @pytest.mark.parametrize("solver", ["exact", "anneal", "pcd"])
+@pytest.mark.slow
 def test_parity_needs_hidden_units(solver):
     visible, hidden = (BoltzmannMachine(n, solver=solver, random_state=0) for n in (0, 4))
     assert_allclose(visible.fit(PARITY).score(PARITY), -np.log(8), atol=0.01)

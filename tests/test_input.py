@@ -65,6 +65,7 @@ def test_rows_sorted_by_class_do_no_harm(model, digits, bits):
 
 
 @pytest.mark.parametrize("chunk", [7, 64, 1000])
+@pytest.mark.slow
 def test_partial_fit_learns_from_chunks_of_any_size(bits, chunk):
     rbm = RBM(16, batch_size=50, random_state=0)
     for _ in range(8):
@@ -73,6 +74,7 @@ def test_partial_fit_learns_from_chunks_of_any_size(bits, chunk):
     assert rbm.score(bits) > -20.5  # independent pixels score -24.6
 
 
+@pytest.mark.slow
 def test_very_sparse_rows_are_learnt_without_densifying(monkeypatch):
     rng = np.random.default_rng(0)
     topics = rng.integers(20, size=6000)

@@ -19,7 +19,7 @@ from skbm._models.layered import exact
 from skbm._training.clusters import find_modes
 from skbm._utils.threads import SERIAL
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 SHARES, WIDTH, NOISE = np.array([0.55, 0.3, 0.13, 0.02]), 48, 0.03
 PROTOTYPES = np.random.default_rng(7).random((len(SHARES), WIDTH)) < 0.5
 
@@ -58,7 +58,6 @@ def test_clusters_are_found_with_gaps_and_one_cloud_is_one_stratum(kind):
 
 
 @pytest.mark.parametrize("model", [RBM(), BoltzmannMachine()], ids=repr)
-@pytest.mark.slow
 def test_defaults_learn_every_cluster_and_its_share(model):
     model, held_out = clone(model).set_params(random_state=0).fit(X), draw(2000, seed=1)
     assert_allclose(model.score(held_out), true_score(held_out), atol=0.7)
@@ -70,7 +69,6 @@ def test_defaults_learn_every_cluster_and_its_share(model):
     [RBMClassifier(32, objective="generative"), BoltzmannClassifier(RBM(12, n_iter=150))],
     ids=repr,
 )
-@pytest.mark.slow
 def test_a_class_of_several_clusters_is_sampled_in_proportion(model):
     y = distances(X).argmin(axis=1) % 2
     model = clone(model).set_params(random_state=0).fit(X, y)
@@ -108,7 +106,6 @@ def test_rows_that_leave_the_cluster_open_match_enumeration(listed, monkeypatch)
 
 
 @pytest.mark.parametrize("sample_posterior", [False, True])
-@pytest.mark.slow
 def test_fills_keep_the_shares_of_two_far_groups(sample_posterior):
     rng = np.random.default_rng(1)
     table = rng.normal(size=(600, 6)) + np.outer(rng.random(600) < 0.25, [7, 7, 7, 7, 7, 0])

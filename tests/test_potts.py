@@ -194,6 +194,7 @@ def zero_sum(couplings):
 
 
 @pytest.mark.parametrize("solver", ["pcd", "pseudolikelihood"])
+@pytest.mark.slow
 def test_couplings_are_recovered_at_any_n_jobs(solver):
     fields, couplings = random_potts(6, 4, 3, 0.4)
     data = draws_of(fields, couplings, 30_000)

@@ -189,6 +189,7 @@ def test_n_jobs_follows_joblib(monkeypatch):
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.slow
 def test_workers_share_the_cores(backend, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     with joblib.parallel_config(backend, n_jobs=2):
@@ -223,6 +224,7 @@ for call in (
 
 
 @pytest.mark.skipif(sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs RLIMIT_AS")
+@pytest.mark.slow
 def test_what_cannot_fit_is_refused_within_2_gb():
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     done = subprocess.run(

@@ -38,6 +38,7 @@ def stochastic(_):
 
 @pytest.mark.filterwarnings("ignore")  # the checks feed columns that binary units do not suit
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=stochastic)
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -53,12 +54,14 @@ def test_potts_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_rbm_features_beat_raw_pixels(digits):
     pipeline = make_pipeline(RBM(random_state=0), LogisticRegression(max_iter=1000))
     raw = cross_val_score(pipeline[-1], *digits, cv=FOLDS).mean()
     assert cross_val_score(pipeline, *digits, cv=FOLDS, n_jobs=2).mean() >= max(0.975, raw)
 
 
+@pytest.mark.slow
 def test_boltzmann_machine_features(digits):
     X, y = digits
     pipeline = make_pipeline(
@@ -75,6 +78,7 @@ def test_grid_search_by_likelihood_in_two_processes(bits):
 @pytest.mark.parametrize(
     "params", [{}, {"learning_rate": 0.06, "n_iter": 10}, {"learning_rate": 0.1, "batch_size": 20}]
 )
+@pytest.mark.slow
 def test_changing_the_import_learns_as_good_a_model(bits, params):
     theirs = BernoulliRBM(16, random_state=0, **params).fit(bits[:1400])
     ours = RBM(16, random_state=0, **params).fit(bits[:1400])

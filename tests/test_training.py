@@ -82,6 +82,7 @@ def test_sparsity_pulls_units_towards_its_target(bits):
         assert_allclose(rbm.fit_transform(bits).mean(), target, atol=0.04)
 
 
+@pytest.mark.slow
 def test_early_stopping_restores_the_best_weights(bits, monkeypatch):
     X, held_out = bits[:100], bits[100:]
     rbm = RBM(16, alpha=0, n_iter=2000, random_state=0)
