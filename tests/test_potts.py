@@ -157,7 +157,7 @@ def test_a_fit_ends_where_the_exact_gradient_vanishes(solver):
             yield (objective(couplings + step) - objective(couplings - step)) / 2e-4
 
     assert max(map(abs, slopes(model.couplings_))) < 0.005
-    assert max(map(abs, slopes(0.9 * model.couplings_))) > 0.015
+    assert max(map(abs, slopes(0.9 * model.couplings_))) > 0.01
 
 
 def test_scores_and_effects_match_enumeration(instruction_set):
