@@ -104,9 +104,8 @@ class Columns:
         streaming: bool,
     ) -> "Columns":
         rows, kinds = np.flatnonzero(weights), np.array([KINDS[kind] for kind in wanted])
-        binary, gaussian, grouped, ordinal = (
-            np.flatnonzero(np.equal(wanted, kind)) for kind in KINDS
-        )
+        asked = np.array(wanted, object)
+        binary, gaussian, grouped, ordinal = (np.flatnonzero(asked == kind) for kind in KINDS)
         if (empty := ranges.lows > ranges.highs).any():
             warnings.warn(
                 f"Every value is missing in column {name_some(names[empty])}, so the model learns "

@@ -23,6 +23,7 @@ Field = dict[str, Any]  # its "kind", any "levels", and the "type" of a time; pl
 
 def read_visible(visible: Any, names: np.ndarray) -> list[str]:
     """The kind that the user asks for in each column, or "auto"."""
+    options = "auto", *KINDS
     if isinstance(visible, Mapping):
         if unknown := [name for name in visible if name not in names.tolist()]:
             raise ValueError(
@@ -30,13 +31,13 @@ def read_visible(visible: Any, names: np.ndarray) -> list[str]:
             )
         visible = [visible.get(name, "auto") for name in names.tolist()]
     elif isinstance(visible, str) or np.ndim(visible) == 0:
-        visible = [visible] * len(names)
+        return [check_option(visible, "visible", options)] * len(names)
     if len(visible) != len(names):
         raise ValueError(
             f"visible lists {len(visible)} kinds, but X has {len(names)} columns. Give one for "
             "each column, a dict by name, or a single string for all."
         )
-    return [check_option(kind, "visible", ("auto", *KINDS)) for kind in visible]
+    return [check_option(kind, "visible", options) for kind in visible]
 
 
 def _numbers_as_text(levels: np.ndarray) -> str | None:
