@@ -1,6 +1,5 @@
 """Time and memory at 1 and 10 times the size, and how soon a call stops or refuses."""
 
-import _thread
 import contextlib
 import signal
 import tempfile
@@ -103,9 +102,11 @@ def budgets(data: Path) -> Iterator[Row]:
 
 def wait_after_ctrl_c(call: Callable[[], Any]) -> float:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    # A real signal, since a simulated one does not wake a thread that waits for its workers.
+    press = partial(signal.pthread_kill, threading.get_ident(), signal.SIGINT)
     waits = []
     for delay in 0.3, 0.7, 1.1:
-        timer, start = threading.Timer(delay, _thread.interrupt_main), time.perf_counter()
+        timer, start = threading.Timer(delay, press), time.perf_counter()
         with contextlib.suppress(KeyboardInterrupt):
             timer.start()
             while True:
