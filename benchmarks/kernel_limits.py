@@ -49,7 +49,10 @@ def shares(X: np.ndarray, rbm: RBM) -> Iterator[Row]:
     for name, weights in networks().items():
         net, n = Network(weights, spin=True), weights.shape[0]
         degree, temperature = weights.nnz / n, np.sqrt((weights**2).sum() / n)
-        seconds = best_time(partial(net.anneal, [(temperature, 300)])) / (300 * 32 * n)
+        # Chains, since the work counted is float32's and anneals round to narrow integers.
+        run = partial(net.run_chains, 32, 4, temperature=temperature)
+        short, long = (best_time(partial(run, burn_in=sweeps)) for sweeps in (300, 3300))
+        seconds = (long - short) / (3000 * 32 * n)
         if degree < n / 8:
             working = (
                 f"({degree:.0f} edges + {NOISE_OPERATIONS}) / {lanes} vector operations an update"
