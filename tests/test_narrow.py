@@ -72,3 +72,32 @@ def test_it_fails_if_rounded_sweeps_go_uncorrected():
     ones = np.ones((20, 1), np.float32)
     plain = p_value(lambda chains: walks.sweep(rounded, chains, ones, True, 1, None, 0, 4000))
     assert plain < 1e-9 < oracle.SIGNIFICANCE < corrected
+
+
+def pairs_beside(scale, huge):
+    """40 free pairs of one scale, and a last pair that a huge weight keeps apart."""
+    pair = np.array([[0, 1.0], [1, 0]])
+    weights = sparse.block_diag([2 * scale * pair] * 40 + [-huge * scale * pair])
+    return Network(weights, np.r_[np.tile([-0.5, -1], 40) * scale, 0, 0])
+
+
+@given(st.integers(-30, 30), st.integers(0, 25), st.sampled_from([1, 64]))
+def test_small_weights_count_beside_a_huge_one(power, gap, n_reads):
+    scale = 10.0**power
+    net = pairs_beside(scale, 10.0**gap)
+    chances = oracle.softmax([0, -0.5, -1, 0.5] / np.array(0.4))
+    # The reads of one call share their noise, so the error falls with the calls alone.
+    calls = (net.anneal([(0.4 * scale, 60)], n_reads=n_reads, random_state=k) for k in range(20))
+    states = np.vstack([call.states for call in calls])
+    assert_allclose((states[:, :80:2] & states[:, 1:80:2]).mean(), chances[3], atol=0.06)
+    pair = net.enumerate(clamp=dict.fromkeys(range(2, 80), 0), temperature=0)
+    assert pair.marginal([0, 1])[1, 1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("huge", [1e5, 1e10, 1e20])
+def test_minimize_solves_a_glass_beside_a_huge_weight(huge):
+    weights, biases = oracle.random_weights(8, seed=0)
+    lowest = Network(weights, biases).enumerate().energies.min()
+    blocks = sparse.block_diag([weights] * 12 + [huge * (np.eye(6) - 1)])
+    found = Network(blocks, np.r_[np.tile(biases, 12), np.zeros(6)]).minimize(random_state=0)
+    assert_allclose(found.best_energy, 12 * lowest)

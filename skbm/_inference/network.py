@@ -103,10 +103,12 @@ class Network(EnergyFunction):
         graph = self._graph.given(clamps[0])
         log_weights = all_log_weights(graph.matrix.toarray(), graph.biases)
         excess = log_weights.max() - log_weights
-        with np.errstate(over="ignore"):
-            weights = (
-                np.exp(-excess / temperature) if temperature else excess <= 1e-12 * graph.scale
-            )
+        if temperature:
+            with np.errstate(over="ignore"):
+                weights = np.exp(-excess / temperature)
+        else:  # states tie if they differ by no more than the rounding of their own terms
+            sizes = all_log_weights(abs(graph.matrix).toarray(), abs(graph.biases))
+            weights = excess <= 2**-49 * (sizes + sizes[excess.argmin()])
         states = all_states(n_free)
         if n_free < self.n_units:
             states, listed = np.tile(clamps == 1, (len(states), 1)).view(np.int8), states

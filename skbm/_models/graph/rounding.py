@@ -26,12 +26,17 @@ def field_reach(graph: Graph) -> float:
     return float((abs(graph.biases + totals / 2) + sizes / 2).max(initial=0))
 
 
+def _rests(graph: Graph, step: float) -> np.ndarray:
+    """What rounding to multiples of the step takes from each weight and bias."""
+    values = np.concatenate([graph.weights, graph.biases])
+    return abs(values - step * np.rint(values / step))
+
+
 def exact_step(graph: Graph, most_steps: int) -> float | None:
-    """A number of which every weight and bias is a whole multiple, with every field in range."""
-    values, reach = abs(np.concatenate([graph.weights, graph.biases])), field_reach(graph)
-    step = reach
+    """A number of which every weight and bias is nearly a multiple, with every field in range."""
+    step = reach = field_reach(graph)
     while step and step * most_steps >= reach:  # Euclid's algorithm, on all of them at once
-        rests = abs(values - step * np.rint(values / step))
+        rests = _rests(graph, step)
         if not (off := rests > 1e-9 * step).any():
             return step
         step = float(rests[off].min())
@@ -60,11 +65,10 @@ class Rounded:
         byte_step = exact_step(graph, 2**7 - 1)
         if (form := cheapest_form(graph, n_chains, byte_step is not None)) is None:
             return
-        step, self.error = byte_step or exact_step(graph, 2**15 - 1), 0.0
-        if step is None:
-            degree = np.diff(graph.start).max()
-            step = field_reach(graph) / max(2**15 - 2 - degree, 1)  # each rounding may add a half
-            self.error = step * math.sqrt(1 + degree) / 2
+        degree = np.diff(graph.start).max()
+        finest = field_reach(graph) / max(2**15 - 2 - degree, 1)  # each rounding may add a half
+        step = byte_step or exact_step(graph, 2**15 - 1) or finest
+        self.error = float(_rests(graph, step).max()) * math.sqrt(1 + degree)
         self.kernel = NarrowGraph(
             graph.start, graph.index, 8 if byte_step and form == "lanes" else 16
         )
