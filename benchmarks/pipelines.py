@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
 from skbm import RBM, BernoulliRBM, BoltzmannMachine, PatchRBM
-from skbm._columns import images
+from skbm._columns.images import geometry
 from skbm._utils.threads import SERIAL
 
 Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -78,8 +78,8 @@ class OtherFilters(PatchRBM):
 
     def fit(self, X: Any, y: object = None) -> "OtherFilters":
         rng, rows = np.random.default_rng(0), super().fit(X)._read(X[:2000], False)[0]
-        some = images.as_images(rows, self.image_shape_, *self._range)
-        patches = images.random_patches(some, self.patch_shape_, 30_000, rng)
+        some = geometry.as_images(rows, self.image_shape_, *self._range)
+        patches = geometry.random_patches(some, self.patch_shape_, 30_000, rng)
         if self._floor:
             patches -= patches.mean(axis=1, keepdims=True)
             patches /= np.sqrt(patches.var(axis=1, keepdims=True) + self._floor)

@@ -36,6 +36,32 @@ __all__ = [
 ]
 __version__ = _version("skbm")
 
-# Pickles name the public path, so private modules are free to move.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+
+def _package() -> str:
+    return __name__
+
+
+class _PublicPath(str):
+    """A class's ``__module__``: it reads "skbm", but looks up the module that holds the source.
+
+    pickle and skops store the text, so private modules are free to move. ``inspect`` finds a
+    class's file through ``sys.modules``, and so by hash and equality.
+    """
+
+    source: str
+
+    def __hash__(self) -> int:
+        return hash(self.source)
+
+    def __eq__(self, other: object) -> bool:
+        return other in (__name__, self.source)
+
+    def __reduce__(self) -> tuple[object, tuple[()]]:
+        return _package, ()
+
+
+for _class in map(globals().__getitem__, __all__):
+    _path, _line = _PublicPath(__name__), vars(_class).get("__firstlineno__")
+    _path.source, _class.__module__ = _class.__module__, _path
+    if _line:  # Python 3.13 forgets it when the module changes
+        _class.__firstlineno__ = _line

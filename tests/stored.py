@@ -47,6 +47,8 @@ def examples():
         ),
         "imputer": (BoltzmannImputer(RBM(2, **small)), words),
         "table": (RBM(3, **small), np.c_[words, mixed[:, [1, 1]]]),
+        "levels": (RBM(3, **small), mixed),
+        "ordered": (BoltzmannMachine(2, **small), mixed),
         "deep": (DeepBoltzmannMachine((3, 2), **small), bits),
         "patches": (PatchRBM(2, n_patches=100, random_state=0), bits),
         "potts": (PottsMachine(reweight=None, **small), words),

@@ -142,7 +142,7 @@ def test_an_estimated_log_z_gets_offsets(three):
 
 def test_the_machines_share_one_coding():
     X, y = np.array([[0, 0, 1], [0, 1, 0], [9, 8, 9], [8, 9, 9]]), ["dim", "dim", "lit", "lit"]
-    model = BoltzmannClassifier(RBM(2, n_iter=50), random_state=0).fit(X, y)
+    model = BoltzmannClassifier(RBM(2, n_iter=50, visible="binary"), random_state=0).fit(X, y)
     assert_array_equal(model.predict(X), y)
     samples = model.sample(y=["lit", "dim"] * 50, random_state=0)[0].reshape(50, 2, 3)
     assert_array_equal(np.median(samples, axis=0), [[9, 9, 9], [0, 0, 0]])

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skbm import RBM, BoltzmannMachine
 from skbm._models.graph import exact as graph_sums
-from skbm._training import health
+from skbm._training import audit
 
 EXACT = [
     RBM(3),
@@ -146,8 +146,10 @@ def test_every_way_to_mark_a_gap(bits, kind):
 
 def test_an_empty_column_is_named(bits):
     frame = pd.DataFrame(bits[:, 26:29], columns=["a", "b", "c"]).assign(b=np.nan)
-    with pytest.warns(UserWarning, match="Every value is missing in column 'b'"):
+    with pytest.warns(UserWarning, match="Column 'b' .* every value in it is missing"):
         RBM(2, n_iter=1).fit(frame)
+    with pytest.warns(UserWarning, match="Every value is missing in column 1"):
+        RBM(2, n_iter=1).fit(frame.to_numpy())
 
 
 def test_methods_that_need_whole_rows_say_so(grey):
@@ -163,6 +165,6 @@ def test_training_notices_a_model_that_fills_badly(bits):
     rbm.intercept_hidden_ = np.full(40, -10.0)
     with pytest.warns(ConvergenceWarning, match="Training diverged.*learning_rate"):
         rbm.set_params(learning_rate=1e-6).fit(holed)
-    assert health._fills_badly(rbm._fitted().model, holed[:50], np.random.default_rng(1))
-    healthy = RBM(8, n_iter=10, random_state=0).fit(holed)._fitted().model
-    assert not health._fills_badly(healthy, holed[:50], np.random.default_rng(1))
+    assert audit._fills_badly(rbm._fitted().model, holed[:50], np.random.default_rng(1))
+    audity = RBM(8, n_iter=10, random_state=0).fit(holed)._fitted().model
+    assert not audit._fills_badly(audity, holed[:50], np.random.default_rng(1))

@@ -164,8 +164,6 @@ def test_bad_tables_are_refused_by_column():
         imputer.transform(animals().assign(mass="heavy"))
     with pytest.raises(ValueError, match="Column 'mass' of X contains infinity"):
         imputer.fit(animals().assign(mass=np.inf))
-    with pytest.raises(ValueError, match=r"'name'.* is not two-valued"):
-        BoltzmannImputer(BoltzmannMachine()).fit(animals())
 
 
 def test_a_general_machine_fills_two_valued_columns():

@@ -45,7 +45,10 @@ def test_every_coding_gives_the_same_model(model, bits, coding):
 
 @pytest.mark.parametrize("scale", [1 / 16, 255 / 16, 1 / 255])
 def test_the_scale_of_grey_levels_does_not_matter(model, digits, bits, scale):
-    X = digits[0]
+    X, model = (
+        digits[0],
+        model.set_params(**{"objective": "likelihood"} if type(model) is RBM else {}),
+    )
     scaled, raw = clone(model).fit(X * scale), clone(model).fit(X)
     assert_array_equal(scaled.components_, model.fit(bits).components_)
     assert_allclose(scaled.transform(X * scale), raw.transform(X))
@@ -104,7 +107,7 @@ def test_thresholds_and_probabilities(model, digits):
 
 def test_unsuitable_data_gets_one_warning(model, bits):
     with pytest.warns(UserWarning, match="unlike units") as caught:
-        model.fit(load_wine().data)
+        clone(model).set_params(visible="binary").fit(load_wine().data)
     assert len(caught) == 1
     with pytest.warns(UserWarning, match="far from the range"):
         model.fit(bits).transform(255 * bits)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skbm import RBM
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import log_partition
-from skbm._columns.ordinal import Levels
+from skbm._columns.numbers.ordinal import Levels
 from skbm._utils.threads import SERIAL
 
 VALUES = np.array(list(itertools.product(range(5), range(5), [0, 1])), float)
@@ -89,7 +89,7 @@ def test_counts_get_probabilities():
 )
 def test_draws_stay_in_their_level_and_on_the_grid(whole, step):
     values = step * np.array(whole + [0] * (len(whole) // 2), float)
-    levels = Levels.fit(values, np.ones(len(values)))
+    levels = Levels.fit(values, np.ones(len(values)), 40)
     own = levels.level_of(values).astype(int)
     drawn = levels.draw(own, np.random.default_rng(0))
     assert_array_equal(levels.level_of(drawn), own)

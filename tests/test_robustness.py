@@ -155,7 +155,7 @@ def test_a_failed_refit_leaves_the_earlier_model_whole(models):
     for model in [*map(copy.deepcopy, fitted), BoltzmannClassifier(RBM(2, n_iter=2)).fit(X, y)]:
         before = model.score_samples(X)
         with pytest.raises(ValueError, match="infinity"):
-            model.fit(np.full((4, 2), np.inf), [5, 6, 7, 8])
+            model.fit(np.full((4, X.shape[1]), np.inf), [5, 6, 7, 8])
         assert_array_equal(model.score_samples(X), before)
 
 

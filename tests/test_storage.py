@@ -1,3 +1,4 @@
+import inspect
 import io
 import pickle
 
@@ -8,10 +9,12 @@ import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from stored import FOLDER, answers, examples
 
+import skbm
 from skbm._utils import storage
 
 FIRST_NAMES = ["rbm", "mixed", "machine", "joint", "per_class", "blended", "imputer", "network"]
-NAMES = [*FIRST_NAMES, "table", "deep", "patches", "plain", "potts"]
+SECOND_NAMES = [*FIRST_NAMES, "table", "deep", "patches", "plain", "potts"]
+NAMES = [*SECOND_NAMES, "levels", "ordered"]
 
 
 def through_pickle(model, _):
@@ -61,7 +64,7 @@ def test_only_public_classes_and_arrays_are_stored(fitted, name):
 @pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
 def test_every_released_format_still_opens(number):
     cases = pickle.loads((FOLDER / f"{number}.pickle").read_bytes())
-    assert set(cases) == set(FIRST_NAMES if number == 1 else NAMES)
+    assert set(cases) == set([FIRST_NAMES, SECOND_NAMES, NAMES][number - 1])
     for name, (model, X, y, expected) in cases.items():
         # Chains' draws and float32 sums differ between instruction sets.
         slack = {"blended": 0.3, "deep": 1e-3, "patches": 1e-3, "table": 0.5}.get(name, 0)
@@ -79,3 +82,12 @@ def test_a_newer_format_is_refused(fitted, name, monkeypatch):
         data = pickle.dumps(fitted[name][0])
     with pytest.raises(ValueError, match=r"format 99.*Upgrade skbm"):
         pickle.loads(data)
+
+
+@pytest.mark.parametrize("name", skbm.__all__)
+def test_a_public_path_does_not_hide_the_source(name):
+    cls = getattr(skbm, name)
+    assert f"class {name}(" in inspect.getsource(cls)
+    for protocol in range(2, pickle.HIGHEST_PROTOCOL + 1):
+        assert b"_estimators" not in (data := pickle.dumps(cls, protocol))
+        assert pickle.loads(data) is cls

@@ -16,7 +16,8 @@ from skbm._models.layered.model import LayeredModel
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
 from skbm._training.graph import GraphTrainer
 from skbm._training.layered import LayeredTrainer
-from skbm._training.settings import Settings
+from skbm._training.plan import Plan
+from skbm._training.request import Request
 from skbm._training.table import Block
 from skbm._utils.threads import SERIAL
 
@@ -66,8 +67,9 @@ def test_mean_field(instruction_set):
     assert_allclose(bounds, entropies - oracle.energy(weights, biases, values))
 
 
-def settings(optimizer, alpha):
-    return Settings("pcd", optimizer, RATE, "constant", N_ROWS, 1, 1, N_CHAINS, alpha, 0.25)
+def plan(optimizer, alpha):
+    request = Request("layers", N_HIDDEN, l1_ratio=0.25)
+    return Plan(request, "likelihood", "pcd", optimizer, RATE, N_ROWS, 1, 1, N_CHAINS, alpha)
 
 
 def step(trainer, rows, chains, shares):
@@ -88,12 +90,12 @@ def test_the_learners_take_centred_steps(instruction_set, optimizer, fused):
     a, b = rng.normal(size=N_VISIBLE), rng.normal(size=N_HIDDEN)
     if fused:
         model = LayeredModel(W, a, b, base, Units.of_bits(N_VISIBLE))
-        trainer = LayeredTrainer(model, settings(optimizer, 0.01), N_ROWS, {})
+        trainer = LayeredTrainer(model, plan(optimizer, 0.01), N_ROWS, {})
     else:
         first, second = np.indices(W.shape).reshape(2, -1)
         edges = Edges(first, second + N_VISIBLE, N_VISIBLE, len(base))
         model = GraphModel(Graph(edges.matrix(W.ravel()), np.r_[a, b]), N_VISIBLE, base)
-        trainer = GraphTrainer(model, edges, settings(optimizer, 0.01), {})
+        trainer = GraphTrainer(model, edges, plan(optimizer, 0.01), {})
     mu, lam = np.split(expit(base), [N_VISIBLE])
     twins = Optimiser(adam, 0.0025, 0.0075), Optimiser(adam), Optimiser(adam)
     for _ in range(4):
@@ -134,7 +136,7 @@ def test_the_gaussian_precisions_gradient(instruction_set):
 
     slopes = [(objective(h) - objective(-h)) / 2e-6 for h in 1e-6 * np.eye(len(units))]
     model = LayeredModel(W, a, b, np.zeros(N_VISIBLE + N_HIDDEN), Units(kinds, precisions))
-    trainer = LayeredTrainer(model, settings("sgd", 0), N_ROWS, {})
+    trainer = LayeredTrainer(model, plan("sgd", 0), N_ROWS, {})
     step(trainer, v[:N_ROWS], v[N_ROWS:], -signs[N_ROWS:])
     found = np.log(trainer.model().visible.gaussian.precisions / precisions) / RATE
     assert_allclose(found, slopes, atol=0.01)

@@ -1,1 +1,1 @@
-"""The user's arrays and frames, to coded units and back."""
+"""The user's X, read once: to numbers, and those to units."""

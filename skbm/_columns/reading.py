@@ -1,103 +1,160 @@
-"""The user's X as a matrix of numbers: as it is if it can be, and else through a schema."""
+"""The one path from the user's X to a matrix of numbers, and to the coding that makes it units."""
 
-from collections.abc import Mapping
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from skbm._columns import writing
-from skbm._columns.columns import Columns
-from skbm._columns.frames import Cells, as_table, densified, holds_labels, read_cells
-from skbm._columns.schema import Schema, choose_field, read_visible
-from skbm._columns.survey import Ranges
-from skbm._columns.validation import check_rows, column_names
-from skbm._models.units.units import BINARY, GAUSSIAN
-from skbm._utils.checks import Matrix
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.kinds import choose_kinds, read_visible
+from skbm._columns.numbers.survey import Ranges, column_ranges, column_values, whole_range
+from skbm._columns.tables import fields, frames, writing
+from skbm._columns.tables.frames import Cells
+from skbm._columns.tables.schema import Schema, warn_unseen
+from skbm._columns.validation import check_sample_weight, column_names
+from skbm._utils.checks import Matrix, as_dense, is_auto, name_some
 
 
 class Reading(NamedTuple):
+    """``places`` has each fitted column's position in ``table``, or -1 if it is absent."""
+
     numbers: Matrix
-    schema: Schema | None = None
-    table: Any = None  # with a schema: the user's frame or array, and its columns
-    cells: list[Cells] | None = None
+    ranges: Ranges
+    table: Any = None  # the user's frame or array of objects
+    places: list[int] | None = None
+    unseen: np.ndarray | None = None  # which cells hold a category that fit did not see
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.ranges.has_gaps or self.unseen is not None
+
+    def as_missing(self) -> "Reading":
+        """With unseen categories as plain gaps."""
+        return self._replace(ranges=self.ranges._replace(has_gaps=self.has_gaps), unseen=None)
 
 
-def schema_of(columns: Columns) -> Schema | None:
-    return Schema(**columns.state["schema"]) if columns.state.get("schema") else None
+def find_places(estimator: BaseEstimator, table: Any, optional: list[int]) -> list[int]:
+    """By name where there are names. Any other mismatch gets scikit-learn's own message."""
+    given, fitted = frames.names_of(table), getattr(estimator, "feature_names_in_", None)
+    if given and fitted is not None:
+        place_of = {name: place for place, name in enumerate(given)}
+        if set(np.delete(fitted, optional)) <= set(given) <= set(fitted):
+            return [place_of.get(name, -1) for name in fitted]
+    if given or fitted is not None or table.shape[1] != estimator.n_features_in_:
+        validate_data(estimator, table, skip_check_array=True, reset=False)
+    return list(range(table.shape[1]))
 
 
-def read_table(estimator: BaseEstimator, X: Any, reset: bool) -> tuple[Any, list[Cells]]:
-    table = as_table(X)
-    validate_data(estimator, table, skip_check_array=True, reset=reset)
-    return table, read_cells(table)
+def cells_at(table: Any, places: list[int]) -> list[Cells | None]:
+    columns = frames.read_cells(table)
+    return [columns[place] if place >= 0 else None for place in places]
 
 
-def read_first(estimator: BaseEstimator, X: Any, visible: Any) -> Reading:
-    """``visible`` is None for a model that has binary units alone."""
-    if visible is None or not (
-        isinstance(visible, Mapping) or "auto" in np.ravel(visible).tolist() or holds_labels(X)
-    ):
-        try:
-            return Reading(check_rows(estimator, X, reset=True))
-        except ValueError as error:
-            if not holds_labels(X):
-                raise
-            raise ValueError(
-                f"X has text or times ({error}), but this machine has binary units alone. Use an "
-                "RBM, or put a OneHotEncoder first."
-            ) from error
-    table, cells = read_table(estimator, densified(X), reset=True)
-    names = column_names(estimator)
-    kinds = read_visible(
-        "auto" if isinstance(visible, str) and visible == "binary" else visible, names
-    )
-    fields = list(map(choose_field, cells, names, kinds))
-    schema = Schema(fields, names.tolist(), writing.describe(table))
-    return Reading(schema.encode(cells), schema, table, cells)
+def read_first(
+    estimator: BaseEstimator,
+    X: Any,
+    sample_weight: Any,
+    visible: Any,
+    binarize: Any,
+    as_bits: bool,
+    more_to_come: bool = False,
+) -> tuple[Reading, np.ndarray, Columns]:
+    """The numbers, the rows' weights, and a coding fitted to them."""
+    table = frames.as_table(X)
+    validate_data(estimator, table, skip_check_array=True)
+    weights = check_sample_weight(sample_weight, table.shape[0])
+    names, rows = column_names(estimator), np.flatnonzero(weights)
+    schema, given = None, frames.names_of(table)
+    wanted = read_visible(visible, names)
+    numbers = None if given else frames.plain_numbers(table)
+    if numbers is None:
+        cells = frames.read_cells(table)
+        schema = Schema.fit(table, cells, given or names.tolist(), wanted)
+        numbers, wanted = schema.encode(cells)[0], schema.kinds
+        if any(field.get("type", "number") != "number" for field in schema.fields):
+            binarize = "auto"  # it is a rule for numbers, and would cut the codes of labels too
+    ranges = column_ranges(numbers, rows)
+    if not is_auto(binarize):
+        wanted = [kind.replace("auto", "binary") for kind in wanted]
+    kinds = choose_kinds(wanted, numbers, rows, ranges, more_to_come and not as_bits)
+    if as_bits and "gaussian" in kinds:
+        raise ValueError("This machine has no Gaussian units. Use 'ordinal' in visible, or an RBM.")
+    columns = Columns.fit(kinds, binarize, numbers, weights, ranges, names, as_bits)
+    if schema:
+        columns = Columns(columns.state | {"schema": schema._asdict()})
+    return Reading(numbers, ranges), weights, columns
 
 
-def read_again(estimator: BaseEstimator, X: Any, columns: Columns) -> Reading:
-    if (schema := schema_of(columns)) is None:
-        return Reading(check_rows(estimator, X, reset=False))
-    table, cells = read_table(estimator, densified(X), reset=False)
-    return Reading(schema.encode(cells), schema, table, cells)
+def _unseen_codes(numbers: Matrix, columns: Columns, names: np.ndarray) -> np.ndarray | None:
+    coded = np.setdiff1d(columns.groups.categorical.columns, list(columns.ordinals)).astype(int)
+    found, unseen = column_values(numbers, np.arange(numbers.shape[0]), coded), None
+    for column, values in zip(coded, found, strict=True):
+        if len(new := np.setdiff1d(values, columns.codes_of(column))):
+            warn_unseen(names[column], new.tolist())
+            unseen = np.zeros(numbers.shape, bool) if unseen is None else unseen
+            unseen[:, column] = np.isin(as_dense(numbers[:, [column]]).ravel(), new)
+    return unseen
 
 
-def fit_columns(
-    reading: Reading,
-    params: dict[str, Any],
-    weights: np.ndarray,
-    ranges: Ranges,
-    names: np.ndarray,
-    streaming: bool,
-) -> Columns:
-    schema = reading.schema
-    kinds = schema.kinds if schema else read_visible(params.get("visible", "binary"), names)
-    binarize = (0, 1) if schema else params["binarize"]
-    columns = Columns.fit(kinds, binarize, reading.numbers, weights, ranges, names, streaming)
-    return Columns(columns.state | {"schema": schema._asdict()}) if schema else columns
+def read_again(
+    estimator: BaseEstimator, X: Any, columns: Columns, by_column: bool = False
+) -> Reading:
+    """Unless ``by_column``, one range may stand for all the columns."""
+    if not np.array_equal(estimator.n_features_in_, len(columns.sizes)):
+        raise ValueError(f"n_features_in_ must be {len(columns.sizes)}, as fit left it.")
+    table, schema, unseen = frames.as_table(X), columns.schema, None
+    places = find_places(estimator, table, schema.skipped if schema else [])
+    numbers = frames.plain_numbers(table) if schema is None or schema.is_plain else None
+    if numbers is None:
+        plain = Schema([fields.NUMBERS] * len(places), column_names(estimator).tolist(), {})
+        numbers, unseen = (schema or plain).encode(cells_at(table, places))
+    elif places != sorted(places):
+        numbers = numbers[:, places]
+    if columns.groups.all_binary and not by_column:
+        ranges = whole_range(numbers)
+    else:
+        ranges = column_ranges(numbers, np.arange(numbers.shape[0]))
+    columns.bits.check(numbers, np.arange(numbers.shape[0]), columns.groups.binary.columns, ranges)
+    if schema is None and len(columns.groups.categorical.columns) > len(columns.ordinals):
+        unseen = _unseen_codes(numbers, columns, column_names(estimator))
+        numbers = numbers if unseen is None else np.where(unseen, np.nan, as_dense(numbers))
+    unseen = unseen if unseen is not None and unseen.any() else None
+    return Reading(numbers, ranges, None if table is numbers else table, places, unseen)
 
 
-def kinds_of(columns: Columns) -> list[str]:
-    if schema := schema_of(columns):
-        return [field["kind"] for field in schema.fields]
-    names = {BINARY: "binary", GAUSSIAN: "gaussian"}
-    return [
-        "ordinal" if column in columns.ordinals else names.get(kind, "categorical")
-        for column, kind in enumerate(columns.visible.kinds)
+def check_coverage(numbers: Matrix, columns: Columns, names: np.ndarray) -> None:
+    """Later rows can be learnt only if the first ones showed each column's range."""
+    cells = as_dense(numbers[:, list(columns.ordinals)]).T
+    outside = [
+        names[column]
+        for (column, levels), values in zip(columns.ordinals.items(), cells, strict=True)
+        if levels.is_far(values).sum() > max(len(values) / 2, 10)
     ]
+    if outside:
+        warnings.warn(
+            f"Column {name_some(outside)} now lies mostly far outside the range of the first "
+            "rows, which fixed its levels. Shuffle the rows, or start from a larger chunk.",
+            stacklevel=2,
+        )
 
 
-def suits(visible: Any, columns: Columns, names: np.ndarray) -> bool:
-    """Whether ``visible`` could have given this coding."""
-    if schema_of(columns) and isinstance(visible, str) and visible == "binary":
-        return True
-    pairs = zip(read_visible(visible, names), kinds_of(columns), strict=True)
-    return all(wanted in ("auto", kind) or kind == "skipped" for wanted, kind in pairs)
+def as_given(numbers: np.ndarray, columns: Columns, given: Any = ()) -> Any:
+    """Whole rows, in the kind of table and the dtypes that ``fit`` saw."""
+    if columns.schema:
+        return columns.schema.decode(numbers, given)
+    dtype = writing.array_dtype([numbers], np.dtype(columns.bits.dtype))
+    return numbers.astype(dtype, copy=False)
 
 
-def as_given(numbers: np.ndarray, columns: Columns) -> Any:
-    """Whole rows, in the kind of table that ``fit`` saw."""
-    return schema.decode(numbers) if (schema := schema_of(columns)) else numbers
+def with_fills(reading: Reading, columns: Columns, numbers: Matrix) -> Any:
+    """A copy of the user's rows, with their gaps taken from ``numbers``."""
+    if reading.table is None or reading.places is None:
+        return numbers
+    table = as_dense(reading.table)
+    if columns.schema:
+        return columns.schema.fill(table, reading.places, cells_at(table, reading.places), numbers)
+    if reading.unseen is not None:
+        numbers[reading.unseen] = np.asarray(table)[:, reading.places][reading.unseen]
+    return numbers

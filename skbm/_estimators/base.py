@@ -1,21 +1,24 @@
 """The base of every estimator that trains one model: fitting it, and holding it."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import rough_log_partition
-from skbm._columns.columns import Columns
-from skbm._columns.reading import Reading, fit_columns, kinds_of, read_again, read_first, suits
-from skbm._columns.survey import Ranges, column_ranges
+from skbm._columns.numbers.binary import check_binarize
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.kinds import read_visible
+from skbm._columns.numbers.survey import column_ranges
+from skbm._columns.reading import Reading, check_coverage, read_again, read_first
 from skbm._columns.validation import (
     all_or_nothing,
     check_sample_weight,
@@ -23,42 +26,43 @@ from skbm._columns.validation import (
     naming_validation_rows,
 )
 from skbm._estimators.callbacks import VALIDATION_REQUESTS, HookArguments, hook_arguments
+from skbm._estimators.encoder import Encoder
 from skbm._estimators.fitted import Attributes, Fitted
 from skbm._estimators.rows import Rows
+from skbm._estimators.stored import StoredEstimator
 from skbm._models.interface import Model
-from skbm._models.modes import Modes
-from skbm._training.learner import State, Trainer
-from skbm._training.run import CURVES, Outcome, Run, first_memory
-from skbm._training.settings import Settings
+from skbm._training.loop import Loop
+from skbm._training.plan import count_hidden
+from skbm._training.request import Request
+from skbm._training.run import CURVES, Run, first_memory
 from skbm._training.table import Table
+from skbm._training.trainer import Start, State, Trainer
 from skbm._utils.advice import warn_unsure
-from skbm._utils.checks import Seed, check_option, check_seed
-from skbm._utils.storage import StoredEstimator
+from skbm._utils.checks import Seed, check_seed
 from skbm._utils.threads import Workers
 
-_RECORDED = "solver optimizer learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: SIM905
+_RECORDED = "objective solver optimizer learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: SIM905
 _MOST_CALLBACK_TASKS = 1000  # scikit-learn keeps each one; longer fits group their epochs
 
 
-class Estimator(
-    CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator, ABC
-):
+class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     """The attributes named in ``_WEIGHTS`` are the model, and ``_fitted`` follows any change."""
 
     __metadata_request__fit = VALIDATION_REQUESTS
     _WEIGHTS: tuple[str, ...]
     _SIZE = "n_components"  # the parameter that sets the hidden units
+    _BITS_ALONE = False  # whether it lacks the other kinds of visible unit
+    visible: Any
     binarize: Any
-    n_components: int
     early_stopping: bool
-    warm_start: bool
     n_jobs: int | None
     verbose: int
     random_state: Seed
     history_: dict[str, list[float]]
     _coding: dict[str, Any]  # the state of a Columns
+    _encoder: dict[str, Any]  # and of an Encoder
     _base: np.ndarray  # the biases of independent units that fit the data, visible units first
-    _n_features_out: int
+    _n_hidden: int
     _training: State
     _log_z: dict[str, list[Any]]
     _held: list[Fitted | None]
@@ -66,21 +70,11 @@ class Estimator(
     _binarize: list[Any]  # the parameter, as of the coding
 
     @abstractmethod
-    def _check_params(self, table: Table) -> dict[str, Any]:
-        """The parameters, with the solver chosen and the subclass's own ones checked."""
+    def _request(self) -> Request: ...
 
     @abstractmethod
-    def _trainer(
-        self,
-        earlier: tuple[Any, State] | None,
-        workers: Workers,
-        table: Table,
-        visible_base: np.ndarray,
-        modes: Modes,
-        settings: Settings,
-        rng: np.random.Generator,
-    ) -> tuple[Trainer, Model]:
-        """A trainer and the model that it starts from, which continues any ``earlier`` one."""
+    def _trainer(self, start: Start) -> tuple[Trainer, Model]:
+        """A trainer, and the model that it starts from."""
 
     @staticmethod
     @abstractmethod
@@ -91,9 +85,6 @@ class Estimator(
 
     @abstractmethod
     def _write_weights(self, model: Any, columns: Columns) -> Attributes: ...
-
-    def _count_hidden(self) -> int:
-        return self.n_components
 
     def _fitted(self) -> Fitted:
         """One whole version: a fit publishes all of its attributes in a single step."""
@@ -106,9 +97,13 @@ class Estimator(
             fitted = box[0] = Fitted(attributes, self._WEIGHTS, self._read_weights)
         return fitted
 
+    def _model_alone(self) -> Model:
+        """For weights that came without the clusters of their rows."""
+        return self._read_weights(dict(vars(self)), Columns(self._coding))[0]
+
     def _read(self, X: Any) -> tuple[Fitted, Rows]:
         fitted = self._fitted()
-        return fitted, Rows.read(self, X, fitted.columns)
+        return fitted, Rows(read_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
 
     def _mention_caveat(self) -> None:
         """A fault that leaves features and predictions alone is told on sampling or filling."""
@@ -134,7 +129,7 @@ class Estimator(
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -145,69 +140,82 @@ class Estimator(
     def feature_slices_(self) -> list[slice]:
         """The visible units of each input column."""
         check_is_fitted(self)
-        visible = Columns(self._coding).visible
-        return list(map(slice, visible.starts.tolist(), (visible.starts + visible.sizes).tolist()))
+        columns = Columns(self._coding)
+        return list(map(columns.units_of, range(len(columns.sizes))))
 
     @property
     def column_kinds_(self) -> list[str]:
         """The kind of unit of each input column, or "skipped"."""
         check_is_fitted(self)
-        return kinds_of(Columns(self._coding))
+        return Columns(self._coding).kinds
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Such as "rbm0" for a hidden unit, and "rbm_age" or "rbm_city=Oslo" for a column's feature.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+
+        Returns
+        -------
+        ndarray of str
+        """
+        fitted, names = (
+            self._fitted(),
+            OneToOneFeatureMixin.get_feature_names_out(self, input_features),
+        )
+        passed = fitted.encoder.passthrough
+        ends = [
+            *range(self._n_hidden),
+            *("_" + name for name in (passed.names(names, fitted.columns) if passed else ())),
+        ]
+        return np.array([f"{type(self).__name__.lower()}{end}" for end in ends], object)
 
     def _newborn(self, columns: Columns) -> Attributes:
         """What a model holds before its first update."""
         clock_seed, score_seed, sample_seed = check_seed(self.random_state).integers(2**62, size=3)
         return {
             "_coding": columns.state,
+            "_encoder": None,
             "_binarize": np.ravel(self.binarize).tolist(),
             "_training": first_memory(int(clock_seed)),
             "_seeds": {"score": int(score_seed), "sample": int(sample_seed), "samples_drawn": 0},
             "history_": {name: [] for name in CURVES},
         }
 
-    def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
-        return table
-
-    def _read_table(
-        self,
-        reading: Reading,
-        weights: np.ndarray,
-        ranges: Ranges,
-        resume: bool,
-        streaming: bool,
-        shared: Columns | None,
-    ) -> tuple[Table, Attributes]:
-        """The rows, and the attributes that training starts from."""
-        X = reading.numbers
-        rows, params, names = np.flatnonzero(weights), self.get_params(), column_names(self)
-        if not resume:
-            columns = shared or fit_columns(reading, params, weights, ranges, names, streaming)
-            return Table(X, rows, weights[rows], columns, ranges.has_gaps), self._newborn(columns)
-        columns = Columns(self._coding)
-        if self._count_hidden() != self._n_features_out or not suits(
-            params.get("visible", "binary"), columns, names
+    def _continued(self, reading: Reading, request: Request) -> tuple[Columns, Attributes]:
+        columns, names = Columns(self._coding), column_names(self)
+        pairs = zip(read_visible(self.visible, names), columns.kinds, strict=True)
+        if count_hidden(request, columns.reading) != self._n_hidden or not all(
+            wanted in ("auto", kind) or kind == "skipped" for wanted, kind in pairs
         ):
             raise ValueError(
                 f"{self._SIZE} or visible differs from that of the model being continued. Set it "
                 "back, or call fit with warm_start=False."
             )
-        if (rule := np.ravel(self.binarize).tolist()) != self._binarize and not reading.schema:
-            columns = columns.with_rule(self.binarize, X, ranges, streaming)
-        start = {name: getattr(self, name) for name in ("_training", "_seeds", "history_")}
-        start |= {"_coding": columns.state, "_binarize": rule}
-        return Table(X, rows, weights[rows], columns, columns.check(X, ranges, names)), start
+        rule = np.ravel(self.binarize).tolist()
+        if rule != self._binarize and (columns.schema is None or columns.schema.is_plain):
+            columns = columns.with_rule(self.binarize, reading.numbers, reading.ranges)
+        check_coverage(reading.numbers, columns, names)
+        kept = {
+            name: getattr(self, name) for name in ("_training", "_seeds", "history_", "_encoder")
+        }
+        return columns, kept | {"_coding": columns.state, "_binarize": rule}
 
-    def _validation_table(self, metadata: dict[str, Any], start: Attributes) -> Table | None:
+    def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
+        return table
+
+    def _validation_table(self, metadata: dict[str, Any], columns: Columns) -> Table | None:
         if metadata.get("X_val") is None or not self.early_stopping:
             return None
-        columns = Columns(start["_coding"])
         with naming_validation_rows():
-            X = read_again(self, metadata["X_val"], columns).numbers
-            weights = check_sample_weight(metadata.get("sample_weight_val"), X.shape[0])
-            rows = np.flatnonzero(weights)
-            has_gaps = columns.check(X, column_ranges(X, rows), column_names(self))
-            table = Table(X, rows, weights[rows], columns, has_gaps)
-            return self._label_table(table, metadata.get("y_val"), None, resume=True)
+            reading = read_again(self, metadata["X_val"], columns, by_column=True)
+            weights = check_sample_weight(
+                metadata.get("sample_weight_val"), reading.numbers.shape[0]
+            )
+            return self._label_table(
+                _table(reading, weights, columns), metadata.get("y_val"), None, resume=True
+            )
 
     def _fit(
         self,
@@ -219,76 +227,90 @@ class Estimator(
         classes: Any = None,
         shared: Columns | None = None,
     ) -> Self:
-        """``shared`` is a coding to use in place of one fitted to these rows."""
-        check_option(self.warm_start, "warm_start", (False, True))
-        resume = (streaming or self.warm_start) and self.__sklearn_is_fitted__()
+        """Read, plan, train, finish and audit. An owner may give a ``shared`` coding for X."""
+        request = self._request()
+        check_binarize(self.binarize)
+        resume = (streaming or request.warm_start) and self.__sklearn_is_fitted__()
         with (
             all_or_nothing(self),
             Workers(self.n_jobs, 0 if streaming else self.verbose) as workers,
         ):
-            if resume:
-                reading = read_again(self, X, Columns(self._coding))
+            if shared:  # its owner has read X, and will read its likelihoods
+                request = replace(request, objective=request.objective or "likelihood")
+                weights, self.n_features_in_ = sample_weight, X.shape[1]
+                reading = Reading(X, column_ranges(X, np.flatnonzero(weights)))
+                columns, start = shared, self._newborn(shared)
+            elif resume:
+                reading = read_again(self, X, Columns(self._coding), by_column=True)
+                weights = check_sample_weight(sample_weight, reading.numbers.shape[0])
+                columns, start = self._continued(reading, request)
             else:
-                reading = read_first(self, X, None if shared else getattr(self, "visible", None))
-            rows = reading.numbers
-            weights = check_sample_weight(sample_weight, rows.shape[0])
-            ranges = column_ranges(rows, np.flatnonzero(weights))
-            table, start = self._read_table(reading, weights, ranges, resume, streaming, shared)
-            table = self._label_table(table, y, classes, resume)
-            memory, params = start["_training"], self._check_params(table)
-            if shared is not None:  # its owner reads its likelihoods
-                params["favours_features"] = False
-            earlier = (self._fitted().model, memory["learner"]) if resume else None
-            scorer = partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers)
-            trainer = partial(self._trainer, earlier, workers)
-            varies = bool((ranges.lows < ranges.highs).any() or table.n_classes)
-            given = None if streaming else self._validation_table(metadata, start)
-            run = Run(table, given, params, memory, trainer, scorer, streaming, varies, workers)
+                options = self.visible, self.binarize, self._BITS_ALONE, streaming
+                reading, weights, columns = read_first(self, X, sample_weight, *options)
+                start = self._newborn(columns)
+            run = Run(
+                self._label_table(_table(reading, weights, columns), y, classes, resume),
+                request,
+                self._trainer,
+                start["_training"],
+                workers,
+                self._fitted().model if resume else None,
+                streaming,
+                None if streaming else self._validation_table(metadata, columns),
+                partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers),
+            )
             # ScoringMonitor scores nothing without a target, which a density model ignores.
             y = np.zeros(len(weights)) if y is None else y
             method = "partial_fit" if streaming else "fit"
             told = hook_arguments(self, method, X, y, metadata | {"sample_weight": sample_weight})
-            self._train(run, start, workers, told)
-            if not streaming and (trouble := run.trouble(self._fitted().model)):
-                if trouble.spoils_features or not (run.settings.for_features or shared):
-                    warn_unsure(trouble.problem, trouble.remedy)
+            model = self._train(run, start, columns, told)
+            if not streaming and (trouble := run.audit(model, self.n_iter_)):
+                if trouble.spoils_features or not (run.plan.objective == "features" or shared):
+                    trouble.warn()
                 else:
                     self._training = self._training | {"caveat": list(trouble[:2])}
         return self
 
     @with_callbacks
-    def _train(self, run: Run, start: Attributes, workers: Workers, told: HookArguments) -> None:
-        n_iter, epochs = run.settings.n_iter, run.epochs(workers)
-        per_task = -(-n_iter // _MOST_CALLBACK_TASKS)
-        context = self._init_callback_context(max_subtasks=-(-n_iter // per_task))
+    def _train(self, run: Run, start: Attributes, columns: Columns, told: HookArguments) -> Model:
+        loop, per_task = Loop(run), -(-run.plan.n_iter // _MOST_CALLBACK_TASKS)
+        context = self._init_callback_context(max_subtasks=-(-run.plan.n_iter // per_task))
         context.call_on_fit_task_begin(**told.begin)
 
-        def snapshot() -> Attributes:
-            seeds = {"_seeds": dict(start["_seeds"])}
-            return vars(self) | self._grown(start, run.outcome(best=False)) | seeds
+        def grown(model: Model, memory: State) -> Attributes:
+            return {
+                **start,
+                **self._write_weights(model, columns),
+                **{name + "_": getattr(run.plan, name) for name in _RECORDED},
+                "history_": {name: start["history_"][name] + loop.curves[name] for name in CURVES},
+                "n_iter_": loop.n_iter,
+                "_base": model.base,
+                "_encoder": Encoder.fit(run.table, columns, run.plan, start["_encoder"]).state,
+                "_training": memory,
+                "_n_hidden": model.n_hidden,
+                "_log_z": {},
+                "_held": [None],
+            }
 
-        with workers.progress(type(self).__name__, run.n_updates, "update"):
-            while not run.finished:
+        def snapshot() -> Attributes:
+            return vars(self) | grown(*run.outcome()) | {"_seeds": dict(start["_seeds"])}
+
+        epochs = iter(loop)
+        with run.workers.progress(type(self).__name__, run.n_updates, "update"):
+            while not loop.finished:
                 task = context.subcontext(task_name="epoch")
                 task.call_on_fit_task_begin(**told.begin)
                 for _ in islice(epochs, per_task):
                     pass
                 if task.call_on_fit_task_end(**told.end, reconstruction_attributes=snapshot):
                     break
-        self.__dict__.update(self._grown(start, run.outcome(best=True)))
+        model, memory = run.outcome(best=True)
+        model = run.finish(model, loop.n_iter)
+        self.__dict__.update(grown(model, memory))
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
+        return model
 
-    def _grown(self, start: Attributes, outcome: Outcome) -> Attributes:
-        model = outcome.model
-        return {
-            **start,
-            **self._write_weights(model, Columns(start["_coding"])),
-            **{name + "_": getattr(outcome.settings, name) for name in _RECORDED},
-            "history_": {name: start["history_"][name] + outcome.curves[name] for name in CURVES},
-            "n_iter_": outcome.n_iter,
-            "_base": model.base,
-            "_training": outcome.memory,
-            "_n_features_out": model.n_hidden,
-            "_log_z": {},
-            "_held": [None],
-        }
+
+def _table(reading: Reading, weights: np.ndarray, columns: Columns) -> Table:
+    rows, varies = np.flatnonzero(weights), (reading.ranges.lows < reading.ranges.highs).any()
+    return Table(reading.numbers, rows, weights[rows], columns, reading.has_gaps, bool(varies))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from skbm._algorithms import gaps
-from skbm._columns.columns import Columns
+from skbm._columns.numbers.columns import Columns
 from skbm._estimators.density import DensityEstimator
 from skbm._models.gaussian_field import MAX_UNITS, GaussianField
 from skbm._utils.checks import as_dense

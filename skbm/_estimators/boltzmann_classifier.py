@@ -12,13 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns.columns import Columns
-from skbm._columns.reading import Reading, as_given, fit_columns, read_again, read_first
-from skbm._columns.survey import column_ranges
+from skbm._columns.numbers.binary import check_binarize
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.reading import Reading, as_given, read_again, read_first
 from skbm._columns.validation import (
     all_or_nothing,
     check_sample_weight,
-    column_names,
     naming_validation_rows,
 )
 from skbm._estimators import labels
@@ -28,10 +27,10 @@ from skbm._estimators.density import DensityEstimator
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.rbm import RBM
 from skbm._estimators.rows import Rows
+from skbm._estimators.stored import StoredEstimator
 from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Matrix, Seed, check_seed
-from skbm._utils.storage import StoredEstimator
-from skbm._utils.threads import Cancellation
+from skbm._utils.threads import Cancellation, count_threads
 
 _ROWS_FOR_OFFSETS = 10_000
 
@@ -123,9 +122,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        # Binary units cut the real-valued blobs of scikit-learn's checks too coarsely.
-        tags.classifier_tags.poor_score = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
     def fit(
@@ -180,23 +177,22 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
     @with_callbacks
     def _fit(self, template: DensityEstimator, X: Any, y: Any, metadata: dict[str, Any]) -> None:
         told = hook_arguments(self, "fit", X, y, metadata)
-        reading = read_first(self, X, getattr(template, "visible", None))
+        count_threads(self.n_jobs)
+        template._request()
+        check_binarize(template.binarize)
+        options = template.visible, template.binarize, template._BITS_ALONE
+        reading, weights, columns = read_first(self, X, metadata["sample_weight"], *options)
         X = reading.numbers
         known = labels.read_labels(y, X.shape[0])[1]
         self.classes_ = labels.read_classes(known)
         indices = labels.class_indices(known, self.classes_)
-        weights = check_sample_weight(metadata["sample_weight"], len(indices))
         factors = labels.class_factors(self.class_weight, self.classes_, indices, weights)
         priors = factors * np.bincount(indices, weights, len(factors))
         if not priors.any():
             raise ValueError("class_weight is zero for every class that has rows.")
         with np.errstate(divide="ignore"):
             self.class_log_prior_ = np.log(priors / priors.sum())
-        ranges = column_ranges(X, np.flatnonzero(weights))
-        params = template.get_params()
-        self._coding = fit_columns(
-            reading, params, weights, ranges, column_names(self), False
-        ).state
+        self._coding = columns.state
         shared = Columns(self._coding | {"schema": None})  # the members see numbers alone
 
         rng = check_seed(template.random_state if self.random_state is None else self.random_state)
@@ -222,7 +218,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         by_class = dict(zip(present, members, strict=True))
         self.estimators_: list[Any] = [by_class.get(c) for c in range(len(priors))]
         rows = rng.permutation(np.flatnonzero(weights * factors[indices]))[:_ROWS_FOR_OFFSETS]
-        some = Rows(Reading(X[rows]), shared, ranges.has_gaps, self.n_jobs)
+        some = Rows(Reading(X[rows], reading.ranges), shared, self.n_jobs)
         self.offsets_ = self._offsets(some, indices[rows], (weights * factors[indices])[rows])
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
@@ -249,10 +245,16 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
 
     def _read(self, X: ArrayLike) -> Rows:
         check_is_fitted(self)
-        return Rows.read(self, X, Columns(self._coding))
+        columns = Columns(self._coding)
+        return Rows(read_again(self, X, columns), columns, self.n_jobs)
 
     def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
-        return self._joint(self._read(X), graded=True) + self.offsets_
+        rows = self._read(X)
+        # An unseen category counts as missing, and so must favour no class.
+        return (
+            self._joint(rows._replace(reading=rows.reading.as_missing()), graded=True)
+            + self.offsets_
+        )
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """log p(x) of each row in nats, under the mixture of the classes' machines.

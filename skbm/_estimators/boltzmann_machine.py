@@ -1,14 +1,13 @@
 """``BoltzmannMachine``: any symmetric connectivity, as a scikit-learn transformer."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from skbm._algorithms.schedule import Schedule
-from skbm._columns.columns import Columns
-from skbm._estimators.connectivity import check_dense_size, edges_for
+from skbm._columns.numbers.columns import Columns
+from skbm._estimators.connectivity import edges_for
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.fitted import Attributes
@@ -16,16 +15,10 @@ from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.graph.exact_statistics import MAX_UNITS
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
-from skbm._models.modes import Modes
 from skbm._training.graph import GraphTrainer, initial_model
-from skbm._training.learner import State
-from skbm._training.settings import Settings
-from skbm._training.table import Table
-from skbm._utils.checks import Seed, check_count, check_option
-from skbm._utils.threads import Workers
-
-_SOLVERS = ("auto", "exact", "anneal", "pcd", "tempering", "pseudolikelihood")
-_MAX_UNITS_FOR_AUTO_EXACT = 14  # a fit then takes about as long as with chains
+from skbm._training.request import Request
+from skbm._training.trainer import Start
+from skbm._utils.checks import Seed, check_count, check_option, is_auto
 
 
 @with_shared_docs
@@ -39,24 +32,28 @@ class BoltzmannMachine(DensityEstimator):
     of them touch all such edges. Otherwise they use mean field, and scores are lower bounds;
     ``inference_`` says which.
 
+    All its units are binary. An ordinal column is a few ordered bits, and a categorical one has a
+    bit for each value. Some weight then goes to invalid patterns, so scores are lower bounds.
+
     Parameters
     ----------
-    n_components : int, default=8
-        Hidden units. With 0 the machine is fully visible.
+    n_components : int or "auto", default="auto"
+        Hidden units. With 0 the machine is fully visible. "auto" is 8; or 64 for grey levels and
+        counts, whose columns do not pass through, unless ``connectivity`` is a mask.
     connectivity : {"full", "lateral"} or boolean matrix, default="full"
         "lateral" leaves out the edges between hidden units. A dense or sparse mask is symmetric
-        and covers all the units, visible first; its diagonal is ignored.
+        and covers the columns of X and then the hidden units; its diagonal is ignored.
     solver : {"auto", "exact", "anneal", "pcd", "tempering", "pseudolikelihood"}, default="auto"
         "exact" lists every state, of at most 20 units. "anneal" cools both phases from noise
         along ``schedule`` for each update. "pcd" keeps its free chains from one update to the
         next, and "tempering" gives each a ladder of 16 temperatures, for data with isolated
         modes. "pseudolikelihood" needs no sampling, and ``n_components=0``; with ``l1_ratio=1``
         it leaves absent edges at exactly zero. "auto" is "exact" up to 14 units. Beyond, it is
-        "pcd"; under Adam, if the rows fall into separate clusters, it also keeps chains in each
-        and weighs them by the model's own shares.
+        "pcd", which under Adam weighs separate clusters as in :class:`RBM`.
     schedule : list of (temperature, sweeps), optional
         For ``solver="anneal"``. It must end at temperature 1, where the model is defined. The
         default cools from 4 in 30 sweeps.
+    {feature_parameters}
     {training_parameters}
 
     Attributes
@@ -82,14 +79,17 @@ class BoltzmannMachine(DensityEstimator):
     """
 
     _WEIGHTS = ("network_",)
+    _BITS_ALONE = True
 
     def __init__(
         self,
-        n_components: int = 8,
+        n_components: int | str = "auto",
         *,
         connectivity: Any = "full",
         solver: str = "auto",
         schedule: Iterable[tuple[float, int]] | None = None,
+        passthrough: bool | str = "auto",
+        visible: str | Sequence[str] | Mapping[Any, str] = "auto",
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
         batch_size: int | str = "auto",
@@ -111,6 +111,8 @@ class BoltzmannMachine(DensityEstimator):
         self.connectivity = connectivity
         self.solver = solver
         self.schedule = schedule
+        self.passthrough = passthrough
+        self.visible = visible
         self.learning_rate = learning_rate
         self.learning_rate_schedule = learning_rate_schedule
         self.batch_size = batch_size
@@ -128,58 +130,46 @@ class BoltzmannMachine(DensityEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _check_params(self, table: Table) -> dict[str, Any]:
-        n_units = table.visible.n_units + check_count(self.n_components, "n_components", 0)
-        check_dense_size(self.connectivity, table.visible.n_units, n_units)
-        params = self.get_params(deep=False)
-        if check_option(self.solver, "solver", _SOLVERS) == "auto":
-            params["solver"] = "exact" if n_units <= _MAX_UNITS_FOR_AUTO_EXACT else "pcd"
-        if self.solver == "exact" and n_units > MAX_UNITS:
-            raise ValueError(
-                f"solver='exact' has a limit of {MAX_UNITS} units, and this machine has "
-                f"{n_units}. Use solver='pcd'."
-            )
-        if self.solver == "pseudolikelihood" and self.n_components:
+    def _request(self) -> Request:
+        n_hidden = (
+            None
+            if is_auto(self.n_components)
+            else check_count(self.n_components, "n_components", 0)
+        )
+        if isinstance(self.connectivity, str):
+            check_option(self.connectivity, "connectivity", ("full", "lateral"))
+        elif n_hidden is None:
+            n_hidden = 8
+        if self.solver == "pseudolikelihood" and n_hidden != 0:
             raise ValueError(
                 "solver='pseudolikelihood' fits fully visible machines; set n_components=0."
             )
-        if self.schedule is not None:
-            schedule = params["schedule"] = Schedule.from_pairs(self.schedule)
-            if not schedule.n_sweeps or schedule.at(schedule.ends[-1:] - 1)[0] != 1:
-                raise ValueError(
-                    "schedule must end with sweeps at temperature 1, where the model is defined. "
-                    "Add a stage such as (1.0, 10)."
-                )
-            if self.solver == "auto":
-                params["solver"] = "anneal"
-        params["weighs_modes"] = self.solver == "auto" and params["solver"] == "pcd"
-        return params
+        return Request.of("graph", n_hidden, self.get_params())
 
-    def _trainer(
-        self,
-        earlier: tuple[GraphModel, State] | None,
-        workers: Workers,
-        table: Table,
-        visible_base: np.ndarray,
-        modes: Modes,
-        settings: Settings,
-        rng: np.random.Generator,
-    ) -> tuple[GraphTrainer, GraphModel]:
-        n_visible = len(visible_base)
-        edges = edges_for(self.connectivity, n_visible, self.n_components)
+    def _trainer(self, start: Start) -> tuple[GraphTrainer, GraphModel]:
+        n_visible, plan, earlier = len(start.visible_base), start.plan, start.earlier
+        if plan.solver == "exact" and n_visible + plan.n_hidden > MAX_UNITS:
+            raise ValueError(
+                f"solver='exact' has a limit of {MAX_UNITS} units, and this machine has "
+                f"{n_visible + plan.n_hidden}. Use solver='pcd'."
+            )
+        edges = edges_for(self.connectivity, start.table.coder.sizes, plan.n_hidden)
         checksum = zlib.crc32(np.concatenate([edges.first, edges.second]).tobytes())
         if earlier is None:
-            start, self._edges_checksum = initial_model(visible_base, edges, rng), checksum
+            model, self._edges_checksum = (
+                initial_model(start.visible_base, edges, start.rng),
+                checksum,
+            )
         elif checksum != self._edges_checksum:
             raise ValueError(
                 "connectivity differs from that of the model being continued. Set it back, or "
                 "call fit with warm_start=False."
             )
         else:
-            base = np.concatenate([visible_base, earlier[0].base[n_visible:]])
-            start = GraphModel(earlier[0].graph, n_visible, base)
-        start.modes = modes
-        return GraphTrainer(start, edges, settings, earlier[1] if earlier else {}), start
+            base = np.concatenate([start.visible_base, earlier.base[n_visible:]])
+            model = GraphModel(earlier.graph, n_visible, base)
+        model.modes = start.modes
+        return GraphTrainer(model, edges, plan, start.state), model
 
     @staticmethod
     def _read_weights(
@@ -212,16 +202,16 @@ class BoltzmannMachine(DensityEstimator):
 
     @property
     def components_(self) -> np.ndarray:
-        n_visible = self.n_features_in_
+        n_visible = self._fitted().model.n_visible
         return _read_only(self._graph().matrix[n_visible:, :n_visible].toarray())
 
     @property
     def intercept_visible_(self) -> np.ndarray:
-        return _read_only(self._graph().biases[: self.n_features_in_])
+        return _read_only(self._graph().biases[: -self._n_hidden or None])
 
     @property
     def intercept_hidden_(self) -> np.ndarray:
-        return _read_only(self._graph().biases[self.n_features_in_ :])
+        return _read_only(self._graph().biases[len(self._base) - self._n_hidden :])
 
     @property
     def inference_(self) -> str:

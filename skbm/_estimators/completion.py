@@ -4,7 +4,6 @@ import numpy as np
 from scipy import sparse
 
 from skbm._algorithms import gaps
-from skbm._columns.schema import write_fills
 from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows, rows_with_gaps
 from skbm._utils.checks import Matrix, as_dense
@@ -14,6 +13,7 @@ METHODS = {"marginal": gaps.means_to_fill, "map": gaps.likeliest, "sample": gaps
 
 
 def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator) -> Matrix:
+    """A copy of the rows' numbers."""
     out, positions = rows.X.copy(), np.flatnonzero(rows_with_gaps(rows.X))
 
     def fill_part(task: tuple[slice, np.random.Generator]) -> None:
@@ -39,7 +39,4 @@ def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator)
     parts = slices(len(positions), per_task(fitted.costs[1] / 8, 256))
     with Workers(rows.n_jobs) as workers:
         workers.map(fill_part, list(zip(parts, rng.spawn(len(parts)), strict=True)))
-    if (schema := rows.reading.schema) is None:
-        return out
-    assert rows.reading.cells is not None
-    return write_fills(rows.reading.table, rows.reading.cells, schema.fields, out)
+    return out

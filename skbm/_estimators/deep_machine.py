@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skbm._columns.columns import Columns
+from skbm._columns.numbers.columns import Columns
 from skbm._estimators import rbm_weights
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
@@ -16,13 +16,10 @@ from skbm._estimators.fitted import Attributes
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.deep.model import DeepModel
 from skbm._models.layered.model import LayeredModel
-from skbm._models.modes import Modes
 from skbm._training.deep import DeepTrainer, initial_stack
-from skbm._training.learner import State
-from skbm._training.settings import Settings, is_auto
-from skbm._training.table import Table
-from skbm._utils.checks import Seed, as_floats, check_count, check_option, check_size
-from skbm._utils.threads import Workers
+from skbm._training.request import Request
+from skbm._training.trainer import Start
+from skbm._utils.checks import Seed, as_floats, check_count, check_size
 
 
 @with_shared_docs
@@ -40,8 +37,7 @@ class DeepBoltzmannMachine(DensityEstimator):
     pretrain : bool or "auto", default="auto"
         Whether a first fit starts from a stack of RBMs, each trained on the one below for
         ``n_iter`` epochs. "auto" does in ``fit``, and ``partial_fit`` never does.
-    visible : str, list or dict, default="binary"
-        As in :class:`RBM`.
+    {feature_parameters}
     {training_parameters}
 
     Attributes
@@ -75,7 +71,8 @@ class DeepBoltzmannMachine(DensityEstimator):
         hidden_layer_sizes: Sequence[int] = (256, 256),
         *,
         pretrain: bool | str = "auto",
-        visible: str | Sequence[str] | Mapping[Any, str] = "binary",
+        passthrough: bool | str = "auto",
+        visible: str | Sequence[str] | Mapping[Any, str] = "auto",
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
         batch_size: int | str = "auto",
@@ -95,6 +92,7 @@ class DeepBoltzmannMachine(DensityEstimator):
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.pretrain = pretrain
+        self.passthrough = passthrough
         self.visible = visible
         self.learning_rate = learning_rate
         self.learning_rate_schedule = learning_rate_schedule
@@ -119,51 +117,28 @@ class DeepBoltzmannMachine(DensityEstimator):
             raise ValueError("hidden_layer_sizes must have at least one layer, as in (256, 256).")
         return [check_count(size, "hidden_layer_sizes") for size in sizes]
 
-    def _count_hidden(self) -> int:
-        return sum(self._sizes())
-
     def _hidden_order(self, model: DeepModel) -> np.ndarray:
         return model.layers.bottom_up()
 
-    def _check_params(self, table: Table) -> dict[str, Any]:
-        sizes = [table.visible.n_units, *self._sizes()]
-        check_option(self.pretrain, "pretrain", ("auto", False, True))
-        check_size(
-            64 * sum(sizes[::2]) * sum(sizes[1::2]),
-            f"Layers of {sizes} units",
-            "Lower hidden_layer_sizes.",
-        )
-        own = {"solver": "pcd", "weighs_modes": True, "n_components": sum(sizes[1:])}
-        # At an RBM's rate, joint training can dig modes that its chains never find.
-        return self.get_params(deep=False) | own | {"rate_share": 0.5}
+    def _request(self) -> Request:
+        return Request.of("deep", sum(self._sizes()), self.get_params())
 
-    def _trainer(
-        self,
-        earlier: tuple[DeepModel, State] | None,
-        workers: Workers,
-        table: Table,
-        visible_base: np.ndarray,
-        modes: Modes,
-        settings: Settings,
-        rng: np.random.Generator,
-    ) -> tuple[DeepTrainer, DeepModel]:
+    def _trainer(self, start: Start) -> tuple[DeepTrainer, DeepModel]:
+        earlier, sizes = start.earlier, [len(start.visible_base), *self._sizes()]
+        size = 64 * sum(sizes[::2]) * sum(sizes[1::2])
+        check_size(size, f"Layers of {sizes} units", "Lower hidden_layer_sizes.")
         if earlier is None:
-            shared = "optimizer batch_size n_iter n_sweeps n_chains alpha l1_ratio weighs_modes"
-            params = {name: getattr(settings, name) for name in shared.split()}
-            pretrains = settings.decay != "streaming" and (is_auto(self.pretrain) or self.pretrain)
-            start = initial_stack(
-                table, visible_base, self._sizes(), params if pretrains else None, rng, workers
-            )
-        elif earlier[0].layers.sizes[1:] != self._sizes():
+            model = initial_stack(start, sizes[1:])
+        elif earlier.layers.sizes != sizes:
             raise ValueError(
                 "hidden_layer_sizes differs from that of the model being continued. Set it back, "
                 "or call fit with warm_start=False."
             )
         else:
-            base = np.concatenate([visible_base, earlier[0].base[len(visible_base) :]])
-            start = DeepModel(replace(earlier[0].joint, base=base), earlier[0].layers)
-        start.modes = modes
-        return DeepTrainer(start, settings, table, earlier[1] if earlier else {}), start
+            base = np.concatenate([start.visible_base, earlier.base[sizes[0] :]])
+            model = DeepModel(replace(earlier.joint, base=base), earlier.layers)
+        model.modes = start.modes
+        return DeepTrainer(model, start.plan, start.table, start.state), model
 
     @staticmethod
     def _read_weights(
@@ -183,7 +158,7 @@ class DeepBoltzmannMachine(DensityEstimator):
         lowest = dict(
             zip(rbm_weights.NAMES, (coefs[0].T, *biases[:2], attributes["variances_"]), strict=True)
         )
-        lowest |= {"_n_features_out": sizes[1], "_base": base[: sum(sizes[:2])]}
+        lowest |= {"_n_hidden": sizes[1], "_base": base[: sum(sizes[:2])]}
         first, arrays, shift = rbm_weights.read(lowest, columns)
         return (
             DeepModel.stacked(first, coefs[1:], biases[2:], base),

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from skbm._algorithms import gaps, sampling
-from skbm._columns.reading import as_given
+from skbm._columns.reading import as_given, with_fills
 from skbm._columns.validation import check_sample_weight
 from skbm._estimators import questions
 from skbm._estimators.base import Estimator
@@ -62,8 +62,8 @@ class DensityEstimator(Estimator):
     ) -> Self:
         """Make one pass over a chunk of any size.
 
-        The first call fixes the ``binarize`` range: (0, 1) if the chunk lies within it. Unless
-        the schedule is "constant", the rate falls with the square root of the updates made.
+        The first chunk fixes the coding of the columns, so it should show their range. Unless the
+        schedule is "constant", the rate falls with the square root of the updates made.
 
         Parameters
         ----------
@@ -81,7 +81,7 @@ class DensityEstimator(Estimator):
         return self._fit(X, y, sample_weight, params, streaming=True)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """The probability that each hidden unit is on, given each row.
+        """Each row's features: its hidden units, and then any columns that pass through.
 
         Parameters
         ----------
@@ -90,27 +90,32 @@ class DensityEstimator(Estimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components)
-            Float32 for float32 input, else float64.
+        ndarray of shape (n_samples, n_features_out)
+            Float32 for float32 input, else float64. See ``get_feature_names_out``.
         """
         fitted, rows = self._read(X)
         model, order = fitted.model, self._hidden_order(fitted.model)
-        return rows.map(
+        out = rows.map(
             lambda values: model.hidden_means(values)[:, order],
             lambda values: gaps.hidden_means(model, values)[:, order],
             fitted.costs,
             (model.n_hidden,),
             np.float32 if rows.X.dtype == np.float32 else np.float64,
             graded=True,
+            n_spare=fitted.encoder.n_passed,
         )
+        if passthrough := fitted.encoder.passthrough:
+            for part in rows.chunks(0, out.shape[1]):
+                out[part, model.n_hidden :] = passthrough.transform(rows.X[part])
+        return out
 
     def inverse_transform(self, X: ArrayLike) -> Any:
-        """The expected row, given the hidden units.
+        """The expected row, given the hidden units and any columns that passed through.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_components)
-            Hidden states or probabilities, such as ``transform`` returns.
+        X : array-like of shape (n_samples, n_features_out) or (n_samples, n_components)
+            What ``transform`` returns, or its hidden units alone.
 
         Returns
         -------
@@ -119,11 +124,13 @@ class DensityEstimator(Estimator):
         """
         fitted = self._fitted()
         model, columns = fitted.model, fitted.columns
-        hidden = check_array(X, dtype=np.float64, ensure_min_features=0, input_name="X")
-        if hidden.shape[1] != model.n_hidden or not (abs(hidden - 0.5) <= 0.5).all():
+        features = check_array(X, dtype=np.float64, ensure_min_features=0, input_name="X")
+        hidden, passed = np.hsplit(features, [model.n_hidden])
+        widths = model.n_hidden, model.n_hidden + fitted.encoder.n_passed
+        if features.shape[1] not in widths or not (abs(hidden - 0.5) <= 0.5).all():
             raise ValueError(
-                f"X must have {model.n_hidden} columns of probabilities, one per hidden unit; "
-                f"got shape {hidden.shape}."
+                f"X must be as transform returns it, or have {model.n_hidden} columns of "
+                f"probabilities, one per hidden unit; got shape {features.shape}."
             )
         out = np.empty((len(hidden), self.n_features_in_))
         hidden = hidden[:, np.argsort(np.arange(model.n_hidden)[self._hidden_order(model)])]
@@ -133,7 +140,11 @@ class DensityEstimator(Estimator):
 
         with Workers(self.n_jobs) as workers:
             workers.map(fill, slices(len(out), 64))
-        return as_given(out, columns)
+        if fitted.encoder.passthrough and passed.size:
+            fitted.encoder.passthrough.restore(passed, out)
+            out = columns.possible(out)
+        plain = columns.groups.all_binary and (columns.schema is None or columns.schema.is_plain)
+        return out if plain else as_given(out, columns)
 
     def log_partition(self) -> LogPartition:
         """The log Z behind the scores: exact for small models, else estimated by AIS.
@@ -216,10 +227,10 @@ class DensityEstimator(Estimator):
         Returns
         -------
         ndarray or data frame of shape (n_samples, n_features)
-            NaN at the gaps, and -inf for a category that ``fit`` did not see.
+            NaN at the gaps.
         """
         fitted, rows = self._read(X)
-        return questions.like_table(questions.cell_scores(fitted.model, rows), rows.reading)
+        return questions.like_table(questions.cell_scores(fitted.model, rows), rows)
 
     def conditional(self, column: Any, given: Mapping[Any, Any] | None = None) -> Any:
         """The probability of each value of one column, given the values of some others.
@@ -301,7 +312,7 @@ class DensityEstimator(Estimator):
         fitted, rows = self._read(X)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
         self._mention_caveat()
-        return fill_gaps(fitted, rows, method, rng)
+        return with_fills(rows.reading, fitted.columns, fill_gaps(fitted, rows, method, rng))
 
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability that each visible unit is on, given each row's known cells.

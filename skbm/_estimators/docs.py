@@ -19,7 +19,8 @@ n_sweeps : int or "auto", default="auto"
 n_chains : int or "auto", default="auto"
     The number of those chains.
 optimizer : {"auto", "adam", "sgd"}, default="auto"
-    Either one follows the centred gradient.
+    Either one follows the centred gradient. "auto" is SGD for the features of grey levels and of
+    counts, and otherwise Adam.
 alpha : float or "auto", default="auto"
     The penalty ``alpha * (l1_ratio * |w| + (1 - l1_ratio) * w**2 / 2)`` on each weight, against
     the mean log-likelihood.
@@ -29,13 +30,17 @@ early_stopping : bool, default=False
     ``partial_fit`` ignores it.
 validation_fraction : float, default=0.1
     The share of the rows to hold out, unless ``fit`` is given ``X_val``.
+visible : str, list or dict, default="auto"
+    The kind of unit of every column, of each, or of those named: "binary", "categorical",
+    "ordinal" (numbers or times of any shape), "gaussian" or "auto". "auto" is "binary" for two
+    values, for grey levels and for word counts, "categorical" for text, and otherwise "ordinal".
+    ``column_kinds_`` has the outcome.
 binarize : "auto", float, (low, high) or None, default="auto"
-    How numbers become bits. "auto" reads the training data's lowest value as off and its highest
-    as on, and a pair sets those two. The model of p(x) cuts grey levels at mid-range, while
-    features and predictions read them as they are. But columns that all have two values each map
-    by their own pair, and counts that are mostly zero and seldom large are on above zero. A float
-    is a plain threshold. None takes values in [0, 1] as probabilities: training draws bits from
-    them, and scores cut them at 0.5.
+    How the numbers of binary columns become bits. Any but "auto" makes a table of numbers all
+    binary. A (low, high) pair reads as off and on: the model of p(x) cuts at mid-range, while
+    features and predictions read the grey levels between. A float is a plain threshold. None takes
+    values in [0, 1] as probabilities: training draws bits from them, and scores cut them at 0.5.
+    "auto" finds each column's two values, or the range of grey levels; counts are on unless zero.
 warm_start : bool, default=False
     Whether ``fit`` carries on from the fitted model.
 n_jobs : int, optional
@@ -43,12 +48,12 @@ n_jobs : int, optional
 verbose : int or bool, default=0
     Whether to show progress bars for ``fit`` and for AIS.
 random_state : int, RandomState or Generator, optional""",
-    "restricted_parameters": """\
-visible : str, list or dict, default="binary"
-    The kind of unit of every column, of each, or of those named: "binary", "categorical",
-    "ordinal" (numbers or times of any shape), "gaussian" or "auto". "auto" follows a column's
-    type, and stands in for the default if X has text, categories or times. ``column_kinds_`` has
-    the outcome. A category that ``fit`` never saw counts as a gap.
+    "feature_parameters": """\
+passthrough : bool or "auto", default="auto"
+    Whether ``transform`` appends the columns themselves to the hidden units: a number as its
+    standardised value and a few graded steps, and a category as an indicator. "auto" does for
+    tables, and not for bits, grey levels or counts.""",
+    "sparsity": """\
 sparsity : float, "auto" or None
     Pulls how often each hidden unit is on towards this rate, at some cost in likelihood. "auto"
     does so only for the features of rich grey images.""",
@@ -68,7 +73,7 @@ history_ : dict of lists
     log-likelihood, from a short AIS run; NaN without ``early_stopping``).
 n_iter_ : int
     The epochs that the last call made.
-solver_, optimizer_, learning_rate_, batch_size_, n_sweeps_, n_chains_, alpha_
+objective_, solver_, optimizer_, learning_rate_, batch_size_, n_sweeps_, n_chains_, alpha_
     The settings that the last call used, with each "auto" resolved.
 n_features_in_ : int
 feature_names_in_ : ndarray of str

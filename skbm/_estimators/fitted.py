@@ -10,12 +10,11 @@ import numpy as np
 
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import LogPartition, log_partition
-from skbm._columns.columns import Columns
+from skbm._columns.numbers.columns import Columns
+from skbm._estimators.encoder import Encoder
 from skbm._estimators.rows import Rows
 from skbm._kernels.bits import same_bytes
-from skbm._models.interface import Model
 from skbm._models.modes import Modes
-from skbm._training.clusters import find_modes
 from skbm._utils.checks import Seed, check_count, check_seed, check_size
 from skbm._utils.threads import Workers
 
@@ -58,23 +57,6 @@ def _unchanged(value: Any, snapshot: Any) -> bool:
     return same_bytes(value.ravel("K").view(np.uint8), snapshot.ravel("K").view(np.uint8))
 
 
-def _modes(model: Model, memory: Attributes) -> Modes:
-    """A model of format 1, or from scikit-learn, has only its chains to show where its rows lay."""
-    visible = model.visible
-    if "modes" in memory:
-        return Modes.read(visible.kinds, memory["modes"])
-    state, rng = memory["learner"], np.random.default_rng(0)
-    chains = state.get("chains", np.zeros((0, len(model.base))))[:: len(state.get("betas", [1]))]
-    usual = visible.mean(model.base[None, : visible.n_units])
-    fields = (
-        model.visible_fields(*np.hsplit(chains.astype(float), [visible.n_units]))
-        if len(chains)
-        else usual[:0]
-    )
-    rows = np.vstack([visible.mean(fields), usual])
-    return find_modes(visible.kinds, rows, np.ones(len(rows)), rng)
-
-
 class Version:
     """Users may assign or edit the attributes ``names``, so it keeps a copy to compare."""
 
@@ -115,9 +97,9 @@ class Fitted(Version):
         read: Callable[[Attributes, Columns], tuple[Any, list[np.ndarray], float]],
     ) -> None:
         super().__init__(attributes, (*names, "_coding"))
-        self.columns = Columns(attributes["_coding"])
+        self.columns, self.encoder = Columns(attributes["_coding"]), Encoder(attributes["_encoder"])
         self.model, self._arrays, energy_shift = read(attributes | self._sources, self.columns)
-        self.model.modes = _modes(self.model, attributes["_training"])
+        self.model.modes = Modes.read(self.model.visible.kinds, attributes["_training"]["modes"])
         # Log Z in the user's units, less the model's own.
         self.log_z_shift = float(np.log(self.columns.scales).sum()) - energy_shift
 
@@ -129,7 +111,7 @@ class Fitted(Version):
     def log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
         """Each row's log density in the user's units, plus the model's log Z."""
         functions = self.model.log_weights, partial(gaps.log_weights, self.model)
-        return rows.map(*functions, self.costs, graded=graded) + rows.log_jacobians()
+        return rows.map(*functions, self.costs, graded=graded) + rows.log_jacobians(self.model)
 
     def public_log_partition(self, n_jobs: int | None, verbose: int) -> LogPartition:
         found, shift = self.log_partition(n_jobs, verbose), self.log_z_shift

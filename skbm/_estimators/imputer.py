@@ -4,24 +4,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns import schema, writing
-from skbm._columns.columns import name_some
-from skbm._columns.frames import Cells
-from skbm._columns.reading import read_table
+from skbm._columns.numbers.kinds import read_visible
+from skbm._columns.reading import cells_at, find_places
+from skbm._columns.tables import fields, frames, writing
+from skbm._columns.tables.frames import Cells
+from skbm._columns.tables.schema import Schema, warn_of_title
 from skbm._columns.validation import all_or_nothing, column_names, naming_validation_rows
 from skbm._estimators.blending import blended_fills, fit_field
 from skbm._estimators.callbacks import hook_arguments
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.fitted import next_rng
 from skbm._estimators.rbm import RBM
+from skbm._estimators.stored import StoredEstimator
 from skbm._utils.advice import inside_wrapper
-from skbm._utils.checks import Seed, check_count, check_option, check_seed
-from skbm._utils.storage import StoredEstimator
+from skbm._utils.checks import Seed, check_count, check_option, check_seed, is_auto
 
 
 class BoltzmannImputer(
@@ -40,8 +42,7 @@ class BoltzmannImputer(
     Parameters
     ----------
     estimator : RBM or BoltzmannMachine, optional
-        Cloned, with ``visible`` and ``binarize`` set to suit the columns. A ``BoltzmannMachine``
-        needs every column to be two-valued. The default is ``RBM()``; or for the best guesses in a
+        Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is ``RBM()``; or for the best guesses in a
         table without numbers, ``RBM(solver="cd", n_sweeps=2)``, whose short chains teach it to
         predict a cell from the rest of its row.
     sample_posterior : bool, default=False
@@ -144,24 +145,33 @@ class BoltzmannImputer(
         flags = [f"missingindicator_{name}" for name in names[self._flagged]]
         return np.array([*np.delete(names, self._dropped), *flags], object)
 
-    def _read(self, X: Any, reset: bool) -> tuple[Any, list[Cells]]:
-        table, columns = read_table(self, X, reset)
-        return table, [cells.without(self.missing_values) for cells in columns]
+    def _read(self, X: Any) -> tuple[Any, list[int], list[Cells | None]]:
+        table = frames.as_table(X)
+        places = find_places(self, table, self._schema.skipped)
+        columns = cells_at(table, places)
+        return table, places, [cells and cells.without(self.missing_values) for cells in columns]
 
-    def _modelled(self) -> list[int]:
-        return [column for column, field in enumerate(self._fields) if field["kind"] != "skipped"]
+    @property
+    def _schema(self) -> Schema:
+        return Schema(self._fields, column_names(self).tolist(), {})
 
-    def _encode(self, columns: list[Cells]) -> np.ndarray:
-        names = column_names(self)
-        return np.column_stack(
-            [schema.encode(columns[c], self._fields[c], names[c]) for c in self._modelled()]
-        )
+    def _encode(self, columns: Sequence[Cells | None]) -> np.ndarray:
+        return np.delete(self._schema.encode(columns)[0], self._schema.skipped, axis=1)
+
+    def _choose_field(self, cells: Cells, name: Any, wanted: str) -> fields.Field:
+        """Fills need the values themselves, so numbers are never read as grey levels or counts."""
+        if cells.missing.all() and self.keep_empty_features is not None:
+            return fields.SKIPPED
+        field = fields.choose_field(cells, name, wanted, self.n_features_in_)
+        if field["kind"] != "auto":
+            return field
+        return field | {"kind": "binary" if len(set(cells.known.tolist())) == 2 else "ordinal"}
 
     def _configure(self) -> DensityEstimator:
-        whole_rows = self.sample_posterior or any(
-            field["kind"] == "ordinal" for field in self._fields
+        kinds = [kind for kind in self.column_kinds_ if kind != "skipped"]
+        default = (
+            RBM() if self.sample_posterior or "ordinal" in kinds else RBM(solver="cd", n_sweeps=2)
         )
-        default = RBM() if whole_rows else RBM(solver="cd", n_sweeps=2)
         template: Any = default if self.estimator is None else self.estimator
         if not isinstance(template, DensityEstimator):
             raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
@@ -169,17 +179,12 @@ class BoltzmannImputer(
             "n_jobs": self.n_jobs,
             "random_state": self.random_state,
             "verbose": self.verbose or None,
+            "objective": "likelihood" if is_auto(getattr(template, "objective", None)) else None,
         }
-        params: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
-        kinds = {c: self._fields[c]["kind"] for c in self._modelled()}
-        if hasattr(template, "visible"):
-            params["visible"] = list(kinds.values())
-        elif others := [c for c, kind in kinds.items() if kind != "binary"]:
-            raise ValueError(
-                "A BoltzmannMachine has binary units alone, but column "
-                f"{name_some(column_names(self)[others])} is not two-valued. Use an RBM."
-            )
-        return clone(template).set_params(binarize=(0, 1), **params)
+        params = {name: value for name, value in own.items() if value is not None}
+        return clone(template).set_params(
+            visible=kinds, binarize="auto", passthrough=False, **params
+        )
 
     def fit(self, X: Any, y: object = None, *, X_val: Any = None, **params: Any) -> Self:
         """Learn a model of the rows, gaps and all.
@@ -209,23 +214,26 @@ class BoltzmannImputer(
     @with_callbacks
     def _fit(self, X: Any, X_val: Any, params: dict[str, Any]) -> None:
         told = hook_arguments(self, "fit", X, None, params | {"X_val": X_val})
-        columns = self._read(X, reset=True)[1]
-        names = column_names(self)
-        kinds, keeps = schema.read_visible(self.visible, names), self.keep_empty_features
+        table = frames.as_table(X)
+        validate_data(self, table, skip_check_array=True)
+        columns = [cells.without(self.missing_values) for cells in frames.read_cells(table)]
+        names, keeps = column_names(self), self.keep_empty_features
+        warn_of_title(names.tolist())
+        self._fields = list(
+            map(self._choose_field, columns, names, read_visible(self.visible, names))
+        )
         empty = [c for c, cells in enumerate(columns) if cells.missing.all() and keeps is not None]
-        self._fields = [
-            {"kind": "skipped"} if c in empty else schema.choose_field(*column)
-            for c, column in enumerate(zip(columns, names, kinds, strict=True))
-        ]
         self._zeroed, self._dropped = (empty, []) if keeps else ([], empty)
         self._flagged = [
             c for c, cells in enumerate(columns) if self.add_indicator and cells.missing.any()
         ]
-        n_models = bool(self._modelled()) * (self.n_models if self.sample_posterior else 1)
+        n_models = (len(self._schema.skipped) < len(columns)) * (
+            self.n_models if self.sample_posterior else 1
+        )
         template, held_out = self._configure(), None
         if X_val is not None and n_models and template.early_stopping:
             with naming_validation_rows():
-                held_out = self._encode(self._read(X_val, reset=False)[1])
+                held_out = self._encode(self._read(X_val)[2])
         context = self._init_callback_context(max_subtasks=max(n_models, 1))
         context.call_on_fit_task_begin(**told.begin)
         rng = check_seed(template.random_state)
@@ -255,27 +263,26 @@ class BoltzmannImputer(
         Returns
         -------
         ndarray or data frame
-            A copy of X, with its own names and index. A dtype widens where a fill needs it.
+            A copy of X, with its own index and the columns in the order of ``fit``. A dtype widens where a fill needs it.
         """
         check_is_fitted(self)
-        table, columns = self._read(X, reset=False)
-        numbers = np.zeros((len(columns[0].missing), len(columns)))
+        (table, places, columns), schema = self._read(X), self._schema
+        n_rows = table.shape[0]
+        numbers = np.zeros((n_rows, len(columns)))
         if self.estimator_ is not None:
-            numbers[:, self._modelled()] = self._complete(self._encode(columns))
-        fields = [
-            {"kind": "ordinal"} if c in self._zeroed else field
-            for c, field in enumerate(self._fields)
-        ]
-        table = schema.write_fills(table, columns, fields, numbers)
-        if not hasattr(self, "feature_names_in_"):
-            table = writing.renamed(table, OneToOneFeatureMixin.get_feature_names_out(self))
-        if not self._flagged and not self._dropped:
-            return table
-        names = self.get_feature_names_out()[len(columns) - len(self._dropped) :]
-        flags = {name: columns[c].missing for name, c in zip(names, self._flagged, strict=True)}
-        return writing.with_flags(
-            table, [c for c in range(len(columns)) if c not in self._dropped], flags
+            modelled = np.delete(np.arange(len(columns)), schema.skipped)
+            numbers[:, modelled] = self._complete(self._encode(columns))
+        own = [fields.NUMBERS if c in self._zeroed else f for c, f in enumerate(schema.fields)]
+        table = schema._replace(fields=own).fill(table, places, columns, numbers)
+        # scikit-learn has no public way to ask what set_output chose.
+        library = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
         )
+        flags = [
+            cells.missing if (cells := columns[c]) else np.ones(n_rows, bool) for c in self._flagged
+        ]
+        parts: list[Any] = [*np.delete(places, self._dropped).tolist(), *flags]
+        return writing.assembled(table, parts, self.get_feature_names_out().tolist(), library)
 
     @inside_wrapper()
     def _complete(self, given: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
-from skbm._columns.columns import name_some
 from skbm._columns.validation import is_absent
+from skbm._utils.checks import name_some
 
 
 def _is_marker(y: np.ndarray, unlabeled: Any) -> np.ndarray:
@@ -68,8 +68,10 @@ def class_factors(
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(indices, weights, len(classes))
-        return totals.sum() / (totals > 0).sum() / np.where(totals, totals, 1)
+        factors, present = np.ones(len(classes)), np.unique(indices[weights > 0])
+        some = {"y": indices[weights > 0], "sample_weight": weights[weights > 0]}
+        factors[present] = compute_class_weight(class_weight, classes=present, **some)
+        return factors
     factors = compute_class_weight(class_weight, classes=classes, y=classes)
     if not (np.isfinite(factors).all() and (factors >= 0).all()):
         raise ValueError("class_weight must be finite and not negative.")

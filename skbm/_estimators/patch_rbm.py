@@ -8,11 +8,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns import images
+from skbm._columns.images import geometry
 from skbm._columns.validation import all_or_nothing
+from skbm._estimators.stored import StoredEstimator
 from skbm._kernels.patches import Pooler
 from skbm._training.filters import CONTRAST_FLOOR, learn_filters
-from skbm._training.settings import is_auto
+from skbm._training.request import Request
 from skbm._utils.checks import (
     Matrix,
     Seed,
@@ -22,8 +23,8 @@ from skbm._utils.checks import (
     check_option,
     check_seed,
     check_size,
+    is_auto,
 )
-from skbm._utils.storage import StoredEstimator
 from skbm._utils.threads import Workers, per_task, slices
 
 _CELLS_IN_HAND = 2**23  # of the images that patches and the output's scale come from
@@ -128,26 +129,26 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         return tags
 
     def _read(self, X: Any, reset: bool) -> tuple[Matrix, tuple[int, ...] | None]:
-        X, stacked = images.flattened(X)
+        X, stacked = geometry.flattened(X)
         X = validate_data(self, X, accept_sparse="csr", reset=reset)
         return X if isinstance(X, np.ndarray) else as_csr(X, "X"), stacked
 
     def _choose_geometry(self, stacked: tuple[int, ...] | None) -> None:
-        shape = self.image_shape_ = images.choose_shape(
+        shape = self.image_shape_ = geometry.choose_shape(
             self.image_shape, stacked, self.n_features_in_
         )
         if is_auto(self.patch_size):
             most = 12 if shape[0] > 1 else 32
             sides = [min(max(round(side / 4), 3), most, side) for side in shape[:2]]
         else:
-            sides = list(np.resize(images.read_sizes(self.patch_size, "patch_size", (1, 2)), 2))
+            sides = list(np.resize(geometry.read_sizes(self.patch_size, "patch_size", (1, 2)), 2))
             sides[0] = sides[0] if shape[0] > 1 or np.size(self.patch_size) > 1 else 1
         if sides[0] > shape[0] or sides[1] > shape[1]:
             raise ValueError(
                 f"patch_size={self.patch_size!r} does not fit images of shape {shape[:2]}."
             )
         self.patch_shape_ = int(sides[0]), int(sides[1]), shape[2]
-        grid = images.read_sizes(self.pool_shape, "pool_shape", (1, 2))
+        grid = geometry.read_sizes(self.pool_shape, "pool_shape", (1, 2))
         cells = np.resize(grid, 2) if shape[0] > 1 else np.array([1, np.prod(grid)])
         self.pool_shape_ = tuple(np.minimum(cells, np.subtract(shape[:2], sides) + 1).tolist())
 
@@ -167,6 +168,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             check_count(getattr(self, name), name)
             for name in ("n_components", "n_patches", "n_iter")
         )
+        request = Request.of("layers", n_filters, self.get_params())
         with all_or_nothing(self), Workers(self.n_jobs, self.verbose) as workers:
             self._pooling = check_option(self.pooling, "pooling", ("auto", "mean", "max"))
             rows, stacked = self._read(X, reset=True)
@@ -185,15 +187,15 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             ]
             low, high = float(rows.min()), float(rows.max())
             self._range = low, high - low or 1.0
-            some = images.as_images(rows, self.image_shape_, *self._range)
+            some = geometry.as_images(rows, self.image_shape_, *self._range)
             blank, inverted = (some < 0.05).mean(), (some > 0.95).mean()
             if inverted > max(blank, 0.4):  # dark strokes on a light ground
                 self._range, some = (high, low - high), 1 - some
             strokes = max(blank, inverted) > 0.4 and self.image_shape_[2] == 1
             self.visible_ = "binary" if strokes else "gaussian"
-            patches = images.random_patches(some, self.patch_shape_, n_patches, rng)
+            patches = geometry.random_patches(some, self.patch_shape_, n_patches, rng)
             self.components_, self.intercept_hidden_ = learn_filters(
-                patches, self.visible_, self._floor, self.get_params(), rng, workers
+                patches, self.visible_, self._floor, request, rng, workers
             )
             self.n_iter_, self._n_features_out = (
                 self.n_iter,
@@ -226,15 +228,17 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             self._pooling == "max",
         )
         windows = [
-            images.windows(*sizes, not largest)
+            geometry.windows(*sizes, not largest)
             for sizes in zip(positions, self.pool_shape_, strict=True)
         ]
         pooler = Pooler(filters, biases, self.patch_shape_, windows, self._floor, largest)
+        n_bytes = rows.shape[0] * len(self.mean_) * np.dtype(dtype).itemsize
+        check_size(n_bytes, f"The features of {rows.shape[0]:,} images", "Pass them in parts.")
         out = np.empty((rows.shape[0], len(self.mean_)), dtype)
         mean, scale = self.mean_.astype(np.float32), self.scale_.astype(np.float32)
 
         def fill(part: slice) -> None:
-            some = images.as_images(rows[part], self.image_shape_, *self._range)
+            some = geometry.as_images(rows[part], self.image_shape_, *self._range)
             pooled = np.empty((len(some), *self.pool_shape_, len(biases)), np.float32)
             pooler.run(some, pooled)
             flat = pooled.reshape(len(some), -1)

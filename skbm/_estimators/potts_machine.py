@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from skbm._algorithms import sampling
 from skbm._algorithms.ais import blank_row
-from skbm._columns import alignments, parameter_files, sequences
-from skbm._columns.alphabet import (
+from skbm._columns.sequences import alignments, parameter_files, reading
+from skbm._columns.sequences.alphabet import (
     Alphabet,
     choose_alphabet,
     encode,
@@ -26,19 +25,22 @@ from skbm._columns.validation import all_or_nothing, check_sample_weight
 from skbm._estimators.completion import METHODS
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.potts_weights import FORBIDDEN, HeldPotts, fill_unknown, model_of
+from skbm._estimators.stored import StoredEstimator
 from skbm._inference.results import LogPartition
 from skbm._models.potts.model import PottsModel
 from skbm._models.potts.readings import contact_scores, mutation_effects
 from skbm._models.potts.statistics import frequencies, sequence_weights
 from skbm._models.potts.tiles import Tiles
-from skbm._training.potts.run import PottsRun, announce, check_memory, choose_settings
+from skbm._training.loop import announce
+from skbm._training.plan import make_potts_plan
+from skbm._training.potts.learners import check_memory, count_cycles
+from skbm._training.potts.run import train_family
 from skbm._training.potts.subfamilies import with_subfamilies
 from skbm._training.potts.trainer import PottsTrainer
-from skbm._training.settings import is_auto
+from skbm._training.request import Request
 from skbm._utils.advice import warn_unsure
-from skbm._utils.checks import Seed, check_number, check_option, check_seed
-from skbm._utils.storage import StoredEstimator
-from skbm._utils.threads import Workers
+from skbm._utils.checks import Seed, check_count, check_number, check_option, check_seed, is_auto
+from skbm._utils.threads import Workers, one_blas_thread
 
 
 class PottsMachine(DensityMixin, StoredEstimator):
@@ -188,34 +190,37 @@ class PottsMachine(DensityMixin, StoredEstimator):
         -------
         self
         """
+        request = Request.of("potts", 0, self.get_params())
+        check_count(2 if request.n_chains is None else request.n_chains, "n_chains", 2)
         # The products of a step are too small for BLAS's threads to help beside ours.
         with (
             all_or_nothing(self),
             Workers(self.n_jobs, self.verbose) as workers,
-            threadpool_limits(1, "blas"),
+            one_blas_thread(),
         ):
-            rows, rng = sequences.read(self, X, reset=True), check_seed(self.random_state)
+            rows, rng = reading.read(self, X, reset=True), check_seed(self.random_state)
             self.alphabet_ = choose_alphabet(self.alphabet, rows.cells, rows.form == "text")
             tiles = Tiles(self.n_features_in_, len(self.alphabet_))
             n_bytes = check_memory(len(rows.cells), tiles)
             symbols = with_gaps(encode(rows.cells, self.alphabet_, rows.names), self.alphabet_)
             self.sequence_weights_ = weights = self._weigh(symbols, sample_weight)
             self.n_effective_, kept = float(weights.sum()), weights > 0
-            settings = choose_settings(self.get_params(), tiles, max(self.n_effective_, 1))
-            announce(settings, tiles, n_bytes, not is_auto(self.n_iter))
+            plan = make_potts_plan(request, tiles.n_sites, tiles.width, max(self.n_effective_, 1))
+            announce(plan, count_cycles(plan, tiles), n_bytes)
             with workers.progress(
-                f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", settings.n_iter, "update"
+                f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", plan.n_iter, "update"
             ):
                 trainer = PottsTrainer(symbols[kept], weights[kept], tiles.n_states, workers)
-                run = PottsRun(trainer, settings, rng)
-                model = run.train()
+                model, loop, self.pearson_, trouble = train_family(trainer, plan, rng)
             if not is_biological(self.alphabet_) and is_auto(self.alphabet) and rows.form != "text":
                 # A table's columns share an alphabet, but each may use only some of it.
                 model.fields[frequencies(symbols, weights, tiles.n_states) == 0] = FORBIDDEN
             self._keep(model, rows.form, rng)
             for name in "solver", "alpha", "learning_rate", "n_chains", "n_sweeps":
-                setattr(self, name + "_", getattr(run.settings, name))
-            self.history_, self.n_iter_, self.pearson_ = run.curves, run.n_iter, run.pearson
+                setattr(self, name + "_", getattr(loop.learner.plan, name))
+            self.history_, self.n_iter_ = dict(loop.curves), loop.n_iter
+            if trouble:
+                trouble.warn()
         return self
 
     def _keep(self, model: PottsModel, form: str, rng: np.random.Generator) -> None:
@@ -237,7 +242,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
 
     def _symbols(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "_base")
-        rows = sequences.read(self, X, reset=False)
+        rows = reading.read(self, X, reset=False)
         return with_gaps(encode(rows.cells, self.alphabet_, rows.names), self.alphabet_)
 
     def energy(self, X: Any) -> np.ndarray:
@@ -286,7 +291,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
             )
         with Workers(self.n_jobs, self.verbose) as workers:
             states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
-        return sequences.write(self, model.tiles.read_one_hot(states), self._form)
+        return reading.write(self, model.tiles.read_one_hot(states), self._form)
 
     def complete(self, X: Any, *, method: str = "marginal", random_state: Seed = None) -> Any:
         """Fill the unknown sites: "?", ambiguous letters and missing cells. Gaps stay gaps.
@@ -303,7 +308,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
         list of str, without the insertions; or a table if X is one
         """
         check_option(method, "method", METHODS)
-        model, rows = self._fitted().model, sequences.read(self, X, reset=False)
+        model, rows = self._fitted().model, reading.read(self, X, reset=False)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
         symbols = encode(rows.cells, self.alphabet_, rows.names)
         if self.alphabet_[0] is None:  # "missing" is no filling
@@ -312,14 +317,14 @@ class PottsMachine(DensityMixin, StoredEstimator):
             )
         with Workers(self.n_jobs) as workers:
             filled = fill_unknown(model, symbols, method, rng, workers)
-        return sequences.write(self, filled, rows.form, X)
+        return reading.write(self, filled, rows.form, X)
 
     def residue_numbers(self, sequence: Any) -> np.ndarray:
         """The number of an aligned sequence's residue in each column, or 0 at its gaps.
 
         Insertions count. A record named like "BLAT_ECOLX/24-286" starts at 24, and others at 1.
         """
-        record = sequences.read_one(self, sequence)
+        record = reading.read_one(self, sequence)
         places = alignments.residues_of_columns(record)[0]
         return np.where(places < 0, 0, places + alignments.first_residue(record))
 
@@ -342,7 +347,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
         scores = contact_scores(self._fitted().couplings, gap_of(self.alphabet_))
         if sequence is None:
             return scores
-        record = sequences.read_one(self, sequence)
+        record = reading.read_one(self, sequence)
         return alignments.by_residue(alignments.by_residue(scores, record).T, record)
 
     def mutation_effects(self, sequence: Any, *, by_residue: bool = False) -> np.ndarray:
@@ -367,7 +372,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
         effects = mutation_effects(held.model.fields, held.couplings, symbols)
         if not by_residue:
             return effects
-        return alignments.by_residue(effects, sequences.read_one(self, sequence))
+        return alignments.by_residue(effects, reading.read_one(self, sequence))
 
     def write_parameters(self, path: str | os.PathLike) -> None:
         """Write adabmDCA's text format.

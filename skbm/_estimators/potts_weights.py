@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skbm._columns.alphabet import UNKNOWN
+from skbm._columns.sequences.alphabet import UNKNOWN
 from skbm._estimators.completion import METHODS
 from skbm._estimators.fitted import Attributes, Version
 from skbm._models.modes import Modes

@@ -1,24 +1,21 @@
 """Questions by the names and values of the user's columns."""
 
+import warnings
 from collections.abc import Mapping
-from datetime import UTC
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from skbm._algorithms import gaps
-from skbm._columns import schema as schemas
-from skbm._columns import writing
-from skbm._columns.columns import Columns, name_some
-from skbm._columns.frames import read_cells
-from skbm._columns.reading import Reading, as_given, schema_of
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.reading import as_given
+from skbm._columns.tables import fields, frames, writing
 from skbm._columns.validation import column_names
 from skbm._estimators.rows import Rows
 from skbm._models.interface import Model
 from skbm._models.units.units import BINARY, GAUSSIAN
-from skbm._utils.checks import as_dense
+from skbm._utils.checks import as_dense, name_some
 
 
 def find_column(estimator: BaseEstimator, name: Any, argument: str) -> int:
@@ -28,27 +25,40 @@ def find_column(estimator: BaseEstimator, name: Any, argument: str) -> int:
     return names.index(name)
 
 
+def _field(columns: Columns, column: int) -> fields.Field:
+    return columns.schema.fields[column] if columns.schema else fields.NUMBERS
+
+
 def _number(value: Any, column: int, name: Any, columns: Columns) -> float:
-    if (schema := schema_of(columns)) is not None:
-        field = schema.fields[column]
-        if field["kind"] == "skipped":
-            raise ValueError(f"given names {name!r}, which fit skipped. Leave it out.")
-        if field["type"] in ("time", "duration"):
-            unit = "M8[us]" if field["type"] == "time" else "m8[us]"
-            if getattr(value, "tzinfo", None):
-                value = value.astimezone(UTC).replace(tzinfo=None)
-            value = np.timedelta64(value) if field["type"] == "duration" else value
-            value = read_cells(np.array([[value]]).astype(unit))[0].known[0]
+    field = _field(columns, column)
+    if field["kind"] == "skipped":
+        raise ValueError(f"given names {name!r}, which fit skipped. Leave it out.")
+    cell = (
+        value.astype(value.dtype.kind + "8[us]")
+        if isinstance(value, np.datetime64 | np.timedelta64)
+        else value
+    )
+    cells = frames.read_cells(
+        np.fromiter([cell.item() if isinstance(cell, np.generic) else cell], object)[None]
+    )[0]
+    try:
+        number = float(fields.encode(cells, field, name)[0])
+    except ValueError:
+        number = np.nan
+    if np.isnan(number):
+        wanted = f"it must be a finite {field['type']}"
         if "levels" in field:
-            levels = field["levels"].tolist()
-            if value not in levels:
-                raise ValueError(
-                    f"given sets {name!r} to {value!r}; its values are {name_some(levels)}."
-                )
-            return levels.index(value)
-    if not isinstance(value, Real | np.bool_) or not np.isfinite(float(value)):
-        raise ValueError(f"given sets {name!r} to {value!r}; it must be a finite number.")
-    return float(value)
+            wanted = (
+                f"its values are {name_some(fields.decode(np.arange(len(field['levels'])), field))}"
+            )
+        raise ValueError(f"given sets {name!r} to {value!r}; {wanted}.")
+    if column in columns.ordinals and columns.ordinals[column].is_far(np.array(number)):
+        warnings.warn(
+            f"given sets {name!r} to {value!r}, far outside the training rows. The model takes it "
+            "as their nearest value.",
+            stacklevel=4,
+        )
+    return number
 
 
 def read_given(
@@ -57,13 +67,13 @@ def read_given(
     """One row of numbers and one of units, with NaN wherever nothing is given."""
     if not isinstance(given, Mapping | None):
         raise TypeError(f"given must be a dict of column names and values; got {given!r}.")
-    numbers = np.full((1, len(columns.visible.kinds)), np.nan)
+    numbers = np.full((1, len(columns.sizes)), np.nan)
     for name, value in (given or {}).items():
         column = find_column(estimator, name, "given")
         numbers[0, column] = _number(value, column, name, columns)
     units = columns.encode(numbers, np.float64, graded=False)
     names = column_names(estimator)
-    if (unseen := columns.visible.gaps(units) & ~np.isnan(numbers)).any():
+    if (unseen := np.isnan(units[:, columns.starts]) & ~np.isnan(numbers)).any():
         raise ValueError(
             f"given has a value that fit did not see, for {name_some(names[unseen[0]])}."
         )
@@ -77,66 +87,67 @@ def write_samples(
     numbers = columns.decode_states(states, rng)
     exact = [column for column in columns.ordinals if not np.isnan(given[0, column])]
     numbers[:, exact] = given[:, exact]
-    return as_given(numbers, columns)
+    return as_given(numbers, columns, np.flatnonzero(~np.isnan(given[0])))
 
 
 def conditional(model: Model, columns: Columns, column: int, name: Any, known: np.ndarray) -> Any:
-    visible, schema = columns.visible, schema_of(columns)
-    field = schema.fields[column] if schema else {"kind": ""}
-    if visible.kinds[column] == GAUSSIAN or field["kind"] == "skipped":
+    field, kind = _field(columns, column), columns.kinds[column]
+    if kind in ("gaussian", "skipped"):
         raise ValueError(
-            f"Column {name!r} is {field['kind'] or 'gaussian'}, so it has no list of values. Fit "
-            "it as 'ordinal' in visible, or use sample."
+            f"Column {name!r} is {kind}, so it has no list of values. Fit it as 'ordinal' in "
+            "visible, or use sample."
         )
-    units = visible.starts[column] + np.arange(visible.sizes[column])
-    chances = gaps.visible_means(model, known)[0, units]
-    if visible.kinds[column] == BINARY:
-        rows = columns.decode_states(np.outer([0, 1], np.ones(visible.n_units)))
-        ends, chances = [rows[:, column]], np.append(1 - chances, chances)
+    chances = columns.chances(gaps.visible_means(model, known), column)[0]
+    if columns.groups.kinds[column] == BINARY:
+        ends = [columns.decode_states(np.outer([0, 1], np.ones(known.shape[1])))[:, column]]
+        ends, chances = ([ends[0][:1]], np.ones(1)) if ends[0][0] == ends[0][1] else (ends, chances)
     elif (levels := columns.ordinals.get(column)) is None:
-        ends = [columns.codes[np.isin(visible.categorical.units, units)]]
+        ends = [columns.codes_of(column)]
     elif levels.discrete:
         ends, chances = [levels.lows], (chances / levels.totals)[levels.levels] * levels.counts
     else:
         first = np.diff(levels.levels, prepend=-1) > 0
         ends = [levels.lows[first], levels.highs[np.roll(first, -1)]]
-    ends = [schemas.decode(end, field) for end in ends] if schema else ends
-    if schema and schema.layout["library"] == "pandas":
-        import pandas as pd
-
-        index = pd.Index(ends[0]) if len(ends) == 1 else pd.IntervalIndex.from_arrays(*ends, "both")
-        return pd.Series(chances / chances.sum(), index.rename(name), name="probability")
-    keys = ends[0].tolist() if len(ends) == 1 else zip(*(end.tolist() for end in ends), strict=True)
-    return dict(zip(keys, (chances / chances.sum()).tolist(), strict=True))
+    values, chances = [fields.decode(end, field) for end in ends], chances / chances.sum()
+    if columns.schema:
+        return writing.keyed(columns.schema.layout, column, values, field.get("levels"), chances)
+    return writing.keyed({"library": "numpy"}, column, values, None, chances)
 
 
 def cell_scores(model: Model, rows: Rows) -> np.ndarray:
     """log p(cell | the row's other known cells), in the user's units."""
-    visible = model.visible
+    columns = rows.columns
 
     def of_rows(values: np.ndarray) -> np.ndarray:
-        scores = np.full((len(values), len(visible.kinds)), np.nan)
-        whole, missing = gaps.log_weights(model, values), visible.gaps(values)
-        for column in np.flatnonzero(~missing.all(axis=0)):
+        scores = np.full((len(values), len(columns.sizes)), np.nan)
+        whole, missing = gaps.log_weights(model, values), np.isnan(values[:, columns.starts])
+        for column in np.flatnonzero(~missing.all(axis=0)).tolist():
             hidden, known = values[~missing[:, column]], ~missing[:, column]
-            hidden[:, visible.starts[column] :][:, : visible.sizes[column]] = np.nan
+            hidden[:, columns.units_of(column)] = np.nan
             # A probability cannot pass 1, though an estimate of it may.
-            most = np.inf if visible.kinds[column] == GAUSSIAN else 0
+            most = np.inf if columns.groups.kinds[column] == GAUSSIAN else 0
             scores[known, column] = (whole[known] - gaps.log_weights(model, hidden)).clip(max=most)
         return scores
 
-    cost = len(visible.kinds) * gaps.row_cost(model)
+    cost = len(columns.sizes) * gaps.row_cost(model)
     found = rows.map(
-        lambda values: of_rows(as_dense(values)), of_rows, (cost / 100, cost), visible.kinds.shape
+        lambda values: of_rows(as_dense(values)), of_rows, (cost / 100, cost), columns.sizes.shape
     )
-    found += rows.columns.log_jacobians(as_dense(rows.X))
-    return np.where(rows.unseen(), -np.inf, found)
+    found += columns.log_jacobians(as_dense(rows.X))
+    found[:, columns.schema.skipped if columns.schema else []] = np.nan
+    unseen = rows.unseen_scores(model)
+    return np.where(unseen < 0, unseen, found)
 
 
-def like_table(scores: np.ndarray, reading: Reading) -> Any:
+def like_table(scores: np.ndarray, rows: Rows) -> Any:
     """A number for each cell, under the table's own names and index."""
-    if reading.schema is None:
+    reading = rows.reading
+    if (
+        not rows.columns.schema
+        or reading.places is None
+        or not (names := frames.names_of(reading.table))
+    ):
         return scores
-    scores[:, [field["kind"] == "skipped" for field in reading.schema.fields]] = np.nan
-    out = writing.new_table(writing.describe(reading.table), list(scores.T), typed=False)
+    own = np.argsort(reading.places)[-len(names) :]
+    out = writing.new_table(writing.describe(reading.table, [True] * len(own)), list(scores.T[own]))
     return out.set_axis(reading.table.index) if hasattr(out, "set_axis") else out

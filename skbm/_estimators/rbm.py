@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.neural_network import BernoulliRBM
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns.binary import BinaryCoding
-from skbm._columns.columns import Columns
+from skbm._columns.numbers.binary import BinaryCoding
+from skbm._columns.numbers.columns import Columns
 from skbm._columns.reading import as_given
 from skbm._estimators import rbm_weights
 from skbm._estimators.density import DensityEstimator
@@ -18,12 +18,11 @@ from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.fitted import next_rng
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.layered.model import reconstruct
-from skbm._training.settings import is_auto
-from skbm._training.table import Table
-from skbm._utils.checks import Seed, as_dense, check_option
+from skbm._training.clusters import modes_of_chains
+from skbm._training.layered import layered_trainer
+from skbm._training.request import Request
+from skbm._utils.checks import Seed, as_dense, check_count
 from skbm._utils.threads import Workers
-
-_FEWEST_FEATURES = 64  # a smaller machine is more likely wanted for its exact scores
 
 
 @with_shared_docs
@@ -33,22 +32,23 @@ class RBM(DensityEstimator):
     A row v has the probability ``exp(-F(v)) / Z``, with the free energy
     ``F(v) = -a @ v - sum(softplus(b + W @ v))``.
 
-    Grey levels under ``binarize="auto"`` are taken as a sign that features are wanted. From 64
-    hidden units they get a short fit by SGD; for the best likelihood and samples, set ``binarize``.
-    Otherwise ``optimizer="auto"`` is Adam, or SGD beside a numeric ``learning_rate``.
-
     :class:`BernoulliRBM` is the exact stand-in for scikit-learn's estimator.
 
     Parameters
     ----------
     n_components : int, default=256
         Hidden units.
+    objective : {"auto", "features", "likelihood"}, default="auto"
+        "features" is a short fit for ``transform``, and "likelihood" a longer one for scores,
+        samples and imputation. "auto" is "features" for grey levels, counts and plain arrays of
+        numbers, and "likelihood" for two-valued input, other data frames and a set ``binarize``.
     solver : {"auto", "pcd", "cd", "tempering"}, default="auto"
-        "pcd" keeps its chains from one update to the next. "cd" restarts them from each batch,
-        which gives a poorer likelihood. "tempering" gives each chain a ladder of 16 temperatures.
-        "auto" is "pcd"; under Adam, if the rows fall into separate
-        clusters, it also keeps chains in each and weighs them by the model's own shares.
-    {restricted_parameters}
+        "pcd", which is "auto", keeps its chains from one update to the next. For the likelihood,
+        under Adam, it keeps some in each separate cluster of the rows, and weighs them by the
+        model's own shares. "cd" restarts the chains from each batch, which gives a poorer
+        likelihood. "tempering" gives each chain a ladder of 16 temperatures.
+    {feature_parameters}
+    {sparsity}
     {training_parameters}
 
     Attributes
@@ -77,14 +77,16 @@ class RBM(DensityEstimator):
     _WEIGHTS = rbm_weights.NAMES
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
-    _trainer = rbm_weights.make_trainer
+    _trainer = staticmethod(layered_trainer)
 
     def __init__(
         self,
         n_components: int = 256,
         *,
+        objective: str = "auto",
         solver: str = "auto",
-        visible: str | Sequence[str] | Mapping[Any, str] = "binary",
+        passthrough: bool | str = "auto",
+        visible: str | Sequence[str] | Mapping[Any, str] = "auto",
         sparsity: float | str | None = "auto",
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
@@ -104,7 +106,9 @@ class RBM(DensityEstimator):
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
+        self.objective = objective
         self.solver = solver
+        self.passthrough = passthrough
         self.visible = visible
         self.sparsity = sparsity
         self.learning_rate = learning_rate
@@ -124,16 +128,9 @@ class RBM(DensityEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _check_params(self, table: Table) -> dict[str, Any]:
-        rbm_weights.check_model_size(table, self.n_components)
-        params = self.get_params(deep=False)
-        if check_option(self.solver, "solver", ("auto", "pcd", "cd", "tempering")) == "auto":
-            params |= {"solver": "pcd", "weighs_modes": True}
-            automatic = map(is_auto, (self.binarize, self.optimizer, self.learning_rate))
-            params["favours_features"] = all(automatic) and self.n_components >= _FEWEST_FEATURES
-        if is_auto(self.optimizer) and not is_auto(self.learning_rate):
-            params["optimizer"] = "sgd"
-        return params
+    def _request(self) -> Request:
+        n_hidden = check_count(self.n_components, "n_components")
+        return Request.of("layers", n_hidden, self.get_params(), "auto", "features", "likelihood")
 
     @classmethod
     def from_sklearn(cls, fitted: BernoulliRBM) -> Self:
@@ -152,12 +149,12 @@ class RBM(DensityEstimator):
         if not isinstance(fitted, BernoulliRBM):
             raise TypeError(f"fitted must be a BernoulliRBM; got {type(fitted).__name__}.")
         check_is_fitted(fitted)
-        rbm = cls(**fitted.get_params(), binarize=(0, 1))
+        rbm = cls(**fitted.get_params(), optimizer="sgd", binarize=(0, 1))
         rbm.n_components, rbm.n_features_in_ = fitted.components_.shape
-        bits = BinaryCoding.spanning("range", 0.0, 1.0, np.float64)
+        bits = BinaryCoding.spanning(0.0, 1.0, np.float64)
         rbm.__dict__.update(rbm._newborn(Columns.of_bits(bits, rbm.n_features_in_)))
         rbm._log_z, rbm._held = {}, [None]
-        rbm._training["learner"], rbm._n_features_out = {}, rbm.n_components
+        rbm._n_hidden, rbm._encoder = rbm.n_components, {"passthrough": None}
         rbm.variances_ = np.zeros(0)
         for name in ("components_", "intercept_visible_", "intercept_hidden_"):
             setattr(rbm, name, np.array(getattr(fitted, name), np.float64))
@@ -170,6 +167,9 @@ class RBM(DensityEstimator):
         if hasattr(fitted, "h_samples_"):
             chains = np.hstack([np.tile(fields > 0, (len(hidden), 1)), hidden > 0.5])
             rbm._training["learner"] = {"chains": chains}
+        rbm._training["modes"] = modes_of_chains(
+            rbm._model_alone(), rbm._training["learner"]
+        ).state()
         return rbm
 
     @property
@@ -189,7 +189,7 @@ class RBM(DensityEstimator):
         check_is_fitted(self)
         state = self._training["learner"]
         chains = state.get("chains", np.zeros((0, len(self._base))))
-        return chains[:: len(state.get("betas", [1])), -self._n_features_out :].astype(np.float64)
+        return chains[:: len(state.get("betas", [1])), -self._n_hidden :].astype(np.float64)
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:
         """The free energy of each row: ``-score_samples(X) - log Z``, without the cost of log Z.

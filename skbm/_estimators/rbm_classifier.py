@@ -7,18 +7,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, logsumexp
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from skbm._algorithms import gaps, sampling
 from skbm._algorithms.labelled import Labelled
+from skbm._columns.validation import check_sample_weight
 from skbm._estimators import labels, questions, rbm_weights
 from skbm._estimators.base import Estimator
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.fitted import check_n_samples, next_rng
-from skbm._training.settings import is_auto
+from skbm._training.layered import layered_trainer
+from skbm._training.request import Request
 from skbm._training.table import Table
-from skbm._utils.checks import Seed, as_dense, check_number, check_option
+from skbm._utils.checks import Seed, as_dense, check_count
 from skbm._utils.threads import Workers
 
 
@@ -51,7 +54,7 @@ class RBMClassifier(BayesRule, Estimator):
         Multiplies the weight of each class's rows.
     unlabeled : label, optional
         Marks the rows whose class is unknown, such as -1. They train the generative term.
-    {restricted_parameters}
+    {sparsity}
     {training_parameters}
 
     Attributes
@@ -87,7 +90,7 @@ class RBMClassifier(BayesRule, Estimator):
     _WEIGHTS = (*rbm_weights.NAMES, *rbm_weights.LABEL_NAMES, "classes_")
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
-    _trainer = rbm_weights.make_trainer
+    _trainer = staticmethod(layered_trainer)
 
     def __init__(
         self,
@@ -98,7 +101,7 @@ class RBMClassifier(BayesRule, Estimator):
         dropout: float = 0.0,
         class_weight: dict[Any, float] | str | None = None,
         unlabeled: Any = None,
-        visible: str | Sequence[str] | Mapping[Any, str] = "binary",
+        visible: str | Sequence[str] | Mapping[Any, str] = "auto",
         sparsity: float | None = None,
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
@@ -237,21 +240,12 @@ class RBMClassifier(BayesRule, Estimator):
         table = replace(table, weights=weights, labels=indices, n_classes=len(self.classes_))
         return table.subset(np.flatnonzero(weights))
 
-    def _check_params(self, table: Table) -> dict[str, Any]:
-        rbm_weights.check_model_size(table, self.n_components)
-        check_option(self.objective, "objective", ("hybrid", "discriminative", "generative"))
-        params = self.get_params(deep=False) | {"solver": "pcd"}
-        if self.objective == "generative":
-            return params | {"weighs_modes": True}
-        assert table.labels is not None
-        share = np.average(table.labels >= 0, weights=table.weights)
-        weight = self.generative_weight
-        if not is_auto(weight):
-            weight = check_number(weight, "generative_weight")
-        if self.objective == "discriminative" and not table.has_gaps:
-            weight = 0.0
-        # The discriminative term is a mean over the labelled rows alone.
-        return params | {"objective_weights": (weight, 1 / (share or 1))}
+    def _request(self) -> Request:
+        n_hidden, objectives = (
+            check_count(self.n_components, "n_components"),
+            ("hybrid", "discriminative", "generative"),
+        )
+        return Request.of("layers", n_hidden, self.get_params(), *objectives)
 
     def _held_out_scores(
         self, joint: Any, tables: list[Table], n_steps: int, seed: int, workers: Workers
@@ -283,6 +277,26 @@ class RBMClassifier(BayesRule, Estimator):
         functions = model.class_log_weights, model.class_log_weights_with_gaps
         return rows.map(*functions, model.costs, (model.n_classes,), graded=True)
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on the rows that have a label.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        labelled, known = labels.read_labels(y, len(predicted), self.unlabeled)
+        weights = check_sample_weight(sample_weight, len(predicted))[labelled]
+        if not weights.any():
+            raise ValueError("y has no labelled row to score.")
+        return float(accuracy_score(known, predicted[labelled], sample_weight=weights))
+
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The probability that each hidden unit is on, with the label summed over.
 
@@ -299,7 +313,7 @@ class RBMClassifier(BayesRule, Estimator):
         model = Labelled(fitted.model)
         functions = model.hidden_means, model.hidden_means_with_gaps
         dtype = np.float32 if rows.X.dtype == np.float32 else np.float64
-        return rows.map(*functions, model.costs, (self._n_features_out,), dtype, graded=True)
+        return rows.map(*functions, model.costs, (self._n_hidden,), dtype, graded=True)
 
     @available_if(_models_inputs)
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -317,7 +331,7 @@ class RBMClassifier(BayesRule, Estimator):
         model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_with_gaps
         joint = rows.map(*functions, model.costs, (model.n_classes,))
-        log_weights = logsumexp(joint, axis=1) + rows.log_jacobians()
+        log_weights = logsumexp(joint, axis=1) + rows.log_jacobians(fitted.model)
         return log_weights - fitted.log_partition(self.n_jobs, self.verbose).value
 
     @available_if(_models_inputs)

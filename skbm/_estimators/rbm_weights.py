@@ -5,59 +5,20 @@ precision z**2 / 2 - a z - z W h. The attributes are in the user's units, and in
 (v - a)**2 / (2 variance) - v W h / variance.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from skbm._columns.columns import Columns
-from skbm._estimators.base import Estimator
+from skbm._columns.numbers.columns import Columns
 from skbm._estimators.fitted import Attributes
 from skbm._models.layered.model import LayeredModel
-from skbm._models.modes import Modes
 from skbm._models.units.units import Units
-from skbm._training.layered import LayeredTrainer, initial_model
-from skbm._training.learner import State
-from skbm._training.settings import Settings
-from skbm._training.table import Table
-from skbm._utils.checks import as_floats, check_count, check_size
-from skbm._utils.threads import Workers
+from skbm._utils.checks import as_floats
 
 NAMES = ("components_", "intercept_visible_", "intercept_hidden_", "variances_")
 LABEL_NAMES = ("label_components_", "intercept_label_")
 
 
-def check_model_size(table: Table, n_components: int) -> None:
-    n_visible, n_hidden = table.visible.n_units, check_count(n_components, "n_components")
-    request = f"An RBM of {n_visible:,} visible and {n_hidden:,} hidden units"
-    check_size(48 * n_visible * n_hidden, request, "Lower n_components, or select columns.")
-
-
-def make_trainer(
-    estimator: Estimator,
-    earlier: tuple[LayeredModel, State] | None,
-    workers: Workers,
-    table: Table,
-    visible_base: np.ndarray,
-    modes: Modes,
-    settings: Settings,
-    rng: np.random.Generator,
-) -> tuple[LayeredTrainer, LayeredModel]:
-    n_hidden = estimator._count_hidden()
-    if earlier is None:
-        start = initial_model(table.visible, visible_base, n_hidden, settings.sparsity, rng)
-    else:
-        start = replace(
-            earlier[0], base=np.concatenate([visible_base, earlier[0].base[-n_hidden:]])
-        )
-    start.modes, start.lateral = modes, table.coder.lateral(table.n_classes)
-    smoothers = table.coder.smoothers
-    return LayeredTrainer(
-        start, settings, len(table), earlier[1] if earlier else {}, smoothers
-    ), start
-
-
 def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
-    n_inputs, n_hidden = columns.visible.n_units, attributes["_n_features_out"]
+    n_inputs, n_hidden = columns.visible.n_units, attributes["_n_hidden"]
     n_classes = len(attributes["_base"]) - n_inputs - n_hidden
     shapes = [(n_hidden, n_inputs), (n_inputs,), (n_hidden,), columns.scales.shape]
     if n_classes:

@@ -1,21 +1,20 @@
 """Applies a model to the user's rows, in chunks small enough for the cache and for Ctrl-C."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
-from skbm._columns.columns import Columns
-from skbm._columns.reading import Reading, read_again
-from skbm._columns.survey import column_ranges, whole_range
-from skbm._columns.validation import column_names
-from skbm._utils.checks import Matrix, as_dense
+from skbm._algorithms import gaps
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.reading import Reading
+from skbm._models.interface import Model
+from skbm._utils.checks import Matrix, as_dense, check_size
 from skbm._utils.threads import Workers, per_task, slices
 
-_UNSEEN = -12.0  # log probability of a new category: rarer than any of a large table's own
+_UNSEEN = -12.0  # rarer than any category of a large table
 RowFunction = Callable[[Matrix], np.ndarray]
 
 
@@ -26,31 +25,37 @@ def rows_with_gaps(values: Matrix) -> np.ndarray:
 class Rows(NamedTuple):
     reading: Reading
     columns: Columns
-    has_gaps: bool
     n_jobs: int | None
-
-    @classmethod
-    def read(cls, estimator: BaseEstimator, X: Any, columns: Columns) -> "Rows":
-        reading = read_again(estimator, X, columns)
-        X, alike = reading.numbers, columns.visible.all_binary
-        ranges = whole_range(X) if alike else column_ranges(X, np.arange(X.shape[0]))
-        return cls(
-            reading, columns, columns.check(X, ranges, column_names(estimator)), estimator.n_jobs
-        )
 
     @property
     def X(self) -> Matrix:
         return self.reading.numbers
 
-    def unseen(self) -> np.ndarray:
-        """Which cells of a table hold a category that ``fit`` did not see."""
-        if self.reading.cells is None:
-            return np.zeros((self.X.shape[0], 1), bool)
-        return np.isnan(self.X) & ~np.transpose([cells.missing for cells in self.reading.cells])
+    @property
+    def has_gaps(self) -> bool:
+        return self.reading.has_gaps
 
-    def log_jacobians(self) -> np.ndarray:
-        """What turns each row's density of unit values into one in the user's units."""
-        out = _UNSEEN * self.unseen().sum(axis=1)
+    def unseen_scores(self, model: Model) -> np.ndarray:
+        """For each cell: 0, or for a category that ``fit`` did not see, its log probability.
+
+        That is the least that any known value would have in its place, and at most ``_UNSEEN``.
+        """
+        unseen, columns = self.reading.unseen, self.columns
+        if unseen is None:
+            return np.zeros((self.X.shape[0], 1))
+        out, some = np.zeros(unseen.shape), np.flatnonzero(unseen.any(axis=1))
+        for rows in np.array_split(some, 1 + len(some) // 256):
+            units = as_dense(columns.encode(self.X[rows], np.float64, graded=False))
+            labels = (0, 0), (0, model.visible.n_units - units.shape[1])
+            means = gaps.visible_means(model, np.pad(units, labels, constant_values=np.nan))
+            for column in np.flatnonzero(unseen[rows].any(axis=0)).tolist():
+                chances = columns.chances(means[:, : units.shape[1]], column)
+                out[rows, column] = np.log(chances.min(axis=1).clip(1e-300, np.exp(_UNSEEN)))
+        return out * unseen
+
+    def log_jacobians(self, model: Model) -> np.ndarray:
+        """What turns each row's density of known units into one in the user's units."""
+        out = self.unseen_scores(model).sum(axis=1)
         if len(self.columns.scales) or self.columns.ordinals:
             for part in self.chunks(0, 0):
                 out[part] += self.columns.log_jacobians(as_dense(self.X[part])).sum(axis=1)
@@ -73,9 +78,18 @@ class Rows(NamedTuple):
         shape: tuple[int, ...] = (),
         dtype: DTypeLike = np.float64,
         graded: bool = False,
+        n_spare: int = 0,
     ) -> np.ndarray:
-        """Gives coded rows to ``whole``, or to ``gapped`` if they have gaps, at those costs."""
-        out = np.empty((self.X.shape[0], *shape), dtype)
+        """Gives coded rows to ``whole``, or to ``gapped`` if they have gaps, at those costs.
+
+        The result has ``n_spare`` more columns, for the caller to fill.
+        """
+        if shape:
+            shape, own = (shape[0] + n_spare,), slice(shape[0])
+            n_bytes = self.X.shape[0] * shape[0] * np.dtype(dtype).itemsize
+            check_size(n_bytes, f"A result for {self.X.shape[0]:,} rows", "Pass them in parts.")
+        result = np.empty((self.X.shape[0], *shape), dtype)
+        out = result[:, own] if shape else result
         deferred = np.zeros(len(out), bool)
 
         def fill(rows: slice) -> None:
@@ -96,4 +110,4 @@ class Rows(NamedTuple):
             workers.map(fill, self.chunks(costs[0], out[0].size))
             positions = np.flatnonzero(deferred)
             workers.map(fill_gapped, slices(len(positions), per_task(costs[1] / 8, 256)))
-        return out
+        return result

@@ -17,7 +17,7 @@ from skbm._utils.checks import (
     check_option,
     check_size,
 )
-from skbm._utils.storage import migrated, stamped
+from skbm._utils.storage import stamped, unstamped
 
 
 def _check_weights(weights: Matrix) -> sparse.csr_array:
@@ -120,7 +120,7 @@ class EnergyFunction:
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = migrated(state)
+        state = unstamped(state)[0]
         shape = (len(state["biases"]),) * 2
         matrix = sparse.csr_array((state["data"], state["indices"], state["indptr"]), shape=shape)
         EnergyFunction.__init__(

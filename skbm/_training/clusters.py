@@ -3,17 +3,23 @@
 A spare cluster costs a few chains, and a missed one gives wrong answers, so it errs towards many.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from sklearn.cluster import kmeans_plusplus
 
-from skbm._models.affine import Affine
+from skbm._models.interface import Model
 from skbm._models.modes import Modes
-from skbm._models.units.units import Units
+from skbm._models.units.units import GAUSSIAN, Units
+from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.threads import one_blas_thread, slices
 
 MOST_MODES = 32
 _SEEDS = 48
 _ROUNDS = 4
+_MOST_UNITS = 2048  # wider rows are clustered by their most variable columns
 _PRIOR_ROWS = 0.5  # at the overall means, so that no cluster is sure of a cell
 _CHANCE_GAIN = 0.6  # nats for each uncertain column: a half by chance, and k-means finds more
 _MIDDLE = 0.15  # of the distance between two clusters, on either side of their border
@@ -29,42 +35,50 @@ def rows_to_cluster(n_units: int) -> int:
     return int(np.clip(2**20 // n_units, 300, 3000))
 
 
-def _distances(filled: np.ndarray, known: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Squared, over each row's known cells, less the row's own square."""
-    zeros = np.zeros(len(centres))
-    products = Affine(-2 * centres.T, zeros, np.float32)(filled)
-    if known.all():
-        return products + (centres**2).sum(axis=1)
-    return products + Affine((centres**2).T, zeros, np.float32)(known)
-
-
-def _seeds(
-    rows: np.ndarray, centres: list[np.ndarray], overall: np.ndarray, rng: np.random.Generator
+def _k_means(
+    rows: np.ndarray, weights: np.ndarray, overall: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The farthest row, which finds small clusters, and a k-means++ draw, in turn."""
-    rows = np.where(np.isnan(rows), overall, rows).astype(np.float32)
-    squares, nearest = np.einsum("ru,ru->r", rows, rows), np.full(len(rows), np.inf)
-    centres = centres or [rows[0]]
-    for done in range(_SEEDS):
-        if done == len(centres):
-            if nearest.max() < 1e-3:
-                break
-            centres.append(
-                rows[(nearest * (1 if done % 2 else 1 / rng.exponential(size=len(rows)))).argmax()]
-            )
-        centre = np.float32(centres[done])
-        found = squares - 2 * np.einsum("ru,u->r", rows, centre) + np.square(centre).sum()
-        nearest = np.minimum(nearest, found)
-    return np.array(centres)
+    """Each row's label. scikit-learn's own rounds cannot skip gaps, so it only seeds these."""
+    known = ~np.isnan(rows)
+    centred = np.where(known, rows - overall, 0).astype(np.float32)
+    seed, n = int(rng.integers(2**31)), min(_SEEDS, len(rows))
+    with one_blas_thread():  # or the result would depend on their number
+        centres = kmeans_plusplus(centred, n, random_state=seed, n_local_trials=2)[0]
+        for _ in range(_ROUNDS):
+            squares = (centres**2).sum(axis=1) if known.all() else known @ (centres**2).T
+            labels = (squares - 2 * centred @ centres.T).argmin(axis=1)
+            members = _members(labels, weights).astype(np.float32)
+            centres = members @ centred / (members @ known + np.float32(1e-3))
+    return labels
 
 
-def _merged(
-    units: Units, totals: np.ndarray, sizes: np.ndarray, overall: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Joins clusters while that loses no more likelihood than chance would have gained.
+def _members(labels: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+    """By (cluster, row), for the clusters that have rows."""
+    return sparse.csr_array(
+        (weights, (np.unique(labels, return_inverse=True)[1], np.arange(len(labels))))
+    )
+
+
+def _totals(rows: Matrix, members: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's sums of the known values and counts of them; and its size."""
+    sizes, cells = members.sum(axis=1), rows.data if sparse.issparse(rows) else rows
+    if not np.isnan(cells).any():
+        sums = as_dense(members @ rows)
+        return np.stack([sums, np.broadcast_to(sizes[:, None], sums.shape)], axis=1), sizes
+    rows = as_dense(rows)
+    return np.stack([members @ np.nan_to_num(rows), members @ ~np.isnan(rows)], axis=1), sizes
+
+
+def _means(units: Units, totals: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    priors = np.full(len(overall), _PRIOR_ROWS)
+    priors[units.gaussian.units] = 1e-3
+    return (totals[:, 0] + priors * overall) / (totals[:, 1] + priors)
+
+
+def _merged(units: Units, totals: np.ndarray, sizes: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """Each cluster's new number. It joins them while that loses no more than chance would gain.
 
     A row's label is charged twice, or the pieces that k-means cuts from one cloud would stay apart.
-    ``totals`` holds each cluster's sums of the known values, and its counts of them.
     """
 
     def log_likelihoods(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -84,7 +98,7 @@ def _merged(
     spreads = 4 * overall * (1 - overall)
     spreads[units.gaussian.units] = 1
     own, n = log_likelihoods(totals, sizes), len(sizes)
-    losses, alive = np.full((n, n), np.inf), np.ones(n, bool)
+    losses, alive, owners = np.full((n, n), np.inf), np.ones(n, bool), np.arange(n)
     for k in range(1, n):
         losses[k, :k] = losses[:k, k] = losses_with(k, slice(k))
     while alive.sum() > 1:
@@ -93,10 +107,11 @@ def _merged(
             break
         totals[kept] += totals[gone]
         sizes[kept] += sizes[gone]
+        owners[owners == gone] = kept
         own[kept], alive[gone] = log_likelihoods(totals[[kept]], sizes[[kept]])[0], False
         losses[kept] = losses[:, kept] = np.where(alive, losses_with(int(kept), slice(n)), np.inf)
         losses[gone] = losses[:, gone] = losses[kept, kept] = np.inf
-    return totals[alive], sizes[alive]
+    return owners
 
 
 def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
@@ -106,10 +121,12 @@ def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
     units, log_odds = modes.units, modes.log_odds(rows) - np.log(modes.shares)
     labels, n, each = log_odds.argmax(axis=1), len(modes), np.arange(len(rows))
     # Wide rows pull their own centre so hard that any clusters seem apart, so leave each row out.
-    means, sizes = modes.means[labels], np.maximum(modes.shares * len(rows), 1)[labels, None]
-    others = means + np.nan_to_num(means - rows) / (sizes - 1 + _PRIOR_ROWS)
-    own = log_odds[each, labels] - units.log_densities(rows, units.fields_at(means))
-    own += units.log_densities(rows, units.fields_at(others))
+    own, sizes = log_odds[each, labels], np.maximum(modes.shares * len(rows), 1)
+    for part in slices(len(rows), 1 + 2**16 // rows.shape[1]):
+        some, means = rows[part], modes.means[labels[part]]
+        others = means + np.nan_to_num(means - some) / (sizes[labels[part], None] - 1 + _PRIOR_ROWS)
+        own[part] += units.log_densities(some, units.fields_at(others))
+        own[part] -= units.log_densities(some, units.fields_at(means))
     log_odds[each, labels] = -np.inf
     second = log_odds.argmax(axis=1)
     margins = np.nan_to_num(own[:, None] - log_odds, posinf=0)
@@ -133,47 +150,52 @@ def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
 
 def find_modes(
     kinds: np.ndarray,
-    rows: np.ndarray,
+    rows: Matrix,
     weights: np.ndarray,
     rng: np.random.Generator,
     earlier: tuple[Modes, float] | None = None,
 ) -> Modes:
     """``earlier`` has the modes of rows that are gone, and their weight over that of these."""
-    known, filled = (~np.isnan(rows)).astype(np.float32), np.nan_to_num(rows).astype(np.float32)
-    weights = weights * (len(rows) / weights.sum())
-    gaussian, cells = Units(kinds).gaussian.units, np.hstack([filled, known])
-    old_totals, old_sizes = np.zeros((0, 2, rows.shape[1])), np.zeros(0)
-    if earlier:
-        old_sizes = earlier[0].shares * min(earlier[1] * len(rows), 1e4)
-        old_totals = (
-            np.stack([earlier[0].means, 1 + 0 * earlier[0].means], 1) * old_sizes[:, None, None]
-        )
-    sums, counts = np.einsum("r,ru->u", weights, cells).reshape(2, -1) + old_totals.sum(axis=0)
-    overall = Units(kinds).mean(Units(kinds).fields_for(sums, counts))
+    whole, n_rows = Units(kinds), rows.shape[0]
+    weights = weights * (n_rows / weights.sum())
+    if earlier:  # each old mode stands as one heavy row
+        rows = np.vstack([as_dense(rows), earlier[0].means])
+        weights = np.append(weights, earlier[0].shares * min(earlier[1] * n_rows, 1e4))
+    overall = whole.mean(whole.fields_for(*_totals(rows, _members(0 * weights, weights))[0][0]))
+    spreads = np.add.reduceat(overall * (1 - overall), whole.starts)
+    order = np.argsort(-np.where(kinds == GAUSSIAN, np.inf, spreads), kind="stable")
+    chosen = (kinds == GAUSSIAN) | np.isin(
+        np.arange(len(kinds)), order[whole.sizes[order].cumsum() <= _MOST_UNITS]
+    )
+    own = np.flatnonzero(chosen.repeat(whole.sizes))
+    some, units = as_dense(rows[:, own]), Units(kinds[chosen])
+    real, gaussian = some[:n_rows], units.gaussian.units
 
-    def gather(labels: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        members = sparse.csr_array((weights, (labels, np.arange(len(rows)))), (n, len(rows)))
-        totals, sizes = (members @ cells).reshape(n, 2, -1), np.bincount(labels, weights, n) * 1.0
-        totals[: len(old_sizes)] += old_totals
-        sizes[: len(old_sizes)] += old_sizes
-        return totals, sizes, (totals[:, 0] + 1e-3 * overall) / (totals[:, 1] + 1e-3)
+    def noise(means: np.ndarray, labels: np.ndarray) -> Units:
+        errors = real[:, gaussian] - means[:, gaussian][labels[:n_rows]]
+        n_free = np.maximum((~np.isnan(errors)).sum(axis=0) - len(means), 0)
+        variances = (np.nansum(errors**2, axis=0) + 1) / (n_free + 1)
+        return Units(units.kinds, 1 / variances.clip(_LEAST_VARIANCE))
 
-    centres = _seeds(rows, list(earlier[0].means) if earlier else [], overall, rng)
-    for _ in range(_ROUNDS):
-        labels = _distances(filled, known, centres).argmin(axis=1)
-        totals, sizes, centres = gather(labels, len(centres))
+    labels = _k_means(some, weights, overall[own], rng)
+    for merges in [True] * (3 if len(gaussian) else 1) + [False]:  # each one widens the noise
+        labels = np.unique(labels, return_inverse=True)[1]
+        totals, sizes = _totals(some, _members(labels, weights))
+        means = _means(units, totals, overall[own])
+        units = noise(means, labels)
+        labels = _merged(units, totals, sizes, overall[own])[labels] if merges else labels
+    strata = _strata(Modes(units, sizes / sizes.sum(), means), real)
+    means = _means(whole, _totals(rows, _members(labels, weights))[0], overall)
+    return Modes(Units(kinds, units.gaussian.precisions), sizes / sizes.sum(), means, strata)
 
-    def noise(centres: np.ndarray, labels: np.ndarray) -> Units:
-        squares = np.nan_to_num(rows[:, gaussian] - centres[:, gaussian][labels]) ** 2
-        n_free = np.maximum(known[:, gaussian].sum(axis=0) - len(centres), 0)
-        return Units(kinds, 1 / ((squares.sum(axis=0) + 1) / (n_free + 1)).clip(_LEAST_VARIANCE))
 
-    units, totals, sizes = noise(centres, labels), totals[sizes > 0], sizes[sizes > 0]
-    for _ in range(3 if len(gaussian) else 1):  # merging widens the noise, which merges more
-        totals, sizes = _merged(units, totals, sizes, overall)
-        means = (totals[:, 0] + _PRIOR_ROWS * overall) / (totals[:, 1] + _PRIOR_ROWS)
-        means[:, gaussian] = (totals[:, 0] / (totals[:, 1] + 1e-3))[:, gaussian]
-        units = noise(means, Modes(units, sizes, means).log_odds(rows).argmax(axis=1))
-    modes = Modes(units, sizes / sizes.sum(), means)
-    modes.strata = _strata(modes, rows)
-    return modes
+def modes_of_chains(model: Model, state: dict[str, Any]) -> Modes:
+    """For a model whose rows are gone, the training chains are the nearest thing to them."""
+    visible = model.visible
+    chains = state.get("chains", np.zeros((0, len(model.base))))[:: len(state.get("betas", [1]))]
+    fields = model.base[None, : visible.n_units]
+    if len(chains):
+        found = model.visible_fields(*np.hsplit(chains.astype(float), [visible.n_units]))
+        fields = np.vstack([found, fields])
+    rng = np.random.default_rng(0)
+    return find_modes(visible.kinds, visible.mean(fields), np.ones(len(fields)), rng)

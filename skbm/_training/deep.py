@@ -1,7 +1,5 @@
 """Trains a deep machine: layer by layer, and then jointly in the restricted machine's own loop."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import expit, logit
 
@@ -9,39 +7,40 @@ from skbm._models.deep.model import DeepModel
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.units import Units
 from skbm._training.layered import LayeredTrainer, initial_model
-from skbm._training.learner import State
-from skbm._training.settings import Settings
+from skbm._training.plan import Plan
+from skbm._training.request import Request
 from skbm._training.single import train_layer
 from skbm._training.table import Table, UnitCoder
-from skbm._utils.threads import Workers
+from skbm._training.trainer import Start, State
 
+_SHARED = "optimizer", "batch_size", "n_sweeps", "n_chains", "alpha"
 _UPPER_SHARE = 0.5  # the lower machine already has a prior of its own, so both cannot act in full
 _CELLS_FOR_UPPER_LAYERS = 2**25
 
 
-def initial_stack(
-    table: Table,
-    visible_base: np.ndarray,
-    sizes: list[int],
-    pretraining: dict[str, Any] | None,
-    rng: np.random.Generator,
-    workers: Workers,
-) -> DeepModel:
+def initial_stack(start: Start, sizes: list[int]) -> DeepModel:
     """Each layer joins in centred form, so that it leaves the means below it as they were."""
+    table, visible_base, plan, rng = start.table, start.visible_base, start.plan, start.rng
     machines: list[LayeredModel] = []
     rows, units, base = table, table.visible, visible_base
     for k, size in enumerate(sizes):
-        if pretraining is None:
-            machine = initial_model(units, base, size, None, rng)
-            machine.lateral = None if k else table.coder.lateral(0)
+        if plan.pretrains:
+            shared = {name: getattr(plan, name) for name in _SHARED}
+            n_iter = -(-plan.n_iter * len(table) // len(rows))
+            request = Request(
+                "layers",
+                size,
+                plan.request.names,
+                n_iter=n_iter,
+                l1_ratio=plan.request.l1_ratio,
+                **shared,
+            )
+            machine = train_layer(rows, request, f"Layer {k + 1}", rng, start.workers)
         else:
-            params = pretraining | {
-                "n_components": size,
-                "n_iter": -(-pretraining["n_iter"] * len(table) // len(rows)),
-            }
-            machine = train_layer(rows, params, f"Layer {k + 1}", rng, workers)
+            machine = initial_model(units, base, size, 0, rng)
+            machine.lateral = None if k else table.coder.lateral(0)
         machines.append(machine)
-        if pretraining is not None and k + 1 < len(sizes):
+        if plan.pretrains and k + 1 < len(sizes):
             some, usual = (
                 rows.sample(_CELLS_FOR_UPPER_LAYERS // size, rng),
                 units.mean(base).astype("f4"),
@@ -67,11 +66,11 @@ def initial_stack(
 class DeepTrainer:
     """The inputs' means are the data's, and every hidden layer has running ones."""
 
-    def __init__(self, start: DeepModel, settings: Settings, table: Table, state: State) -> None:
+    def __init__(self, start: DeepModel, plan: Plan, table: Table, state: State) -> None:
         self.start, n_inputs = start, start.layers.sizes[0]
         self.sides = sides = LayeredTrainer(
             start.joint,
-            settings,
+            plan,
             len(table),
             state,
             table.coder.smoothers,

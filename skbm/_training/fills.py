@@ -5,8 +5,8 @@ import zlib
 import numpy as np
 
 from skbm._models.interface import Model
-from skbm._training.learner import State
 from skbm._training.table import Block, Table
+from skbm._training.trainer import State
 from skbm._utils.checks import as_dense
 from skbm._utils.threads import Workers
 

@@ -1,11 +1,11 @@
 """Learns filters from patches, with a sparse restricted machine."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
-from skbm._training.settings import is_auto
+from skbm._training.request import Request
 from skbm._training.single import train_layer
 from skbm._training.table import Table, UnitCoder
 from skbm._utils.threads import Workers
@@ -18,17 +18,16 @@ def learn_filters(
     patches: np.ndarray,
     visible: str,
     floor: float,
-    params: dict[str, Any],
+    request: Request,
     rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights and biases, for patches that a ``floor`` has normalised as ``patches.pyx`` does."""
     n_values = patches.shape[1]
     centre, whitening = np.zeros(n_values), np.eye(n_values)
-    settings = {name: params[name] for name in ("n_components", "n_iter", "sparsity")}
-    if is_auto(params["sparsity"]):
-        settings["sparsity"] = 0.01 if visible == "binary" else 0.1
-    settings |= {"n_sweeps": 1, "alpha": 1e-5}
+    sparsity = 0.01 if visible == "binary" else 0.1
+    sparsity = sparsity if request.sparsity is None else request.sparsity
+    request = replace(request, sparsity=sparsity, n_sweeps=1, alpha=1e-5)
     if visible == "binary":
         inked = patches.sum(axis=1) > 0.02 * n_values  # a blank patch teaches nothing
         patches = patches[inked] if inked.any() else patches
@@ -45,6 +44,6 @@ def learn_filters(
         )
         patches = ((patches - centre) @ whitening).astype(np.float32)
     coder = UnitCoder(Units(np.full(n_values, BINARY if visible == "binary" else GAUSSIAN)))
-    model = train_layer(Table.of_rows(patches, coder), settings, "PatchRBM", rng, workers)
+    model = train_layer(Table.of_rows(patches, coder), request, "PatchRBM", rng, workers)
     weights = whitening @ model.weights
     return weights.T, model.hidden_bias - centre @ weights

@@ -15,9 +15,9 @@ from skbm._models.graph.population import GraphPopulation
 from skbm._models.graph.rounding import suits_narrow_lanes
 from skbm._models.graph.statistics import Batch, pseudolikelihood_gradient
 from skbm._models.units.units import Units
-from skbm._training.learner import State
-from skbm._training.settings import MEAN_UPDATE, Settings
+from skbm._training.plan import MEAN_UPDATE, Plan
 from skbm._training.table import Block
+from skbm._training.trainer import State, is_finite
 from skbm._utils.threads import SERIAL, Workers
 
 # About as long as the schedule of Ackley, Hinton and Sejnowski (1985), but it ends at T = 1.
@@ -43,8 +43,8 @@ class GraphTrainer:
     m_i g_j + m_j g_i, where g is the biases' gradient, and its step moves the plain biases too.
     """
 
-    def __init__(self, start: GraphModel, edges: Edges, settings: Settings, state: State) -> None:
-        self.edges, self.settings, self.hidden = edges, settings, slice(edges.n_visible, None)
+    def __init__(self, start: GraphModel, edges: Edges, plan: Plan, state: State) -> None:
+        self.edges, self.plan, self.hidden = edges, plan, slice(edges.n_visible, None)
         self.visible_base, self.modes = start.base[: edges.n_visible], start.modes
         self.means = expit(start.base).astype(np.float32)
         self.means[self.hidden] = state.get("hidden_means", self.means[self.hidden])
@@ -62,9 +62,9 @@ class GraphTrainer:
             NarrowGraph(graph.start, graph.index, 16) if suits_narrow_lanes(graph) else None,
             edges.n_visible,
             MEAN_UPDATE,
-            settings.optimizer == "adam",
-            settings.l1,
-            settings.l2,
+            plan.optimizer == "adam",
+            plan.l1,
+            plan.l2,
         )
 
     def _graph(self) -> Graph:
@@ -82,7 +82,7 @@ class GraphTrainer:
         self, block: Block, rate: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
         graph, edges, means, rows = self.graph, self.edges, self.means, block.values
-        if self.settings.solver == "exact":
+        if self.plan.solver == "exact":
             found = exact_gradient(graph, edges, Batch(rows, block.shares, block.filled))
         else:
             if block.filled is not None:
@@ -107,17 +107,17 @@ class GraphTrainer:
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        settings, graph = self.settings, self.graph
-        if settings.solver in ("exact", "pseudolikelihood"):
+        plan, graph = self.plan, self.graph
+        if plan.solver in ("exact", "pseudolikelihood"):
             for number in range(len(rates)):
-                if self._is_finite():
+                if is_finite(self):
                     self._step_without_chains(
                         block.batch(number), rates[number, None], rng, workers
                     )
         else:
-            betas = np.ones(max(settings.n_sweeps, _CLAMPED_SWEEPS)), np.ones(n_sweeps)
-            if cools := settings.solver == "anneal":  # both phases, from noise
-                betas = (np.vstack([*(settings.schedule or _COOLING).betas()]).ravel(),) * 2
+            betas = np.ones(max(plan.n_sweeps, _CLAMPED_SWEEPS)), np.ones(n_sweeps)
+            if cools := plan.solver == "anneal":  # both phases, from noise
+                betas = (np.vstack([*(plan.schedule or _COOLING).betas()]).ravel(),) * 2
             n_clamped = -(-int(np.diff(block.bounds).max()) // layout.GROUP)
             n_groups = n_clamped + len(chains.on)
             self.loop.load(
@@ -130,11 +130,8 @@ class GraphTrainer:
                 layout.new_streams(rng, n_clamped),
             )
             workers.finish(self.loop.work, n_groups * len(betas[0]) * graph.group_cost / 2)
-        if self._is_finite():
+        if is_finite(self):
             graph.rescale()
-
-    def _is_finite(self) -> bool:
-        return bool((abs(self.biases) < 1e15).all())
 
     def model(self) -> GraphModel:
         hidden_means = self.means[self.hidden].astype(float).clip(1e-3, 1 - 1e-3)
@@ -142,7 +139,7 @@ class GraphTrainer:
         return GraphModel(self._graph(), self.edges.n_visible, base, self.modes)
 
     def state(self) -> State:
-        moments = ("weight_moments", "bias_moments") if self.settings.optimizer == "adam" else ()
+        moments = ("weight_moments", "bias_moments") if self.plan.optimizer == "adam" else ()
         state = {name: getattr(self, name).copy() for name in moments}
         return state | {"hidden_means": self.means[self.hidden].copy()}
 

@@ -1,5 +1,7 @@
 """Trains a restricted machine. The batch loop itself is in ``_kernels/batches.pyx``."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -9,9 +11,10 @@ from skbm._kernels.blocks import Weights
 from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruct
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.units import Units
-from skbm._training.learner import State
-from skbm._training.settings import MEAN_UPDATE, Settings
+from skbm._training.plan import MEAN_UPDATE, Plan
 from skbm._training.table import Block, Smoother
+from skbm._training.trainer import Start, State
+from skbm._utils.checks import check_size
 from skbm._utils.threads import SERIAL, Workers, per_task
 
 _MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments")
@@ -23,7 +26,7 @@ def initial_model(
     visible: Units,
     visible_base: np.ndarray,
     n_hidden: int,
-    sparsity: float | None,
+    sparsity: float,
     rng: np.random.Generator,
 ) -> LayeredModel:
     """Nearly independent units, each visible one distributed as in the data."""
@@ -48,25 +51,25 @@ class LayeredTrainer:
     def __init__(
         self,
         start: LayeredModel,
-        settings: Settings,
+        plan: Plan,
         n_rows: int,
         state: State,
         smoothers: dict[int, Smoother] | None = None,
         depth: tuple[int, np.ndarray] | None = None,
     ) -> None:
         """``smoothers`` has the first unit of each ordinal column. ``depth`` is for ``deepen``."""
-        self.start, self.settings = start, settings
+        self.start, self.plan = start, plan
         self.visible_base, hidden_base = np.split(start.base, [start.n_visible])
         self.depth, self.visible_means = depth, start.visible.mean(self.visible_base)
         if "deep_means" in state:
             self.visible_means[depth[0] if depth else 0 :] = state["deep_means"]
         self.weights, self.smoothers = start.new_weights(tabled_noise=True), smoothers or {}
         self.unsmoothed = np.array(state.get("unsmoothed", [0.0, 0.0]))  # updates, and their rates
-        self.batch_size = min(settings.batch_size, n_rows)
-        self._equip(settings.n_chains, {"hidden_means": expit(hidden_base)} | state)
+        self.batch_size = min(plan.batch_size, n_rows)
+        self._equip(plan.n_chains, {"hidden_means": expit(hidden_base)} | state)
 
     def _equip(self, n_chains: int, state: State) -> None:
-        settings, self.n_chains = self.settings, n_chains
+        plan, self.n_chains = self.plan, n_chains
         self.loop = BatchLoop(
             self.weights,
             self.visible_means,
@@ -74,21 +77,21 @@ class LayeredTrainer:
             MEAN_UPDATE,
             self.batch_size,
             n_chains,
-            settings.solver != "cd",
-            settings.n_classes,
-            settings.generative,
-            settings.discriminative,
-            settings.optimizer == "adam",
-            settings.l1,
-            settings.l2,
-            settings.sparsity or 0,
-            settings.sparsity_cost,
+            plan.solver != "cd",
+            plan.n_classes,
+            plan.generative,
+            plan.discriminative,
+            plan.optimizer == "adam",
+            plan.l1,
+            plan.l2,
+            plan.sparsity,
+            plan.sparsity_cost,
         )
         self.visible_means = self.loop.ascent.visible_means[: self.start.n_visible]
         if self.depth:
             self.loop.deepen(*self.depth)
         for name in _MOMENTS:
-            if name in state and settings.optimizer == "adam":
+            if name in state and plan.optimizer == "adam":
                 getattr(self.loop.ascent, name)[...] = state[name]
 
     @property
@@ -134,7 +137,7 @@ class LayeredTrainer:
         if chains.n_chains != self.n_chains:
             self._equip(chains.n_chains, self.state())
         loop, greys = self.loop, block.greys
-        if greys is not None and (dropout := self.settings.dropout):
+        if greys is not None and (dropout := self.plan.request.dropout):
             greys = (
                 greys * (rng.random(greys.shape, np.float32) >= dropout) / np.float32(1 - dropout)
             )
@@ -179,7 +182,7 @@ class LayeredTrainer:
 
     def state(self) -> State:
         ascent = self.loop.ascent
-        moments = _MOMENTS if self.settings.optimizer == "adam" else ()
+        moments = _MOMENTS if self.plan.optimizer == "adam" else ()
         state = {name: getattr(ascent, name).copy() for name in moments}
         if self.depth:
             state["deep_means"] = self.visible_means[self.depth[0] :].copy()
@@ -190,3 +193,19 @@ class LayeredTrainer:
         filled = np.where(np.isnan(values), self.visible_means, values)
         fields = reconstruct(self.weights, filled, False, rng, SERIAL)
         return -self._visible().log_densities(values, fields)
+
+
+def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
+    table, plan, n_visible = start.table, start.plan, len(start.visible_base)
+    request = f"An RBM of {n_visible:,} visible and {plan.n_hidden:,} hidden units"
+    check_size(48 * n_visible * plan.n_hidden, request, "Lower n_components, or select columns.")
+    if start.earlier is None:
+        model = initial_model(
+            table.visible, start.visible_base, plan.n_hidden, plan.sparsity, start.rng
+        )
+    else:
+        model = replace(
+            start.earlier, base=np.append(start.visible_base, start.earlier.base[n_visible:])
+        )
+    model.modes, model.lateral = start.modes, table.coder.lateral(table.n_classes)
+    return LayeredTrainer(model, plan, len(table), start.state, table.coder.smoothers), model

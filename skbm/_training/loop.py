@@ -1,54 +1,81 @@
-"""The epoch loop that every estimator shares."""
+"""The one training loop: a rate that falls to zero, learning curves, and an end that may move."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from skbm._training.fills import Fills
-from skbm._training.learner import Learner
-from skbm._training.table import Table
-from skbm._utils.threads import Workers
+from skbm._training.plan import Plan
+
+Curves = dict[str, list[float]]
+_CYCLES_A_MINUTE = 1.5e11
+_NOTABLE_BYTES, _NOTABLE_MINUTES = 2 * 2**30, 10
 
 
-class Clock(NamedTuple):
-    """A model's age. Each epoch's randomness comes from ``seed`` and the epoch's number alone."""
+class Horizon(NamedTuple):
+    """In epochs. The rate holds until ``cools_at``, and falls linearly to zero at ``ends_at``."""
 
-    seed: int
-    epochs: int = 0
-    updates: int = 0
+    cools_at: int
+    ends_at: int
+
+    def pace(self, epochs: np.ndarray | int) -> np.ndarray:
+        """The share of the rate, after so many epochs."""
+        if self.cools_at >= self.ends_at:
+            return np.ones_like(epochs, float)
+        return np.minimum((self.ends_at - epochs) / (self.ends_at - self.cools_at), 1)
 
 
-class Epoch(NamedTuple):
-    number: int  # within this run, from 1
-    clock: Clock
-    learning_rate: float
+class Learner(Protocol):
+    plan: Plan
+    check_every: int  # epochs
+
+    def advance(self, done: int, horizon: Horizon) -> float:
+        """Makes the epoch after ``done`` others, and returns its first learning rate."""
+
+    def measure(self) -> dict[str, float]:
+        """A point for each learning curve."""
+
+    def review(self, done: int, curves: Curves, horizon: Horizon) -> Horizon:
+        """The same horizon, or a nearer one."""
 
 
-def run_epochs(
-    learner: Learner, table: Table, fills: Fills | None, clock: Clock, workers: Workers
-) -> Iterator[Epoch]:
-    """Trains, and yields after each epoch. The caller stops early by leaving the loop."""
-    settings = learner.settings
-    n_batches = -(-len(table) // settings.batch_size)
-    fill = len(table) / (n_batches * settings.batch_size) if settings.decay == "streaming" else 1.0
-    for done in range(settings.n_iter):
-        rng = np.random.default_rng([clock.seed, clock.epochs])
-        batches = np.arange(n_batches)
-        updates = clock.updates + batches
-        pace = settings.pace((done + batches / n_batches) / settings.n_iter, updates, fill)
-        rate, steps = settings.learning_rate * pace[0], pace * settings.corrections(updates)
-        for block in table.epoch(n_batches, settings.discriminative > 0, rng):
-            block, count = fills.lend(block) if fills else block, len(block.bounds) - 1
-            learner.update(block, steps[:count], rng, workers)
-            if fills:
-                fills.take_back(block)
-            steps = steps[count:]
-            workers.report(count, "update")
-            if not learner.is_finite():
-                raise ValueError(
-                    f"Training diverged in epoch {done + 1}: the weights overflowed. Lower "
-                    f"learning_rate (now {settings.learning_rate:g}), or leave it at 'auto'."
-                )
-        clock = Clock(clock.seed, clock.epochs + 1, clock.updates + n_batches)
-        yield Epoch(done + 1, clock, float(rate))
+class Loop:
+    """Iterating trains, an epoch at a time. The caller may stop early by leaving."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner, self.n_iter, plan = learner, 0, learner.plan
+        self.horizon = Horizon(round(plan.n_iter * (1 - plan.cooling)), plan.n_iter)
+        self.curves: Curves = defaultdict(list)
+
+    @property
+    def finished(self) -> bool:
+        return self.n_iter >= self.horizon.ends_at
+
+    def __iter__(self) -> Iterator[None]:
+        while not self.finished:
+            rate = self.learner.advance(self.n_iter, self.horizon)
+            self.n_iter += 1
+            if self.n_iter % self.learner.check_every == 0 or self.finished:
+                for name, value in (self.learner.measure() | {"learning_rate": rate}).items():
+                    self.curves[name].append(value)
+                self.horizon = self.learner.review(self.n_iter, self.curves, self.horizon)
+            yield
+
+    def run(self) -> "Loop":
+        for _ in self:
+            pass
+        return self
+
+
+def announce(plan: Plan, cycles: float, n_bytes: float = 0) -> None:
+    """Says what a large fit will take, before it takes it."""
+    minutes = cycles / _CYCLES_A_MINUTE
+    if n_bytes > _NOTABLE_BYTES or (minutes > _NOTABLE_MINUTES and plan.request.n_iter is None):
+        memory = f"{n_bytes / 2**30:.1f} GiB, and " * bool(n_bytes)
+        warnings.warn(
+            f"This fit takes {memory}up to about {minutes:,.0f} minutes on one thread. Set n_iter "
+            "to choose its length, n_jobs to use more threads, or verbose=True to watch it.",
+            stacklevel=3,
+        )

@@ -1,23 +1,23 @@
-"""One call's training: its settings, its learning curves, and when it stops."""
+"""One call's training on a table of rows: from their survey and the plan, to the finished model."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable
 
 import numpy as np
 
 from skbm._models.interface import Model
 from skbm._models.modes import Modes
-from skbm._training.balance import balanced
+from skbm._training.audit import Trouble, find_trouble
 from skbm._training.clusters import find_modes, rows_to_cluster
 from skbm._training.fills import Fills
-from skbm._training.health import Trouble, find_trouble
-from skbm._training.learner import Learner, State, Trainer
-from skbm._training.loop import Clock, Epoch, run_epochs
-from skbm._training.settings import Settings, Workload, choose_settings, is_auto
+from skbm._training.finish import balanced
+from skbm._training.free_phases import free_phase
+from skbm._training.loop import Curves, Horizon, announce
+from skbm._training.plan import Workload, make_plan
+from skbm._training.request import Request
 from skbm._training.stopping import EarlyStopping, Scorer, hold_out
 from skbm._training.table import Table
-from skbm._utils.checks import check_number, check_option
+from skbm._training.trainer import Start, State, Trainer, is_finite
 from skbm._utils.threads import Workers
 
 CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
@@ -25,192 +25,184 @@ _CHECKPOINTS = 50
 _PROBE_ROWS = 128
 _CHECK_SHARE = 0.02  # of training's sweeps, for each of the walks after it
 _STOPPING_SHARE = 0.3  # of training's sweeps, for the checks of early stopping
-_SWEEP_COST_A_MINUTE = 4e11  # of training, whose sweeps are cheaper than exact ones
-_LONG_MINUTES = 5
-_SOME_APART = 0.05
-_MOSTLY_JOINED = 0.25  # with more rows in separate clusters, even features need them weighed
+_STEP_SWEEPS = 60  # what an optimiser's step costs
+_STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
 _MOST_WEIGHT = 1e12  # more rows than any table holds; float32 could not take their rarest rates
-
-TrainerMaker = Callable[
-    [Table, np.ndarray, Modes, Settings, np.random.Generator], tuple[Trainer, Model]
-]
-
-
-class Outcome(NamedTuple):
-    model: Model
-    memory: State  # what a later run needs to carry on
-    curves: dict[str, list[float]]  # of this run alone
-    n_iter: int
-    settings: Settings
 
 
 def first_memory(seed: int) -> State:
-    return {"clock": [seed, 0, 0], "weight": 0.0, "totals": 0.0, "optimizer": None}
+    """The clock is the model's age. Each epoch's randomness comes from its seed and number alone."""
+    return {"clock": [seed, 0, 0], "weight": 0.0, "totals": 0.0, "optimizer": None, "learner": {}}
 
 
 class Run:
+    """A ``Learner``. ``memory`` is what an earlier run left, so that this one carries on from it."""
+
     def __init__(
         self,
         table: Table,
-        validation: Table | None,
-        params: dict[str, Any],
+        request: Request,
+        make_trainer: Callable[[Start], tuple[Trainer, Model]],
         memory: State,
-        make_trainer: TrainerMaker,
-        scorer: Scorer | None,
-        streaming: bool,
-        varies: bool,
         workers: Workers,
+        earlier: Model | None = None,
+        streaming: bool = False,
+        validation: Table | None = None,
+        scorer: Scorer | None = None,
     ) -> None:
-        self.clock, visible = Clock(*memory["clock"]), table.visible
-        fraction = check_number(
-            params["validation_fraction"], "validation_fraction", 0, 1, "neither"
-        )
-        if (
-            check_option(params["early_stopping"], "early_stopping", (False, True))
-            and not streaming
-            and validation is None
-        ):
-            table, validation = hold_out(table, fraction, self.clock.seed)
+        self.seed, self.n_epochs, self.age = memory["clock"]
+        if request.early_stopping and not streaming and validation is None:
+            table, validation = hold_out(table, request.validation_fraction, self.seed)
         self.table, self.workers = table, workers
         # Weights count as repeats, unless they are so small that they must be shares.
         self.weight = float(np.clip(table.weights.sum(), len(table), _MOST_WEIGHT))
-        self.totals = table.totals() * self.weight
-        if streaming:
-            self.weight, self.totals = (
-                self.weight + memory["weight"],
-                self.totals + memory["totals"],
-            )
-        visible_base = visible.fields_for(*self.totals)
-        self.modes = modes = self._modes(memory, streaming)
-        apart = 1 - np.bincount(modes.strata, modes.shares).max()
-        for_features = params.get("favours_features") and not streaming and apart < _MOSTLY_JOINED
-        work = Workload(
+        self.totals = table.totals() * self.weight + (memory["totals"] if streaming else 0)
+        self.weight += streaming * memory["weight"]
+        visible_base = table.visible.fields_for(*self.totals)
+        self.modes = self._modes(memory, streaming)
+        self.plan = plan = make_plan(request, self._workload(visible_base, streaming))
+        self.n_batches = -(-len(table) // plan.batch_size)
+        self.age *= memory["optimizer"] == plan.optimizer  # in updates
+
+        self.rng = rng = np.random.default_rng([self.seed, self.n_epochs, 1])
+        state = memory["learner"]
+        self.trainer, start = make_trainer(
+            Start(table, visible_base, self.modes, plan, earlier, state, rng, workers)
+        )
+        if plan.solver not in ("exact", "pseudolikelihood") and not streaming:
+            n_sweeps = self._n_sweeps(plan.n_iter) + _STEP_SWEEPS * self.n_updates
+            announce(plan, n_sweeps * start.sweep_cost / 2)  # they are cheaper than exact sweeps
+        self.free_phase = free_phase(self.trainer, start, plan, state, rng)
+        self.fills = (
+            Fills(table, start, memory.get("fills", {}), rng, workers) if table.has_gaps else None
+        )
+        self.probe = table.sample(_PROBE_ROWS, rng)
+        self.probe_values = self.probe.draw_with_labels(slice(None), rng)
+        budget = _STOPPING_SHARE * self._n_sweeps(plan.n_iter)
+        self.stopping = (
+            validation and scorer and EarlyStopping(table, validation, scorer, budget, rng)
+        )
+        self.check_every = -(
+            -plan.n_iter // (self.stopping.n_checks if self.stopping else _CHECKPOINTS)
+        )
+
+    def _workload(self, visible_base: np.ndarray, streaming: bool) -> Workload:
+        table, visible, labels = self.table, self.table.visible, self.table.labels
+        return Workload(
+            reading=table.coder.reading,
+            holds_numbers=table.coder.holds_numbers,
             n_rows=len(table),
             n_effective=self.weight,
             n_visible=visible.n_units,
-            n_hidden=params["n_components"],
-            entropy=visible.entropy(visible_base),
-            n_gaussian=len(visible.gaussian.units),
-            n_classes=table.n_classes,
-            streaming=streaming,
             n_columns=np.maximum(visible.sizes / 4, 1).sum(),
+            n_gaussian=len(visible.gaussian.units),
             n_levels=table.coder.n_levels,
-            mixes_slowly=apart > _SOME_APART or "hidden_layer_sizes" in params,
-            varies=varies,
-            for_features=bool(for_features and varies and table.is_grey()),
+            entropy=max(visible.entropy(visible_base), 1e-9),
+            apart=1 - np.bincount(self.modes.strata, self.modes.shares).max(),
+            has_gaps=table.has_gaps,
+            n_classes=table.n_classes,
+            labelled=0 if labels is None else np.average(labels >= 0, weights=table.weights),
+            varies=table.varies or bool(table.n_classes),
+            streaming=streaming,
         )
-        self.settings = choose_settings(params, work)
-        if memory["optimizer"] != self.settings.optimizer:
-            self.clock = self.clock._replace(updates=0)
-
-        self.rng = np.random.default_rng([self.clock.seed, self.clock.epochs, 1])
-        trainer, start = make_trainer(table, visible_base, modes, self.settings, self.rng)
-        if is_auto(params["n_iter"]) and not streaming:
-            self._warn_if_long(start)
-        self.learner = Learner(trainer, start, self.settings, memory.get("learner", {}), self.rng)
-        self.fills, self.keeps_fills = None, params["warm_start"] and not streaming
-        if table.has_gaps:
-            self.fills = Fills(table, start, memory.get("fills", {}), self.rng, workers)
-        self.probe = table.sample(_PROBE_ROWS, self.rng)
-        self.probe_values = self.probe.draw_with_labels(slice(None), self.rng)
-        budget = _STOPPING_SHARE * self._n_sweeps(self.settings.n_iter)
-        self.stopping = (
-            validation and scorer and EarlyStopping(table, validation, scorer, budget, self.rng)
-        )
-        self.curves: dict[str, list[float]] = {name: [] for name in CURVES}
-        self.n_iter = 0
-
-    def _warn_if_long(self, model: Model) -> None:
-        # A step costs about as much as 60 sweeps.
-        n_sweeps = self._n_sweeps(self.settings.n_iter) + 60 * self.n_updates
-        minutes = n_sweeps * model.sweep_cost / _SWEEP_COST_A_MINUTE
-        if minutes > _LONG_MINUTES and self.settings.solver not in ("exact", "pseudolikelihood"):
-            warnings.warn(
-                f"This fit makes {self.settings.n_iter:,} epochs, which may take about "
-                f"{minutes:,.0f} minutes on one thread. Set n_iter to choose its length, n_jobs "
-                "to use more threads, or verbose=True to watch it.",
-                stacklevel=2,
-            )
 
     def _modes(self, memory: State, streaming: bool) -> Modes:
         """A stream of small chunks is clustered again only as it grows by a fifth."""
         kinds, earlier = self.table.visible.kinds, None
-        if streaming and memory.get("modes"):
+        if streaming and "clustered" in memory:
             modes, self.clustered = Modes.read(kinds, memory["modes"]), memory["clustered"]
             if len(self.table) < _PROBE_ROWS and self.weight < 1.2 * self.clustered:
                 return modes
             earlier = modes, self.clustered / max(self.weight - self.clustered, 1)
         self.clustered = self.weight
-        rng = np.random.default_rng([self.clock.seed, 0, 2])  # the same rows get the same modes
+        rng = np.random.default_rng([self.seed, 0, 2])  # the same rows get the same modes
         some = self.table.sample(rows_to_cluster(self.table.visible.n_units), rng)
-        rows = some.draw_with_labels(slice(None), rng)
+        plain = some.labels is None and not some.coder.holds_chances  # then sparse rows stay so
+        rows = some.read(slice(None)) if plain else some.draw_with_labels(slice(None), rng)
         return find_modes(kinds, rows, some.weights / some.weights.max(), rng, earlier)
 
     @property
     def n_updates(self) -> int:
-        return self.settings.n_iter * -(-len(self.table) // self.settings.batch_size)
-
-    @property
-    def finished(self) -> bool:
-        return self.n_iter == self.settings.n_iter or bool(
-            self.stopping and self.stopping.overfitting
-        )
-
-    def epochs(self, workers: Workers) -> Iterator[Epoch]:
-        """Yields after each epoch, until the last or until the model overfits."""
-        every = -(
-            -self.settings.n_iter // (self.stopping.n_checks if self.stopping else _CHECKPOINTS)
-        )
-        for epoch in run_epochs(self.learner, self.table, self.fills, self.clock, workers):
-            self.clock, self.n_iter = epoch.clock, epoch.number
-            if epoch.number % every == 0 or epoch.number == self.settings.n_iter:
-                self._checkpoint(epoch)
-            yield epoch
-            if self.finished:
-                return
-
-    def _checkpoint(self, epoch: Epoch) -> None:
-        loss = np.average(
-            self.learner.trainer.loss(self.probe_values, self.rng), weights=self.probe.weights
-        )
-        score = float(self.stopping.check(self.learner)) if self.stopping else np.nan
-        point = epoch.clock.epochs, epoch.learning_rate, float(loss), score
-        for name, value in zip(CURVES, point, strict=True):
-            self.curves[name].append(value)
-
-    def outcome(self, best: bool) -> Outcome:
-        """The model as it stands, or if ``best``, the one that early stopping kept."""
-        kept = self.stopping.best if best and self.stopping else None
-        model, state = kept or (self.learner.trainer.model(), self.learner.state())
-        settings = self.settings
-        # Without weights in training, even clusters that chains cross between drift apart.
-        strata = np.arange(len(self.modes)) if settings.for_features else self.modes.strata
-        # Only a rate that has fallen to zero marks an end. Otherwise training would carry on.
-        if best and settings.decay == "linear" and settings.balances and strata.any():
-            n_inputs = self.table.coder.visible.n_units
-            model = balanced(model, strata, n_inputs, self._check_budget, self.rng, self.workers)
-        memory = {
-            "clock": list(self.clock),
-            "weight": self.weight,
-            "totals": self.totals,
-            "optimizer": self.settings.optimizer,
-            "learner": state,
-            "modes": self.modes.state(),
-            "clustered": self.clustered,
-            "fills": self.fills.state() if self.fills and self.keeps_fills else {},
-        }
-        return Outcome(model, memory, self.curves, self.n_iter, self.settings)
+        return self.plan.n_iter * self.n_batches
 
     def _n_sweeps(self, n_iter: int) -> float:
         """The work of so many epochs, in which a row costs two sweeps of a chain."""
-        settings, n_batches = self.settings, self.n_updates // self.settings.n_iter
-        per_update = settings.n_chains * settings.n_levels * settings.n_sweeps
-        return n_iter * (n_batches * per_update + 2 * len(self.table))
+        per_update = self.plan.n_chains * self.plan.n_temperatures * self.plan.n_sweeps
+        return n_iter * (self.n_batches * per_update + 2 * len(self.table))
 
-    @property
-    def _check_budget(self) -> float:
-        return _CHECK_SHARE * self._n_sweeps(self.n_iter)
+    def _streaming_pace(self, updates: np.ndarray) -> np.ndarray | float:
+        """A chunk of one row must not move the weights as far as a whole batch would."""
+        plan, fill = self.plan, len(self.table) / (self.n_batches * self.plan.batch_size)
+        if not plan.streaming or plan.request.learning_rate_schedule == "constant":
+            return 1.0
+        share = math.sqrt(fill) if plan.optimizer == "adam" else fill
+        return share / np.sqrt(1 + updates * fill / _STREAMING_HALF_LIFE)
 
-    def trouble(self, model: Model) -> Trouble | None:
+    def advance(self, done: int, horizon: Horizon) -> float:
+        plan, fills, batches = self.plan, self.fills, np.arange(self.n_batches)
+        rng, updates = np.random.default_rng([self.seed, self.n_epochs]), self.age + batches
+        pace = horizon.pace(done + batches / self.n_batches) * self._streaming_pace(updates)
+        rates = (plan.learning_rate * pace * plan.corrections(updates)).clip(max=1e30).astype("f4")
+        for block in self.table.epoch(self.n_batches, plan.discriminative > 0, rng):
+            block, count = fills.lend(block) if fills else block, len(block.bounds) - 1
+            self.trainer.prepare(rates[:count])
+            self.free_phase.update(block, rates[:count], rng, self.workers)
+            if fills:
+                fills.take_back(block)
+            rates = rates[count:]
+            self.workers.report(count, "update")
+            if not is_finite(self.trainer):
+                raise ValueError(
+                    f"Training diverged in epoch {done + 1}: the weights overflowed. Lower "
+                    f"learning_rate (now {plan.learning_rate:g}), or leave it at 'auto'."
+                )
+        self.n_epochs, self.age = self.n_epochs + 1, self.age + self.n_batches
+        return plan.learning_rate * float(pace[0])
+
+    def measure(self) -> dict[str, float]:
+        loss = np.average(
+            self.trainer.loss(self.probe_values, self.rng), weights=self.probe.weights
+        )
+        score = (
+            self.stopping.check(self.trainer.model(), self._state()) if self.stopping else np.nan
+        )
+        return {"epoch": self.n_epochs, "train_loss": float(loss), "validation_score": float(score)}
+
+    def review(self, done: int, curves: Curves, horizon: Horizon) -> Horizon:
+        return Horizon(done, done) if self.stopping and self.stopping.overfitting else horizon
+
+    def _state(self) -> State:
+        state = self.trainer.state() | self.free_phase.state()
+        if not len(self.table.visible.gaussian.units):
+            state["chains"] = state["chains"].astype(bool)
+        return state
+
+    def outcome(self, best: bool = False) -> tuple[Model, State]:
+        """The model and the memory as they stand, or if ``best``, as early stopping kept them."""
+        kept = self.stopping.best if best and self.stopping else None
+        model, state = kept or (self.trainer.model(), self._state())
+        keeps_fills = self.plan.request.warm_start and not self.plan.streaming
+        return model, {
+            "clock": [self.seed, self.n_epochs, self.age],
+            "weight": self.weight,
+            "totals": self.totals,
+            "optimizer": self.plan.optimizer,
+            "learner": state,
+            "modes": self.modes.state(),
+            "clustered": self.clustered,
+            "fills": self.fills.state() if self.fills and keeps_fills else {},
+        }
+
+    def finish(self, model: Model, n_iter: int) -> Model:
+        # Without weights in training, even clusters that chains cross between drift apart.
+        for_features = self.plan.objective == "features"
+        strata = np.arange(len(self.modes)) if for_features else self.modes.strata
+        if not (self.plan.finishes and strata.any()):
+            return model
+        n_inputs, budget = self.table.coder.visible.n_units, _CHECK_SHARE * self._n_sweeps(n_iter)
+        return balanced(model, strata, n_inputs, budget, self.rng, self.workers)
+
+    def audit(self, model: Model, n_iter: int) -> Trouble | None:
         rows = self.probe_values, self.probe.weights / self.probe.weights.max(), len(self.table)
-        return find_trouble(model, *rows, self.settings, self._check_budget, self.rng, self.workers)
+        budget = _CHECK_SHARE * self._n_sweeps(n_iter)
+        return find_trouble(model, *rows, self.plan, budget, self.rng, self.workers)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from skbm._models.interface import Model
-from skbm._training.learner import Learner, State
 from skbm._training.table import Table
+from skbm._training.trainer import State
 
 _CHECKS = 8, 50
 _STEPS = 60, 500  # of the short AIS run
@@ -56,13 +56,12 @@ class EarlyStopping:
         self.waited = 0
         self.overfitting = False
 
-    def check(self, learner: Learner) -> float:
+    def check(self, model: Model, state: State) -> float:
         """Returns the held-out score."""
-        model = learner.trainer.model()
         training, validation = self.scorer(model, self.tables, self.n_steps)
         self.waited += 1
         if validation > self.best_scores[1]:
-            self.best, self.waited = (model, learner.state()), 0
+            self.best, self.waited = (model, state), 0
             self.best_scores = training, validation
         self.overfitting = self.waited > 1 + self.n_checks // 8 and training > self.best_scores[0]
         return validation

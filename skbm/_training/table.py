@@ -33,6 +33,9 @@ Smoother = Callable[[float], np.ndarray]  # from a strength, a matrix over a col
 
 class Coder(Protocol):
     visible: Units
+    sizes: np.ndarray  # the units of each column
+    reading: str  # "bits", "grey", "counts" or "table"
+    holds_numbers: bool  # whether the rows came as an array of plain numbers
     n_levels: int  # of all the ordinal columns
     smoothers: dict[int, Smoother]  # by their first units
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
@@ -45,8 +48,11 @@ class Coder(Protocol):
 class UnitCoder:
     """For rows that already hold unit values, or their probabilities."""
 
+    reading, holds_numbers = "bits", True
+
     def __init__(self, visible: Units) -> None:
         self.visible, self.holds_chances, self.n_levels = visible, visible.all_binary, 0
+        self.sizes = visible.sizes
         self.smoothers: dict[int, Smoother] = {}
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
@@ -79,19 +85,15 @@ class Table:
     rows: np.ndarray  # those in use
     weights: np.ndarray  # of those rows, all positive
     coder: Coder
-    has_gaps: bool
+    has_gaps: bool = False
+    varies: bool = True  # whether any column does
     labels: np.ndarray | None = None  # of those rows: int32, or -1 if unknown
     n_classes: int = 0
 
     @classmethod
     def of_rows(cls, rows: np.ndarray, coder: Coder, weights: np.ndarray | None = None) -> "Table":
-        return cls(
-            rows,
-            np.arange(len(rows)),
-            np.ones(len(rows)) if weights is None else weights,
-            coder,
-            False,
-        )
+        weights = np.ones(len(rows)) if weights is None else weights
+        return cls(rows, np.arange(len(rows)), weights, coder)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -129,13 +131,6 @@ class Table:
         if self.labels is None:
             return values
         return with_labels(values, self.labels[positions], self.n_classes)
-
-    def is_grey(self) -> bool:
-        """Whether binary columns alone hold the rows, and some cells are neither off nor on."""
-        if not self.coder.visible.all_binary:
-            return False
-        some = np.linspace(0, len(self) - 1, min(len(self), self._block_rows), dtype=int)
-        return bool((abs(as_dense(self.read(some, graded=True)) - 0.5) < 0.5).any())
 
     def without_labels(self, values: np.ndarray) -> np.ndarray:
         return np.pad(values, ((0, 0), (0, self.n_classes)), constant_values=np.nan)

@@ -1,7 +1,7 @@
 """Checks of arguments. Every message names the argument."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -13,6 +13,17 @@ Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
 
 MAX_BYTES = 16 * 2**30
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def name_some(names: Sequence[Any] | np.ndarray) -> str:
+    listed = ", ".join(
+        repr(name.item() if isinstance(name, np.generic) else name) for name in names[:5]
+    )
+    return listed + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def check_count(value: Any, name: str, minimum: int = 1) -> int:

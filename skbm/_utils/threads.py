@@ -7,14 +7,16 @@ Python sees Ctrl-C only between kernel calls, so callers cut their work into tas
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
+from functools import cache
 from numbers import Integral
 from threading import Thread, current_thread
 from typing import Self, TypeVar
 
 import numpy as np
 from joblib.parallel import ThreadingBackend, get_active_backend
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from skbm._utils.checks import check_count
@@ -42,6 +44,15 @@ def count_threads(n_jobs: int | None) -> int:
         share = os.environ.get("OMP_NUM_THREADS", "")
         count = min(count, int(share) or 1) if share.isdigit() else 1
     return min(count, _MOST_THREADS)
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes longer than a small fit
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    return _pools().limit(limits=1, user_api="blas")
 
 
 def per_task(cost_each: float, most: int) -> int:

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns import schema
-from skbm._columns.frames import Cells, as_table, densified, read_cells
-from skbm._columns.reading import schema_of
+from skbm._columns.tables import fields
+from skbm._columns.tables.frames import Cells, as_table, read_cells
 from skbm._columns.validation import column_names
 from skbm._utils.checks import Seed, as_floats, check_count
 from skbm.plot._display import Display, panels
@@ -28,24 +27,24 @@ def _short(label: Any) -> str:
 def _named_weights(estimator: Any, names: Sequence[Any]) -> tuple[np.ndarray, list[str]]:
     """A weight for each bit and category, and for a number its slope for a standard deviation."""
     fitted = estimator._fitted()
-    columns, table = fitted.columns, schema_of(fitted.columns)
+    columns, weights, labels = fitted.columns, [], []
     means = columns.visible.mean(fitted.model.base[: columns.visible.n_units])
-    codes = iter(columns.codes)
-    weights, labels = [], []
-    for column, (name, units) in enumerate(zip(names, estimator.feature_slices_, strict=True)):
+    for column, (name, kind) in enumerate(zip(names, columns.kinds, strict=True)):
+        units = columns.units_of(column)
         own, shares = estimator.components_[:, units], means[units]
-        field = table.fields[column] if table else {}
-        if columns.visible.kinds[column] > 0:
-            values = np.fromiter(codes, float, len(shares))
-            own = own - (own @ shares)[:, None]
-        else:
-            values = np.ones(1)
-        if column in columns.ordinals:
-            own = (own @ (shares * columns.ordinals[column].scores))[:, None]
+        field = columns.schema.fields[column] if columns.schema else fields.NUMBERS
+        values = columns.codes_of(column) if kind == "categorical" else np.ones(1)
+        if kind == "categorical":
+            own = own - (own @ shares / shares.sum())[:, None]
+        if kind == "skipped":
+            continue
+        if kind == "ordinal":
+            scores = columns.ordinals[column].scores
+            slopes = np.ones(len(shares)) / len(shares) if columns.ordered else shares * scores
+            own = (own @ slopes)[:, None]
             labels.append(f"higher {name}")
         elif "levels" in field or len(values) > 1:
-            values = schema.decode(values, field) if field else values
-            labels += [f"{name} = {_short(value)}" for value in values.tolist()]
+            labels += [f"{name} = {_short(value)}" for value in list(fields.decode(values, field))]
         else:
             labels.append(str(name))
         weights.append(own)
@@ -165,11 +164,15 @@ class MarginalsDisplay(Display):
     """
 
     def __init__(self, real: Any, sampled: Any) -> None:
-        tables = [as_table(densified(rows)) for rows in (real, sampled)]
+        tables = [as_table(rows) for rows in (real, sampled)]
         if tables[0].shape[1] != tables[1].shape[1]:
             raise ValueError("real and sampled must have the same columns.")
         names = getattr(real, "column_names", getattr(real, "columns", range(tables[0].shape[1])))
-        columns = zip(names, *map(read_cells, tables), strict=True)
+        columns = zip(
+            names,
+            *([cells.as_times() for cells in read_cells(table)] for table in tables),
+            strict=True,
+        )
         self._columns = [each for each in columns if len(each[1].known) and len(each[2].known)][
             :_MOST_PANELS
         ]

@@ -102,4 +102,6 @@ class CouplingDisplay(Display):
             or (len(names) and estimator.network_.n_units > _MOST_NAMES)
         ):
             return cls(Network(_ties(estimator)), names=names).plot(ax)
-        return cls(estimator.network_, names=names, n_visible=estimator.n_features_in_).plot(ax)
+        sizes = [units.stop - units.start for units in estimator.feature_slices_]
+        names = np.repeat(names, sizes).tolist() if len(names) else names
+        return cls(estimator.network_, names=names, n_visible=sum(sizes)).plot(ax)

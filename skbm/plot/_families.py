@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from skbm._columns import alignments, sequences
+from skbm._columns.sequences import alignments, reading
 from skbm._estimators.potts_machine import PottsMachine
 from skbm._models.potts.statistics import connected_frequencies
 from skbm._utils.checks import Seed, as_floats, check_count
@@ -19,7 +19,7 @@ _MOST_PAIRS = 2**22  # of states; a wider family shows evenly spaced sites
 def _numbering(machine: PottsMachine, sequence: Any) -> dict[str, Any]:
     if sequence is None:
         return {}
-    return {"first_residue": alignments.first_residue(sequences.read_one(machine, sequence))}
+    return {"first_residue": alignments.first_residue(reading.read_one(machine, sequence))}
 
 
 def _axis_name(first_residue: int | None) -> str:

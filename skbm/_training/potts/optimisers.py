@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from skbm._kernels import isa
 from skbm._kernels.gradient import ascend as step_in_place
@@ -13,7 +14,6 @@ from skbm._utils.threads import Workers
 
 _FIELD_PACE = 5  # a field has one noisy gradient, where a site's couplings have thousands
 _DIRECTIONS = 24
-_POWER_STEPS = 8
 _LEAST_FREQUENCY = 0.02  # added to each, so that a rare state's noise is not blown up
 
 
@@ -66,7 +66,7 @@ class NaturalGradient:
 
     Subfamilies give C a few large eigenvalues, along which plain steps overshoot by tens of nats,
     and chains follow slowly. So a gradient G becomes M G M, where M inverts C's diagonal, and
-    brings its largest eigenvalues down to ``curvature``: M = diag(scales) - damped directions'.
+    brings its largest eigenvalues down to the next one: M = diag(scales) - damped directions'.
     """
 
     def __init__(self, trainer: PottsTrainer, alpha: float) -> None:
@@ -76,18 +76,18 @@ class NaturalGradient:
         self._scales = (means > 0) / (means + np.float32(max(alpha**0.5, _LEAST_FREQUENCY)))
         self._field_scales = (means > 0) / (means + np.float32(_LEAST_FREQUENCY))
         roots = np.sqrt(self._scales)[:, None]
-        image = np.random.default_rng(0).standard_normal((len(means), 2 * _DIRECTIONS), np.float32)
-        for _ in range(_POWER_STEPS):
-            basis = np.linalg.qr(image)[0]
-            between = _times(
-                lambda i: trainer.wanted[triangle_row(i)], roots * basis, trainer.workers
-            )
-            image = basis + roots * between  # a site's own block is about the identity
-        values, turns = np.linalg.eigh(basis.T @ image)
-        values = values[-_DIRECTIONS:].clip(1)
-        self._directions = roots * (basis @ turns[:, -_DIRECTIONS:])
+
+        def covariance_times(vector: np.ndarray) -> np.ndarray:
+            vectors = roots * vector.reshape(-1, 1)
+            between = _times(lambda i: trainer.wanted[triangle_row(i)], vectors, trainer.workers)
+            return vector + (roots * between).ravel()  # a site's own block is about the identity
+
+        covariance = LinearOperator((len(means),) * 2, covariance_times, dtype=np.float32)
+        first = np.random.default_rng(0).standard_normal(len(means), np.float32)
+        values, directions = eigsh(covariance, _DIRECTIONS, which="LA", v0=first, tol=0.01)
+        values, self._directions = values.clip(1), roots * directions
         self._damped = self._directions * (1 - values[0] / values)
-        self.curvature = float(values[0])
+        self.rate = 0.15 / max(float(values[0]), 1.5)  # that suits the curvature that is left
 
     def ascend(self, gradient: Gradient, rate: float) -> None:
         trainer, damped, scales = self.trainer, self._damped, self._scales

@@ -5,19 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from skbm._algorithms.ais import blank_row, walk
-from skbm._algorithms.partition import count_walks
 from skbm._models.potts.model import PottsModel
-from skbm._training.balance import balanced
 from skbm._training.clusters import find_modes
-from skbm._training.health import wrong_share
-from skbm._utils.advice import warn_unsure
+from skbm._training.finish import balanced
 from skbm._utils.threads import SERIAL, Workers
 
 _COOLING = np.linspace(0, 2, 200).clip(max=1)[:, None]
 _STAND_INS = 256
 _CROSSING_SWEEPS, _LEAST_CROSSING = 100, 0.7  # of the crossings of chains that forget their start
-_WALKS = 4  # times the usual number, since a subfamily's share is a harder question than log Z
 
 
 def with_subfamilies(
@@ -54,15 +49,10 @@ def with_right_shares(
     model: PottsModel,
     typical: np.ndarray,
     n_sweeps: float,
-    remedy: str,
     rng: np.random.Generator,
     workers: Workers,
 ) -> PottsModel:
     """Training cannot see the shares of subfamilies that its chains never cross between."""
     if (strata := _strata(model, typical, rng, workers)).any():
         model = balanced(model, strata, model.fields.size, n_sweeps, rng, workers)
-    n_walks = _WALKS * count_walks(model)
-    walks = walk(model, blank_row(model), n_walks, max(20, int(n_sweeps / n_walks)), rng, workers)
-    if problem := wrong_share(model, walks):
-        warn_unsure(problem, remedy)
     return model

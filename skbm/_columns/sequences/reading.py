@@ -8,8 +8,8 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns import alignments
-from skbm._columns.alphabet import decode
+from skbm._columns.sequences import alignments
+from skbm._columns.sequences.alphabet import decode
 from skbm._columns.validation import column_names, with_nan_gaps
 
 

@@ -1,4 +1,4 @@
-"""Notices training that went wrong without overflowing."""
+"""Notices training that went wrong without overflowing, and words what the user can do."""
 
 from typing import NamedTuple
 
@@ -10,18 +10,23 @@ from skbm._algorithms.ais import Walks, blank_row, walk
 from skbm._algorithms.partition import count_walks
 from skbm._models.interface import Model
 from skbm._models.units.units import Units
-from skbm._training.settings import Settings
+from skbm._training.plan import Plan
+from skbm._utils.advice import warn_unsure
 from skbm._utils.threads import SERIAL, Workers
 
 _SHARES_APART = 0.05
 _ROW_SWEEPS = 150  # about what the two checks of a row with gaps cost
 _LEAST_ROWS = 16
+_SHORTFALL = 0.03  # of a Pearson correlation
 
 
 class Trouble(NamedTuple):
     problem: str
     remedy: str
     spoils_features: bool = True
+
+    def warn(self) -> None:
+        warn_unsure(self.problem, self.remedy)
 
 
 def _fills_badly(model: Model, values: np.ndarray, rng: np.random.Generator) -> bool:
@@ -35,7 +40,7 @@ def _fills_badly(model: Model, values: np.ndarray, rng: np.random.Generator) -> 
     return not ours <= 1.25 * plain + 5
 
 
-def wrong_share(model: Model, walks: Walks) -> str | None:
+def _wrong_share(model: Model, walks: Walks) -> str | None:
     """A cluster's share may be off by a fixed amount, or tenfold, besides the estimate's error."""
     if model.modes is None or len(model.modes) == 1:
         return None
@@ -52,6 +57,21 @@ def wrong_share(model: Model, walks: Walks) -> str | None:
     )
 
 
+def _to_mend_shares(plan: Plan) -> str:
+    if plan.weighs_modes:
+        return (
+            plan.request.advice("Raise", "n_iter", "n_components", "hidden_layer_sizes", "alpha")
+            + "."
+        )
+    changes = {
+        "objective='likelihood'": plan.objective == "features",
+        "optimizer='adam'": plan.request.optimizer == "sgd",
+        "solver='pcd'": plan.solver != "pcd",
+    }
+    needed = " and ".join(change for change, needs in changes.items() if needs)
+    return f"Set {needed}, so that training weighs the clusters."
+
+
 def _mixture_score(model: Model, values: np.ndarray, weights: np.ndarray, n_rows: int) -> float:
     """What a machine with room for every cluster should reach, less the mixture's overfit."""
     modes = model.modes
@@ -66,7 +86,7 @@ def find_trouble(
     values: np.ndarray,
     weights: np.ndarray,
     n_rows: int,
-    settings: Settings,
+    plan: Plan,
     budget: float,
     rng: np.random.Generator,
     workers: Workers,
@@ -75,11 +95,11 @@ def find_trouble(
 
     The walks take ``budget`` sweeps, and so do any rows with gaps.
     """
-    visible, rate = Units(model.visible.kinds), f"learning_rate (now {settings.learning_rate:g})"
+    visible, rate = Units(model.visible.kinds), f"learning_rate (now {plan.learning_rate:g})"
     visible_base, gapped = model.base[: visible.n_units], np.isnan(values).any()
     features = model.hidden_means(np.where(np.isnan(values), visible.mean(visible_base), values))
     varied = (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
-    if not settings.discriminative:
+    if not plan.discriminative:
         if gapped:
             some = rng.permutation(len(values))[: max(_LEAST_ROWS, int(budget / _ROW_SWEEPS))]
             values, weights = values[some], weights[some]
@@ -102,24 +122,44 @@ def find_trouble(
                 remedy,
             )
         # A fit that has hardly begun has no modes yet, and says so by its score.
-        if score > independent + 1 and (problem := wrong_share(model, walks)):
-            if settings.weighs_modes:
-                return Trouble(problem, "Raise n_iter, n_components or alpha.", False)
-            remedy = f"Set {settings.to_weigh_modes}, so that training weighs the clusters."
-            return Trouble(problem, remedy, False)
-        if settings.weighs_modes and settings.full_length and not gapped:
+        if score > independent + 1 and (problem := _wrong_share(model, walks)):
+            return Trouble(problem, _to_mend_shares(plan), False)
+        if plan.weighs_modes and plan.n_iter >= plan.usual_n_iter and not gapped:
             simple = _mixture_score(model, values, weights, n_rows)
             if score < simple - max(1, 0.03 * abs(simple)):
                 return Trouble(
                     f"The model gives its training rows a log-likelihood of about {score:.1f}, "
                     f"below the {simple:.1f} of a plain mixture of their clusters.",
-                    f"Raise n_iter, or lower alpha (now {settings.alpha:g}).",
+                    f"Raise n_iter, or lower alpha (now {plan.alpha:g}).",
                 )
     needs_hidden = model.n_hidden and not getattr(model, "lateral", None)
     if needs_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
         return Trouble(
             "Training collapsed: every row gets the same features.",
-            f"Lower alpha (now {settings.alpha:g}) or {rate}, and check that the columns of X "
+            f"Lower alpha (now {plan.alpha:g}) or {rate}, and check that the columns of X "
             "depend on each other.",
         )
     return None
+
+
+def find_family_trouble(
+    model: Model,
+    fresh: float,
+    reached: float,
+    plan: Plan,
+    budget: float,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Trouble | None:
+    """From the Pearson correlations of fresh chains and of training's, and from the modes' shares."""
+    remedy = f"Raise n_sweeps (now {plan.n_sweeps}) or alpha (now {plan.alpha:.2g})."
+    if fresh < reached - _SHORTFALL:
+        return Trouble(
+            f"Fresh chains match the data's pair statistics with a Pearson correlation of "
+            f"{fresh:.2f}, short of the training chains' {reached:.2f}, so samples may be less "
+            "like the data than history_ suggests.",
+            remedy,
+        )
+    n_walks = 4 * count_walks(model)  # a subfamily's share is a harder question than log Z
+    walks = walk(model, blank_row(model), n_walks, max(20, int(budget / n_walks)), rng, workers)
+    return Trouble(problem, remedy) if (problem := _wrong_share(model, walks)) else None

@@ -1,6 +1,6 @@
 """The symbols that a Potts model's sites share, and their indices."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,7 +77,9 @@ def choose_alphabet(given: Any, cells: np.ndarray | None = None, is_text: bool =
     else:
         alphabet = np.array(given, object).ravel().tolist()
         alphabet = "".join(map(str, alphabet)) if is_text and cells is not None else alphabet
-    if len(set(alphabet)) != len(alphabet):
+    if not all(isinstance(symbol, Hashable) for symbol in alphabet) or len(set(alphabet)) < len(
+        alphabet
+    ):
         raise ValueError(f"alphabet must be 'auto', one of {list(NAMED)}, or distinct symbols.")
     if not 2 <= len(alphabet) <= MOST_STATES:
         raise ValueError(

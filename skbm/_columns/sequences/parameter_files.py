@@ -5,7 +5,7 @@ from itertools import islice, product
 
 import numpy as np
 
-from skbm._columns.alphabet import Alphabet
+from skbm._columns.sequences.alphabet import Alphabet
 from skbm._utils.checks import check_size
 
 _LINES_IN_HAND = 2**17

@@ -5,6 +5,7 @@ cell of its own. Draws are uniform over a cell, on the column's grid if it has o
 between cells and the two tails are never drawn, but hold a little density, so every value scores.
 """
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -72,14 +73,14 @@ class Levels:
         self.few_valued = self.discrete and len(self.lows) <= _FEW_VALUES
 
     @classmethod
-    def fit(cls, cells: np.ndarray, weights: np.ndarray) -> Self:
+    def fit(cls, cells: np.ndarray, weights: np.ndarray, n_levels: int) -> Self:
         known = ~np.isnan(cells)
         cells, weights = (
             (cells[known], weights[known]) if known.any() else (np.zeros(1), np.ones(1))
         )
         values, copies, counts = np.unique(cells, return_inverse=True, return_counts=True)
         weights, n = np.bincount(copies, weights / weights.mean()), len(cells)
-        level_cuts = _level_cuts(values, counts, 40 if n < 10_000 else 48)
+        level_cuts = _level_cuts(values, counts, n_levels)
         levels = np.append(0, level_cuts.cumsum())
         # Few rows hold a value of their own, so a new row is unlikely to.
         n_lone = (counts == 1).sum()
@@ -117,6 +118,17 @@ class Levels:
 
     def _nearest_cell(self, values: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.highs[:-1] / 2 + self.lows[1:] / 2, values)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """A level has the values above one edge, up to the next."""
+        middles = self.highs[:-1] / 2 + self.lows[1:] / 2
+        return np.concatenate([[-np.inf], middles[np.diff(self.levels) > 0], [np.inf]])
+
+    def is_far(self, values: np.ndarray) -> np.ndarray:
+        """Whether each lies outside the training range by over half of it."""
+        low, high = self.lows[0], self.highs[-1]
+        return abs(values - (low / 2 + high / 2)) > high - low
 
     def level_of(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), np.nan, self.levels[self._nearest_cell(values)])

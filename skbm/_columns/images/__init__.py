@@ -1,0 +1,1 @@
+"""Rows as images or signals."""

@@ -1,0 +1,1 @@
+"""Numbers to visible units, and back."""

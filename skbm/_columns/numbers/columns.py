@@ -1,0 +1,259 @@
+"""How the user's columns map to visible units and back: the ``visible`` parameter."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from skbm._columns.numbers.binary import BinaryCoding
+from skbm._columns.numbers.kinds import KINDS
+from skbm._columns.numbers.ordered_bits import OrderedBits
+from skbm._columns.numbers.ordinal import Levels
+from skbm._columns.numbers.survey import Ranges, column_moments, column_values
+from skbm._columns.tables.fields import MAX_CATEGORIES, looks_like_ids
+from skbm._columns.tables.schema import Schema
+from skbm._models.units.lateral import Lateral, tight_couplings
+from skbm._models.units.units import BINARY, GAUSSIAN, Units
+from skbm._training.table import Smoother
+from skbm._utils.checks import Matrix, as_dense, name_some
+
+_CELLS_FOR_LEVELS = 2**22
+_MOST_COUPLED = 500
+
+
+def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
+    if (codes != codes.round()).any():
+        raise ValueError(
+            f"Column {name_some([name])} is categorical, so it must hold integer codes. Make "
+            "it 'ordinal' in visible, or use visible='auto'."
+        )
+    if looks_like_ids(len(codes), n_rows):
+        raise ValueError(
+            f"Column {name_some([name])} has {len(codes):,} categories in {n_rows:,} rows, like an "
+            f"identifier (the limit is half the rows, and {MAX_CATEGORIES:,}). Drop it, or group "
+            "its rare values."
+        )
+    return codes if len(codes) else np.zeros(1)
+
+
+def _fit_ordinals(
+    X: Matrix, weights: np.ndarray, columns: np.ndarray, as_bits: bool
+) -> dict[str, Any]:
+    if not len(columns):
+        return {"ordinals": [], "couplings": None}
+    rng, rows = np.random.default_rng(0), np.flatnonzero(weights)
+    rows = np.sort(rng.permutation(rows)[: max(_CELLS_FOR_LEVELS // len(columns), 1000)])
+    cells, weights = as_dense(X[rows][:, columns]).astype(np.float64), weights[rows] / weights.max()
+    # The columns share a budget of units. Bits need a small one, since they are joined in pairs.
+    budget, most = (256, 8) if as_bits else (3200, 40 if len(rows) < 10_000 else 48)
+    n_levels = int(np.clip(budget // len(columns), 4, most))
+    every = [Levels.fit(values, weights, n_levels) for values in cells.T]
+    ordinals = [[int(c), levels.state] for c, levels in zip(columns, every, strict=True)]
+    if as_bits or not 2 <= len(columns) <= _MOST_COUPLED:
+        return {"ordinals": ordinals, "couplings": None}
+    marks = (np.arange(len(rows)) + 0.5) * weights.mean()  # rows as often as their weights say
+    cells = cells[np.searchsorted(weights.cumsum()[:-1], marks)]
+    scores = [
+        np.append(levels.scores, np.nan)[np.nan_to_num(levels.level_of(values), nan=-1).astype(int)]
+        for levels, values in zip(every, cells.T, strict=True)
+    ]
+    couplings = tight_couplings(np.transpose(scores), np.array([each.stride for each in every]))
+    return {"ordinals": ordinals, "couplings": couplings if couplings.any() else None}
+
+
+class Columns:
+    """Binary columns share one coding, Gaussian ones are standardised, and codes become one-hot.
+
+    So do the levels of ordinal columns. ``groups`` has those units, with a column for each of the
+    user's. They are the ``visible`` units too, unless the machine needs them as ordered bits.
+
+    ``state`` holds plain values alone, and is what an estimator stores.
+    """
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.state, self.reading = state, state["reading"]  # "bits", "grey", "counts" or "table"
+        self.schema = Schema(**state["schema"]) if state["schema"] else None
+        self.groups = self.visible = Units(state["kinds"])
+        self.bits = BinaryCoding(**state["bits"])
+        self.centres, self.scales, self.codes = state["centres"], state["scales"], state["codes"]
+        self.ordinals = {column: Levels(cells) for column, cells in state["ordinals"]}
+        self.n_levels = sum(levels.size for levels in self.ordinals.values())
+        self.smoothers: dict[int, Smoother] = {
+            int(self.groups.starts[c]): levels.smoother for c, levels in self.ordinals.items()
+        }
+        self.holds_chances = self.bits.kind == "probability"
+        is_array = self.schema is None or self.schema.layout["library"] == "numpy"
+        self.holds_numbers = is_array and set(self.kinds) <= {"binary", "ordinal"}
+        self.ordered, self.sizes = None, self.groups.sizes
+        if state["as_bits"] and not self.groups.all_binary:
+            self.ordered = OrderedBits(self.groups, list(self.ordinals))
+            self.sizes, self.n_levels = self.ordered.sizes, 0
+            self.visible = Units.of_bits(self.sizes.sum())
+        self.starts = self.sizes.cumsum() - self.sizes
+        # A grouped unit is on for the values above its floor, up to its ceiling.
+        self._floors, self._ceilings = np.nextafter(self.codes, -np.inf), self.codes.copy()
+        owners = self.groups.categorical.columns.repeat(self.groups.categorical.sizes)
+        for column, levels in self.ordinals.items():
+            units = np.searchsorted(owners, column) + np.arange(levels.size)
+            self._floors[units], self._ceilings[units] = levels.edges[:-1], levels.edges[1:]
+
+    @classmethod
+    def of_bits(cls, bits: BinaryCoding, n_columns: int) -> "Columns":
+        state: dict[str, Any] = dict.fromkeys(("centres", "scales", "codes"), np.zeros(0))
+        state |= {"ordinals": [], "couplings": None, "schema": None, "as_bits": False}
+        kinds = np.full(n_columns, BINARY)
+        return cls(state | {"kinds": kinds, "bits": bits._asdict(), "reading": "bits"})
+
+    @classmethod
+    def fit(
+        cls,
+        wanted: list[str],
+        binarize: Any,
+        X: Matrix,
+        weights: np.ndarray,
+        ranges: Ranges,
+        names: np.ndarray,
+        as_bits: bool,
+    ) -> "Columns":
+        rows, asked = np.flatnonzero(weights), np.array(wanted, object)
+        is_table = not set(wanted) <= {"binary", "skipped"}
+        asked[asked == "skipped"] = "categorical"
+        binary, gaussian, grouped, ordinal = (np.flatnonzero(asked == kind) for kind in KINDS)
+        if (empty := ranges.lows > ranges.highs).any():
+            warnings.warn(
+                f"Every value is missing in column {name_some(names[empty])}, so the model learns "
+                "nothing about it. Drop it, or supply some values.",
+                stacklevel=2,
+            )
+        bits, reading = BinaryCoding.fit(binarize, X, rows, binary, ranges)
+        with np.errstate(over="ignore", invalid="ignore"):
+            centres, scales = column_moments(X, rows, weights[rows], gaussian)
+        if not np.isfinite(scales).all():
+            huge = name_some(names[gaussian][~np.isfinite(scales)])
+            raise ValueError(f"The variance of column {huge} overflows. Scale it down.")
+        constant = (ranges.lows >= ranges.highs)[gaussian] | (scales == 0)
+        scales[constant] = np.maximum(abs(centres[constant]), 1)
+        found = zip(column_values(X, rows, grouped), names[grouped], strict=True)
+        codes = dict(zip(grouped, (_check_codes(*each, len(rows)) for each in found), strict=True))
+        state = _fit_ordinals(X, weights, ordinal, as_bits)
+        codes |= {c: np.arange(cells["levels"][-1] + 1.0) for c, cells in state["ordinals"]}
+        kinds = np.where(asked == "gaussian", GAUSSIAN, BINARY)
+        kinds[list(codes)] = [len(group) for group in codes.values()]
+        state |= {"kinds": kinds, "bits": bits._asdict(), "centres": centres, "scales": scales}
+        state |= {"schema": None, "as_bits": as_bits}
+        state["reading"] = "table" if is_table and reading != "counts" else reading
+        return cls(state | {"codes": np.concatenate([np.zeros(0), *map(codes.get, sorted(codes))])})
+
+    @property
+    def kinds(self) -> list[str]:
+        names = {BINARY: "binary", GAUSSIAN: "gaussian"}
+        found = [names.get(kind, "categorical") for kind in self.groups.kinds.tolist()]
+        special = dict.fromkeys(self.ordinals, "ordinal")
+        special |= dict.fromkeys(self.schema.skipped if self.schema else (), "skipped")
+        return [special.get(column, kind) for column, kind in enumerate(found)]
+
+    def units_of(self, column: int) -> slice:
+        return slice(int(self.starts[column]), int(self.starts[column] + self.sizes[column]))
+
+    def lateral(self, n_more_units: int) -> Lateral | None:
+        if self.state["couplings"] is None:
+            return None
+        scores, groups = np.zeros((self.visible.n_units + n_more_units, len(self.ordinals))), []
+        for k, (column, levels) in enumerate(self.ordinals.items()):
+            groups.append(self.starts[column] + np.arange(levels.size))
+            scores[groups[-1], k] = levels.scores
+        return Lateral(np.array(list(self.ordinals)), groups, scores, self.state["couplings"])
+
+    def with_rule(self, binarize: Any, X: Matrix, ranges: Ranges) -> "Columns":
+        """The same units, with the binary columns coded afresh."""
+        every, binary = np.arange(X.shape[0]), self.groups.binary.columns
+        bits = BinaryCoding.fit(binarize, X, every, binary, ranges)[0]
+        return Columns(self.state | {"bits": bits._asdict()})
+
+    def codes_of(self, column: int) -> np.ndarray:
+        groups = self.groups.categorical
+        first = groups.starts[np.searchsorted(groups.columns, column)]
+        return self.codes[first : first + self.groups.sizes[column]]
+
+    def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
+        """Unit values, with NaN at the gaps. ``graded`` keeps what the binary columns' cut loses."""
+        if self.groups.all_binary:
+            return self.bits.encode(rows, dtype, graded)
+        rows, units = as_dense(rows), self.groups
+        binary, gaussian, groups = units.binary, units.gaussian, units.categorical
+        on = np.zeros((len(rows), 0), dtype)
+        if len(groups.columns):
+            cells = rows[:, groups.columns].astype(np.float64).repeat(groups.sizes, axis=1)
+            flags = (cells > self._floors) & (cells <= self._ceilings)
+            on = flags.astype(dtype)
+            if np.count_nonzero(flags) < len(rows) * len(groups.columns):
+                known = np.logical_or.reduceat(flags, groups.starts, axis=1)
+                on[~known.repeat(groups.sizes, axis=1)] = np.nan
+        out = on
+        if len(groups.columns) < len(units.kinds):
+            parts = (
+                self.bits.encode(rows[:, binary.columns], dtype, graded),
+                (rows[:, gaussian.columns] - self.centres) / self.scales,
+                on,
+            )
+            order = np.concatenate([binary.units, gaussian.units, groups.units]).argsort()
+            out = np.hstack(parts, dtype=dtype, casting="unsafe").take(order, axis=1)
+        return self.ordered.from_groups(out) if self.ordered else out
+
+    def log_jacobians(self, rows: np.ndarray) -> np.ndarray:
+        """For each cell, what turns a density of unit values into one in the user's units."""
+        out, gaussian = np.zeros(rows.shape), self.groups.gaussian.columns
+        out[:, gaussian] = ~np.isnan(rows[:, gaussian]) * -np.log(self.scales)
+        for column, levels in self.ordinals.items():
+            out[:, column] = levels.log_densities(rows[:, column].astype(np.float64))
+        return out
+
+    def possible(self, numbers: np.ndarray) -> np.ndarray:
+        """The nearest values that a table's binary and ordinal columns can take."""
+        out, binary = numbers.copy(), self.groups.binary.columns
+        if self.reading == "table":
+            out[:, binary] = self.bits.decode_means(self.bits.encode(out[:, binary], float, False))
+        for column, levels in self.ordinals.items():
+            out[:, column] = levels.possible(out[:, column])
+        return out
+
+    def chances(self, means: np.ndarray, column: int) -> np.ndarray:
+        """Of a column's levels or codes, or of off and on."""
+        own = self._group(self.ordered.to_groups(means) if self.ordered else means, column)
+        return np.hstack([1 - own, own]) if self.groups.kinds[column] == BINARY else own
+
+    def _group(self, values: np.ndarray, column: int) -> np.ndarray:
+        return values[:, self.groups.starts[column] :][:, : self.groups.sizes[column]]
+
+    def decode_states(
+        self, states: np.ndarray, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """With ``rng`` an ordinal column's values are drawn from within its levels."""
+        if self.groups.all_binary:
+            return self.bits.decode_bits(states)
+        return self._decode(self.ordered.to_groups(states, rng) if self.ordered else states, rng)
+
+    def decode_fills(self, means: np.ndarray) -> np.ndarray:
+        """As ``decode_means``, with the likelier value of each binary column."""
+        bits, means = self.starts[self.groups.binary.columns], means.copy()
+        means[:, bits] = means[:, bits] > 0.5
+        return self.decode_states(means)
+
+    def decode_means(self, means: np.ndarray) -> np.ndarray:
+        """Expected values, but the likeliest of some codes, and a possible value of some levels."""
+        return self._decode(self.ordered.to_groups(means) if self.ordered else means, None)
+
+    def _decode(self, means: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        binary, gaussian, groups = self.groups.binary, self.groups.gaussian, self.groups.categorical
+        out = np.empty((len(means), len(self.groups.kinds)))
+        out[:, binary.columns] = self.bits.decode_means(means[:, binary.units].astype(np.float64))
+        out[:, gaussian.columns] = self.centres + self.scales * means[:, gaussian.units]
+        if len(groups.columns):
+            out[:, groups.columns] = self.codes[groups.positions(means[:, groups.units])]
+        for column, levels in self.ordinals.items():
+            chances = self._group(means, column)
+            out[:, column] = (
+                levels.draw(chances.argmax(axis=1), rng) if rng else levels.best(chances)
+            )
+        return out

@@ -1,0 +1,1 @@
+"""The cells of a data frame to numbers, and back."""

@@ -1,0 +1,136 @@
+"""Brings a stored estimator to today's format. Nothing else knows the old ones.
+
+Each step replaces attributes, and gives a new parameter the value that keeps the old answers.
+"""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skbm._columns.tables import writing
+from skbm._training.clusters import modes_of_chains
+
+State = dict[str, Any]
+_IMPUTER_PARAMETERS = {
+    "n_models": 5,
+    "visible": "auto",
+    "missing_values": np.nan,
+    "add_indicator": False,
+    "keep_empty_features": None,
+    "verbose": 0,
+}
+
+
+def _learner_from_1(old: State, base: np.ndarray) -> State:
+    """Format 1 kept an RBM's chains as hidden units, and a graph's ladders as packed words."""
+    new = {name: value for name, value in old.items() if name != "watch"}
+    if "precision_moments" in new:
+        new["own_moments"] = new.pop("precision_moments")
+    if "chains" in new:
+        visible = base[: -new["chains"].shape[1]]
+        new["chains"] = np.hstack([np.tile(visible > 0, (len(new["chains"]), 1)), new["chains"]])
+        new["ladder_base"] = np.concatenate([visible, new["ladder_base"]])
+        new["betas"] = new["betas"].astype(np.float64)
+    solver = new.pop("solver", {})
+    if "ladders" in solver:
+        group, lane = np.divmod(np.arange(len(solver["chains"])), 32)
+        bits = solver["ladders"][group, :, : len(base)] >> lane[:, None, None] & 1
+        new["chains"] = bits.reshape(-1, len(base)).astype(bool)
+        new["betas"], new["ladder_base"] = solver["betas"], solver["base"]
+    elif "chains" in solver:
+        new["chains"] = solver["chains"].astype(bool)
+    return new
+
+
+def _from_1(state: State) -> None:
+    if "_training" in state:
+        learner = _learner_from_1(state["_training"]["learner"], state["_base"])
+        state["_training"] = state["_training"] | {"learner": learner}
+        state["_binarize"] = np.ravel(state["binarize"]).tolist()
+    if "sample_posterior" in state:
+        state |= _IMPUTER_PARAMETERS
+    if "_fields" in state:
+        models = [] if state["estimator_"] is None else [state["estimator_"]]
+        seeds = dict(models[0]._seeds) if models else {}
+        state |= {
+            "estimators_": models,
+            "_seeds": seeds,
+            "_zeroed": [],
+            "_dropped": [],
+            "_flagged": [],
+        }
+
+
+def _field_from_2(field: State, dtype: Any = None) -> State:
+    """Times were written in the zone of their column's dtype, and with no type of their own."""
+    zoned = ", " in dtype if isinstance(dtype, str) else "'time_zone': '" in str(dtype)
+    form = {"zone": 0.0} if zoned and field.get("type") == "time" else {}
+    number = int if field.get("whole") else float
+    ends = {"range": list(map(number, field["range"]))} if "range" in field else {}
+    return {"type": "number", "form": form} | field | ends
+
+
+def _layout_from_2(layout: State) -> State:
+    """It named narwhals' dtypes for polars and pyarrow."""
+    if layout["library"] in ("numpy", "pandas"):
+        return layout
+    dtypes = (getattr(nw, kind)(**options) for kind, options in layout["dtypes"])
+    columns = {
+        name: nw.new_series(
+            name, [], None if dtype == nw.Unknown else dtype, backend=layout["library"]
+        )
+        for name, dtype in zip(layout["names"], dtypes, strict=True)
+    }
+    empty = nw.from_dict(columns, backend=layout["library"]).to_native()
+    return writing.describe(empty, [False] * len(columns))
+
+
+def _coding_from_2(coding: State) -> State:
+    new: State = {"ordinals": [], "couplings": None, "schema": None, "as_bits": False} | coding
+    if schema := coding.get("schema"):
+        dtypes = schema["layout"].get("dtypes", [None] * len(schema["fields"]))
+        fields = list(map(_field_from_2, schema["fields"], dtypes))
+        new["schema"] = schema | {"fields": fields, "layout": _layout_from_2(schema["layout"])}
+    return new | {"reading": "table" if coding["kinds"].any() else "bits"}
+
+
+def _from_2(state: State, name: str) -> None:
+    if "_coding" in state:
+        state["_coding"] = _coding_from_2(state["_coding"])
+    if "_fields" in state:
+        state["_fields"] = list(map(_field_from_2, state["_fields"]))
+    if "binarize" not in state:
+        return
+    fitted = "_coding" in state
+    state.setdefault("visible", "binary")
+    if not fitted or state["_coding"]["schema"]:  # "binary" then stood for "auto"
+        state["visible"] = (
+            "auto" if np.array_equal(state["visible"], "binary") else state["visible"]
+        )
+    if name != "RBMClassifier":
+        state["passthrough"] = False if fitted else "auto"
+    if name == "RBM":
+        asked = [state[each] for each in ("optimizer", "learning_rate")]
+        for_features = asked == ["auto", "auto"] and state.get("optimizer_") == "sgd"
+        state["objective"] = "features" if for_features else "likelihood" if fitted else "auto"
+        if asked[0] == "auto" and asked[1] != "auto":
+            state["optimizer"] = "sgd"
+        if for_features:
+            state["_coding"]["reading"] = "grey"
+    if fitted:
+        state["objective_"] = state.get("objective", "likelihood")
+        state["_n_hidden"], state["_encoder"] = state.pop("_n_features_out"), {"passthrough": None}
+
+
+def migrate(estimator: Any, found: int) -> None:
+    state = vars(estimator)
+    if found < 2:
+        _from_1(state)
+    if found < 3:
+        known = (cls.__name__ for cls in type(estimator).__mro__ if cls.__module__ == "skbm")
+        _from_2(state, next(known))
+    if found < 3 and "_training" in state and "modes" not in state["_training"]:
+        model = estimator._model_alone()
+        modes = modes_of_chains(model, state["_training"]["learner"]).state()
+        state["_training"] = state["_training"] | {"modes": modes}

@@ -1,0 +1,276 @@
+"""Every "auto", as a few formulas in the size of the work. No later step decides anything."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skbm._algorithms.schedule import Schedule
+from skbm._kernels.isa import ADAM_DECAYS
+from skbm._training.request import Request
+from skbm._utils.checks import check_size
+
+MEAN_UPDATE = 0.05  # the hidden units' running means cover some 20 batches
+_TEMPERING_LEVELS = 16
+_TEMPERING_ROUNDS = 2  # one for the even pairs and one for the odd
+_CHEAP_STEPS = 5e8  # updates times weights: about a second
+_PUZZLE_WIDTH = 16  # a few rows so narrow may state a whole rule, such as parity
+_WEAK_PENALTY = 3e-4
+_MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with chains
+_WIDEST_FOR_CHAINS = 4300  # Potts units, or 200 amino acids: more take the best part of an hour
+
+
+class Workload(NamedTuple):
+    """The figures of the rows that a plan depends on."""
+
+    reading: str  # "bits", "grey", "counts" or "table"
+    holds_numbers: bool  # whether X is an array of plain numbers
+    n_rows: int
+    n_effective: float  # rows seen so far, counting a weight as that many repeats
+    n_visible: int
+    n_columns: float  # of which four categories or levels make one
+    n_gaussian: int
+    n_levels: int  # of all the ordinal columns
+    entropy: float  # of independent columns, in nats: how much there is to overfit
+    apart: float  # the share of the rows that chains cannot reach from the main cluster
+    has_gaps: bool
+    n_classes: int
+    labelled: float  # the share of the rows
+    varies: bool  # whether any column does
+    streaming: bool  # one pass of partial_fit
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    objective: str
+    solver: str
+    optimizer: str
+    learning_rate: float
+    batch_size: int
+    n_iter: int
+    n_sweeps: int
+    n_chains: int
+    alpha: float
+    cooling: float = 1.0  # the last share of the run, over which the rate falls to zero
+    streaming: bool = False
+    usual_n_iter: int = 1
+    n_hidden: int = 0
+    n_classes: int = 0
+    sparsity: float = 0.0
+    generative: float = 1.0  # the weight of log p(x, y), or of log p(x) if there is no label
+    discriminative: float = 0.0  # the weight of log p(y | x)
+    weighs_modes: bool = False  # whether modes that chains cannot cross between get weights
+    finishes: bool = False  # whether the fit ends by correcting the modes' shares
+    pretrains: bool = False
+    activation: str = "logistic"
+    passthrough: bool = False
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.request.schedule
+
+    @property
+    def n_temperatures(self) -> int:
+        return _TEMPERING_LEVELS if self.solver == "tempering" else 1
+
+    @property
+    def l1(self) -> float:
+        return self.alpha * self.request.l1_ratio
+
+    @property
+    def l2(self) -> float:
+        return self.alpha - self.l1
+
+    @property
+    def sparsity_cost(self) -> float:
+        return 0.0 if not self.sparsity else 0.1 if self.discriminative else 1.0
+
+    def corrections(self, updates: np.ndarray) -> np.ndarray | float:
+        """Adam's bias correction."""
+        if self.optimizer != "adam":
+            return 1.0
+        momentum, power = ADAM_DECAYS
+        return np.sqrt(1 - power ** (updates + 1)) / (1 - momentum ** (updates + 1))
+
+
+def _or(asked: Any, automatic: Any) -> Any:
+    return automatic if asked is None else asked
+
+
+def _ramp(value: float, start: float, end: float) -> float:
+    """From 0 to 1, in place of a threshold."""
+    return float(np.clip((value - start) / (end - start), 0, 1))
+
+
+def count_hidden(request: Request, reading: str) -> int:
+    """Where no column is passed through, the hidden units alone must carry the features."""
+    return _or(request.n_hidden, 64 if reading in ("grey", "counts") else 8)
+
+
+def _objective(request: Request, work: Workload) -> str:
+    for_features = work.reading in ("grey", "counts") or (
+        work.reading == "table" and work.holds_numbers
+    )
+    return request.objective or ("features" if for_features else "likelihood")
+
+
+def _solver(request: Request, n_units: int) -> str:
+    small = request.family == "graph" and n_units <= _MOST_FOR_EXACT
+    return request.solver or ("anneal" if request.schedule else "exact" if small else "pcd")
+
+
+def _pace(
+    request: Request, objective: str, solver: str, adam: bool, n_hidden: int, work: Workload
+) -> tuple[float, float, float]:
+    """The batch size, the number of updates and the learning rate."""
+    if solver == "exact":
+        return min(work.n_rows, 20_000), 1000, 0.1
+    if solver == "pseudolikelihood":  # noise would keep an L1 penalty from leaving exact zeros
+        return min(work.n_rows, 2**24 / work.n_visible), 400, 0.1
+    patience = 200 if solver == "cd" else 100  # chains that restart learn tight constraints slowly
+    n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
+    if work.n_visible > _PUZZLE_WIDTH or work.n_rows < 3:  # few rows teach little
+        n_updates = min(n_updates, patience * max(work.n_effective / 10, 1))
+    # A model far larger than its table has learnt the rows by heart after so many epochs.
+    n_weights = work.n_visible * max(n_hidden, 1)
+    n_updates = min(n_updates, max(_CHEAP_STEPS / n_weights, 100 * math.ceil(work.n_rows / 64)))
+    if work.n_levels and work.n_classes:  # labels are learnt by heart long before rows are
+        n_updates = min(n_updates, max(n_updates / 5, 2000))
+    # At an RBM's rate, ladders lag, and a deep machine digs modes that its chains never find.
+    caution = 0.5 if solver == "tempering" or request.family == "deep" else 1
+    if objective == "features" and not adam:
+        n_updates = min(max(1.6 * min(n_updates, 2000), work.n_rows / 2), 30_000)
+        return 32, n_updates, min(30 / work.entropy, 1.1) * min(16 / n_hidden**0.5, 1)
+    if not adam:
+        return 10, 4 * n_updates, 0.05 * caution
+    n_updates /= 10 if objective == "features" else 1
+    return 64, n_updates, min(0.18 / math.sqrt(work.n_visible + n_hidden), 0.05) * caution
+
+
+def _penalty(objective: str, adam: bool, weights: tuple[float, float], work: Workload) -> float:
+    if objective == "features" and not adam:
+        return 5e-6 * work.entropy * np.clip(1000 / work.n_effective, 1, 5)
+    noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_columns, 1.4) ** 1.5
+    alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
+    alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
+    each_row = 1.2 if work.n_levels else 0.1  # a level is seldom on, and soon learns its few rows
+    return weights[0] * alpha + each_row / max(work.n_effective, 100) if weights[1] else alpha
+
+
+def _free_phase(
+    request: Request, objective: str, solver: str, adam: bool, alpha: float, work: Workload
+) -> tuple[float, float]:
+    """The chains for each row of a batch, and their sweeps."""
+    if solver == "tempering":
+        return 1, _TEMPERING_ROUNDS
+    if objective == "features":
+        return 0.5, np.clip(100 / work.entropy, 2, 3)
+    if not adam or objective in ("hybrid", "discriminative"):
+        return 0.5, 1
+    # Chains mix slowly beside separate clusters, in depth, and in wide rows with large weights.
+    weak = _ramp(alpha, 1.2 * _WEAK_PENALTY, _WEAK_PENALTY)
+    slow = max(_ramp(work.apart, 0.03, 0.05), request.family == "deep")
+    if work.n_levels:
+        n_sweeps = 6 + 4 * _ramp(work.n_rows, 900, 1100)
+    else:
+        slow = max(slow, weak * _ramp(work.n_columns, 100, 110))
+        n_sweeps = 6 + weak * np.clip(work.n_columns / 7 - 6, 0, 9)
+    return (1 + slow) / 2, n_sweeps + slow * (10 + 2 * weak - n_sweeps)
+
+
+def _term_weights(request: Request, objective: str, work: Workload) -> tuple[float, float]:
+    """The discriminative term is a mean over the labelled rows alone."""
+    if objective not in ("hybrid", "discriminative"):
+        return 1.0, 0.0
+    generative = min(3 / (work.n_effective * (work.labelled or 1) + 1) ** 0.5, 1.0)
+    needed = objective == "hybrid" or work.has_gaps  # only a model of X can fill them
+    return needed * _or(request.generative_weight, generative), 1 / (work.labelled or 1)
+
+
+def make_plan(request: Request, work: Workload) -> Plan:
+    n_hidden, objective = count_hidden(request, work.reading), _objective(request, work)
+    solver = _solver(request, work.n_visible + n_hidden)
+    # Adam magnifies the noise of cells that are seldom on, which features do not need.
+    plain_steps = objective == "features" and work.reading != "table"
+    optimizer = request.optimizer or ("sgd" if plain_steps else "adam")
+    adam, weights = optimizer == "adam", _term_weights(request, objective, work)
+
+    usual_batch, n_updates, rate = _pace(request, objective, solver, adam, n_hidden, work)
+    batch_size = _or(request.batch_size, math.ceil(usual_batch))
+    usual_n_iter = math.ceil(n_updates / math.ceil(work.n_rows / batch_size)) if work.varies else 1
+    alpha = _penalty(objective, adam, weights, work)
+    if solver == "pseudolikelihood" and request.l1_ratio:
+        # Just above the largest gradient that chance gives an absent edge.
+        alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
+    alpha = float(_or(request.alpha, alpha))
+    per_row, n_sweeps = _free_phase(request, objective, solver, adam, alpha, work)
+    n_chains = math.ceil(np.clip(per_row * batch_size, min(batch_size, 16), 256))
+    n_chains = min(batch_size, work.n_rows) if solver == "cd" else _or(request.n_chains, n_chains)
+    rich = objective == "features" and not adam and work.entropy > 60  # simpler rows gain nothing
+    cools = request.learning_rate_schedule == "linear" and not work.streaming
+    plan = Plan(
+        request=request,
+        objective=objective,
+        solver=solver,
+        optimizer=optimizer,
+        learning_rate=float(_or(request.learning_rate, rate)),
+        batch_size=batch_size,
+        n_iter=1 if work.streaming else _or(request.n_iter, usual_n_iter),
+        n_sweeps=_or(request.n_sweeps, math.ceil(n_sweeps)),
+        n_chains=n_chains,
+        alpha=alpha,
+        cooling=float(cools),
+        streaming=work.streaming,
+        usual_n_iter=usual_n_iter,
+        n_hidden=n_hidden,
+        n_classes=work.n_classes,
+        sparsity=_or(request.sparsity, 0.12 * rich),
+        generative=weights[0],
+        discriminative=weights[1],
+        weighs_modes=solver == "pcd" and adam and objective in ("likelihood", "generative"),
+        # Only a rate that has fallen to zero marks an end, and a plain step must stay plain.
+        finishes=cools
+        and (objective == "features" or (adam and solver in ("pcd", "cd") and weights[0] > 0)),
+        pretrains=not work.streaming and _or(request.pretrain, True),
+        activation=request.activation or "logistic",
+        passthrough=_or(request.passthrough, work.reading == "table"),
+    )
+    check_size(
+        16
+        * (n_chains * plan.n_temperatures + min(batch_size, work.n_rows))
+        * (work.n_visible + n_hidden),
+        f"Batches of {batch_size:,} rows and {n_chains:,} chains",
+        request.advice("Lower", "batch_size", "n_chains", "n_components") + ".",
+    )
+    return plan
+
+
+def make_potts_plan(request: Request, n_sites: int, n_units: int, n_effective: float) -> Plan:
+    """An epoch is one update. A rate of 0 stands for one that follows the data's curvature."""
+    solver = request.solver or ("pcd" if n_units <= _WIDEST_FOR_CHAINS else "pseudolikelihood")
+    # Against the whole log-likelihood. A site's noise adds up over its couplings, so it grows with
+    # them; samples need a lighter one, though under too light a one the chains lag the model.
+    if by_chains := solver == "pcd":
+        penalty, rate = 1 + (n_sites / 23) ** 1.5, 0.0
+        n_iter, n_chains = 2000, 1024 if n_sites < 100 else 512
+    else:
+        penalty, rate = 1 + (n_sites / 29) ** 2, float(np.clip(0.9 / n_sites, 0.005, 0.05))
+        n_iter, n_chains = 300 if n_sites < 100 else 200, 1024
+    n_chains = _or(request.n_chains, n_chains)
+    check_size(20.0 * n_chains * n_sites, f"n_chains={n_chains}", "Lower it.")
+    return Plan(
+        request=request,
+        objective="likelihood",
+        solver=solver,
+        optimizer="natural" if by_chains else "adam",
+        learning_rate=_or(request.learning_rate, rate),
+        batch_size=n_chains,
+        n_iter=_or(request.n_iter, n_iter),
+        n_sweeps=_or(request.n_sweeps, int(np.clip(n_sites / 8, 2, 20))),
+        n_chains=n_chains,
+        alpha=_or(request.alpha, penalty / n_effective),
+        cooling=1 / 3 if by_chains else 1 / 2,
+        finishes=by_chains,
+    )

@@ -1,0 +1,133 @@
+"""A Potts model's two learners: one follows the data alone, and one follows chains."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skbm._models.potts.statistics import agreement, new_triangle
+from skbm._models.potts.tiles import Tiles
+from skbm._training.loop import Curves, Horizon
+from skbm._training.plan import Plan
+from skbm._training.potts.optimisers import Adam, NaturalGradient
+from skbm._training.potts.trainer import PottsTrainer
+from skbm._utils.checks import check_size
+
+_POOLED = 10  # looks at the chains behind each Pearson correlation
+_PATIENCE = 3  # checks
+_LEAST_SLOPE = 0.9  # a correlation alone is near 1 as soon as the pattern is right, however faint
+_FRESH_SHARE = 0.1  # of training's sweeps
+_PROBE_ROWS = 256
+
+
+def check_memory(n_sequences: int, tiles: Tiles) -> float:
+    """The bytes of the pair sums, four triangles, the 16-bit table, and the sequences' copies."""
+    size = 14.0 * tiles.width**2 + 16.0 * n_sequences * tiles.n_sites
+    request = f"Fitting {tiles.n_sites:,} columns of {tiles.n_states} states"
+    check_size(size, request, "Fit one domain at a time, or drop the columns that are mostly gaps.")
+    return size
+
+
+def count_cycles(plan: Plan, tiles: Tiles) -> float:
+    n_sweeps = 5 + plan.n_sweeps * (plan.solver == "pcd")
+    return plan.n_iter * (plan.n_chains * n_sweeps * tiles.sweep_cost + 15 * tiles.width**2)
+
+
+class PottsLearner:
+    check_every = 50
+
+    def __init__(self, trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> None:
+        self.trainer, self.plan, self.rng, self.n_updates = trainer, plan, rng, 0
+        self._probe = trainer.symbols[trainer.draw_rows(_PROBE_ROWS, rng)]
+
+    def _step(self, rate: float) -> None:
+        raise NotImplementedError
+
+    def advance(self, done: int, horizon: Horizon) -> float:
+        rate, self.n_updates = self.plan.learning_rate * float(horizon.pace(done)), done + 1
+        self._step(rate)
+        self.trainer.workers.report(1, "update")
+        return rate
+
+    def measure(self) -> dict[str, float]:
+        scores = self.trainer.model().site_log_likelihoods(self._probe, self.trainer.workers)
+        loss = float(-scores.sum(axis=1).mean())
+        return {"update": self.n_updates, "train_loss": loss, "pearson": np.nan, "slope": np.nan}
+
+    def review(self, done: int, curves: Curves, horizon: Horizon) -> Horizon:
+        return horizon
+
+
+class FollowsData(PottsLearner):
+    """The pseudolikelihood, by Adam."""
+
+    def __init__(self, trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> None:
+        super().__init__(trainer, plan, rng)
+        self.adam = Adam(trainer, plan.alpha)
+
+    def _step(self, rate: float) -> None:
+        trainer, size = self.trainer, self.plan.batch_size
+        rows, shares = np.arange(len(trainer.shares)), trainer.shares
+        if len(rows) > size:
+            rows, counts = np.unique(trainer.draw_rows(size, self.rng), return_counts=True)
+            shares = counts / size
+        self.adam.ascend(trainer.pseudolikelihood_gradient(rows, shares), rate)
+
+
+class FollowsChains(PottsLearner):
+    """The likelihood, by persistent chains and a natural gradient."""
+
+    def __init__(self, trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> None:
+        self.natural = NaturalGradient(trainer, plan.alpha)
+        super().__init__(
+            trainer, replace(plan, learning_rate=plan.learning_rate or self.natural.rate), rng
+        )
+        self.chains = trainer.chains(plan.n_chains, rng)
+        self._pooled, self._n_pooled = new_triangle(trainer.tiles), 0
+
+    def _pool(self) -> None:
+        self.trainer.measured.add_connected(self._pooled, self.trainer.workers)
+        self._n_pooled += 1
+
+    def _agreement(self) -> tuple[float, float]:
+        pearson, slope = agreement(self.trainer.wanted, self._pooled)
+        slope, self._pooled[:], self._n_pooled = slope / self._n_pooled, 0, 0
+        return pearson, slope
+
+    def _step(self, rate: float) -> None:
+        self.chains.sweep(np.ones((self.plan.n_sweeps, 1)), self.trainer.workers)
+        self.natural.ascend(self.trainer.likelihood_gradient(self.chains.symbols()), rate)
+        if (
+            self.n_updates % (self.check_every // _POOLED) == 0
+            or self.n_updates == self.plan.n_iter
+        ):
+            self._pool()
+
+    def measure(self) -> dict[str, float]:
+        pearson, slope = self._agreement()
+        self.trainer.workers.show(f"Pearson {pearson:.3f}")
+        return super().measure() | {"pearson": pearson, "slope": slope}
+
+    def review(self, done: int, curves: Curves, horizon: Horizon) -> Horizon:
+        """It cools down once the chains reach the target, or get no nearer to the data."""
+        pearsons, slopes = np.array(curves["pearson"]), np.array(curves["slope"])
+        if done >= horizon.cools_at or len(pearsons) < 2 * _PATIENCE:
+            return horizon
+        misfits = 1 - 2 * slopes + (slopes / pearsons.clip(1e-3)) ** 2  # over the data's own square
+        earlier, recent = misfits[-2 * _PATIENCE :].reshape(2, -1).mean(axis=1)
+        target = self.plan.request.target_pearson
+        reached = pearsons[-1] >= target and slopes[-1] >= _LEAST_SLOPE
+        if not (reached or (target < 1 and recent > 0.98 * earlier)):
+            return horizon
+        n_checks = round(done / (1 - self.plan.cooling) / self.check_every)
+        return Horizon(done, min(horizon.ends_at, n_checks * self.check_every))
+
+    def fresh_pearson(self) -> float:
+        """Training chains can keep up with the data in a model whose equilibrium does not."""
+        trainer, chains = self.trainer, self.trainer.chains(self.plan.n_chains, self.rng)
+        spacing = int(_FRESH_SHARE * self.n_updates * self.plan.n_sweeps / (2 * _POOLED)) + 1
+        chains.sweep(np.ones((_POOLED * spacing, 1)), trainer.workers)
+        for _ in range(_POOLED):
+            chains.sweep(np.ones((spacing, 1)), trainer.workers)
+            trainer.likelihood_gradient(chains.symbols())
+            self._pool()
+        return self._agreement()[0]

@@ -1,0 +1,107 @@
+"""An estimator's parameters, checked. None stands for "auto", which ``plan.py`` resolves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from skbm._algorithms.schedule import Schedule
+from skbm._utils.checks import check_count, check_number, check_option, is_auto
+
+_SOLVERS = {
+    "layers": ("pcd", "cd", "tempering"),
+    "deep": ("pcd",),
+    "graph": ("exact", "anneal", "pcd", "tempering", "pseudolikelihood"),
+    "potts": ("pcd", "pseudolikelihood"),
+}
+
+
+def _one_of(*options: Any) -> Callable[[Any, str], Any]:
+    return partial(check_option, options=options)
+
+
+def _or_auto(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    return lambda value, name: None if is_auto(value) else check(value, name)
+
+
+def _schedule(pairs: Any, name: str) -> Schedule | None:
+    schedule = None if pairs is None else Schedule.from_pairs(pairs)
+    if schedule and not (schedule.n_sweeps and schedule.at(schedule.ends[-1:] - 1)[0] == 1):
+        raise ValueError(
+            f"{name} must end with sweeps at temperature 1, where the model is defined. Add a "
+            "stage such as (1.0, 10)."
+        )
+    return schedule
+
+
+_flag, _share = _one_of(False, True), partial(check_number, high=1, closed="neither")
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "optimizer": _or_auto(_one_of("auto", "adam", "sgd")),
+    "learning_rate": _or_auto(partial(check_number, closed="neither")),
+    "learning_rate_schedule": _one_of("linear", "constant"),
+    "batch_size": _or_auto(check_count),
+    "n_iter": _or_auto(check_count),
+    "n_sweeps": _or_auto(check_count),
+    "n_chains": _or_auto(check_count),
+    "alpha": _or_auto(check_number),
+    "l1_ratio": partial(check_number, high=1, closed="both"),
+    "sparsity": _or_auto(lambda value, name: 0.0 if value is None else _share(value, name)),
+    "schedule": _schedule,
+    "generative_weight": _or_auto(check_number),
+    "dropout": partial(check_number, high=1),
+    "early_stopping": _flag,
+    "validation_fraction": _share,
+    "warm_start": _flag,
+    "pretrain": _or_auto(_one_of("auto", False, True)),
+    "activation": _or_auto(_one_of("auto", "logistic", "rectified")),
+    "passthrough": _or_auto(_one_of("auto", False, True)),
+    "target_pearson": partial(check_number, high=1, closed="right"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The defaults are for an estimator that lacks the parameter."""
+
+    family: str  # a key of _SOLVERS
+    n_hidden: int | None
+    names: frozenset[str] = frozenset()  # of the estimator's parameters, for advice
+    objective: str | None = "likelihood"
+    solver: str | None = None
+    optimizer: str | None = None
+    learning_rate: float | None = None
+    learning_rate_schedule: str = "linear"
+    batch_size: int | None = None
+    n_iter: int | None = None
+    n_sweeps: int | None = None
+    n_chains: int | None = None
+    alpha: float | None = None
+    l1_ratio: float = 0.0
+    sparsity: float | None = 0.0
+    schedule: Schedule | None = None
+    generative_weight: float | None = None
+    dropout: float = 0.0
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    warm_start: bool = False
+    pretrain: bool | None = False
+    activation: str | None = "logistic"
+    passthrough: bool | None = False
+    target_pearson: float = 1.0
+
+    @classmethod
+    def of(
+        cls, family: str, n_hidden: int | None, params: dict[str, Any], *objectives: str
+    ) -> Self:
+        checks = _CHECKS | {
+            "solver": _or_auto(_one_of("auto", *_SOLVERS[family])),
+            "objective": _or_auto(_one_of(*objectives))
+            if "auto" in objectives
+            else _one_of(*objectives),
+        }
+        checked = {name: checks[name](params[name], name) for name in params if name in checks}
+        return cls(family, n_hidden, frozenset(params), **checked)
+
+    def advice(self, verb: str, *names: str) -> str:
+        """Such as "raise n_iter or alpha", with only the parameters that the estimator has."""
+        return f"{verb} {' or '.join(name for name in names if name in self.names)}"
