@@ -149,7 +149,7 @@ def gaussian(_: Path) -> Iterator[Row]:
     models = {
         "Diagonal Gaussian": GaussianMixture(covariance_type="diag", reg_covar=1e-9),
         "Gaussian RBM": RBM(visible="gaussian", random_state=0),
-        "RBM, ordinal units": RBM(visible="auto", random_state=0),
+        "RBM, ordinal units": RBM(objective="likelihood", random_state=0),
         "GaussianMixture, size chosen by CV": GridSearchCV(
             GaussianMixture(random_state=0), {"n_components": [1, 2, 3, 4]}
         ),

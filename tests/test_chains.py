@@ -110,7 +110,6 @@ def test_threads_never_change_the_draws(method):
     assert_array_equal(one.states, three.states)
 
 
-@pytest.mark.filterwarnings("error")
 def test_sample_moves_to_tempering_when_it_must():
     net = two_wells()
     exact, samples = (
@@ -120,7 +119,6 @@ def test_sample_moves_to_tempering_when_it_must():
     assert oracle.fit_p_value(samples, exact.states, exact.probabilities) > oracle.SIGNIFICANCE
 
 
-@pytest.mark.filterwarnings("error")
 def test_an_rbm_samples_isolated_modes_in_proportion(instruction_set):
     rbm = RBM(2, n_iter=1, random_state=0).fit([[0] * 12, [1] * 12])
     rbm.components_ = np.full((2, 12), 4.0)

@@ -123,9 +123,9 @@ def test_any_kind_of_column():
             "c": rng.poisson(1 + 9 * kind),
         }
     )
-    model = DeepBoltzmannMachine((8, 3), visible={"b": "gaussian"}, n_iter=200, random_state=0).fit(
-        X
-    )
+    model = DeepBoltzmannMachine(
+        (8, 3), visible={"b": "gaussian"}, alpha=1e-4, n_iter=600, random_state=0
+    ).fit(X)
     assert (model.complete(X.assign(a=None)).a == X.a).mean() > 0.95
-    assert_allclose(model.sample(1000).b.mean(), X.b.mean(), atol=8)
-    assert_allclose(model.variances_, 25, rtol=1)
+    assert_allclose(model.sample(1000).b.mean(), X.b.mean(), atol=5)
+    assert_allclose(model.variances_, 25, rtol=0.15)

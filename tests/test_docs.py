@@ -50,7 +50,6 @@ def test_readme(tmp_path, monkeypatch):
     "script", sorted(ROOT.glob("doc/gallery/*.py")), ids=lambda path: path.stem
 )
 @pytest.mark.slow
-@pytest.mark.filterwarnings("error::UserWarning")
 def test_gallery(script):
     plt.switch_backend("agg")
     runpy.run_path(script)

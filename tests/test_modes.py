@@ -135,8 +135,10 @@ def test_a_stream_learns_of_a_cluster_that_comes_late():
 def test_wrong_shares_are_reported_with_a_remedy():
     rbm = RBM(13, random_state=0).fit(X)
     rbm.intercept_visible_ += 0.15 * (PROTOTYPES[1] * 1.0 - PROTOTYPES[0])
-    with pytest.warns(ConvergenceWarning, match=r"holds \d+% of the training rows.*solver='auto'"):
-        rbm.set_params(warm_start=True, solver="pcd", optimizer="adam", learning_rate=1e-9).fit(X)
+    with pytest.warns(
+        ConvergenceWarning, match=r"holds \d+% of the training rows.*optimizer='adam'"
+    ):
+        rbm.set_params(warm_start=True, optimizer="sgd", learning_rate=1e-9, n_iter=200).fit(X)
 
 
 @pytest.mark.parametrize("model", [RBM(30), BoltzmannClassifier(RBM(30))], ids=repr)

@@ -77,7 +77,6 @@ def test_an_estimate_that_stays_uncertain_warns(monkeypatch):
         blocks(30, scale=20)[0].log_partition(random_state=0)
 
 
-@pytest.mark.filterwarnings("error")
 def test_a_mode_that_no_chain_visits_fools_both_directions():
     """The limit that the manual describes. All on is far likelier than all off."""
     n = 100

@@ -67,8 +67,8 @@ def test_every_released_format_still_opens(number):
     assert set(cases) == set([FIRST_NAMES, SECOND_NAMES, NAMES][number - 1])
     for name, (model, X, y, expected) in cases.items():
         # Chains' draws and float32 sums differ between instruction sets.
-        slack = {"blended": 0.3, "deep": 1e-3, "patches": 1e-3, "table": 0.5}.get(name, 0)
-        assert_allclose(answers(model, X), expected, atol=slack)
+        slack = {"blended": 0.1, "deep": 1e-3, "patches": 1e-3}.get(name, 0)
+        assert_allclose(answers(model, X), expected, atol=slack, rtol=1e-6)
         if hasattr(model, "partial_fit"):
             later = answers(model.partial_fit(X, y), X)
             assert np.isfinite(later).all()

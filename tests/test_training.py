@@ -111,8 +111,8 @@ def two_far_modes():
 def test_weights_and_tempering_learn_isolated_modes_that_defeat_plain_chains(model):
     X = two_far_modes()  # the truth scores -1.72
     plain, auto, tempered = (
-        clone(model).set_params(solver=solver, random_state=0).fit(X)
-        for solver in ("pcd", "auto", "tempering")
+        clone(model).set_params(random_state=0, **params).fit(X)
+        for params in ({"optimizer": "sgd"}, {}, {"solver": "tempering"})
     )
     assert min(auto.score(X), tempered.score(X)) > -2.3 > plain.score(X)
 

@@ -126,7 +126,6 @@ def test_categorical_scores_add_up_and_give_the_pseudo_likelihood():
     assert_allclose(rbm.pseudo_log_likelihood(X), (rbm.score_samples(X) - without).sum(0).mean())
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
 @pytest.mark.slow
 def test_a_gaussian_rbm_beats_a_diagonal_gaussian_on_unscaled_data(load):

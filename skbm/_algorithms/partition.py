@@ -21,7 +21,8 @@ MAX_STEPS = 128_000
 EVEN_WEIGHTS = 0.8  # their standard deviation over their mean
 MOST_WALKS = 4096
 MAX_COST = 5e10  # of all the walks for one estimate: under 20 seconds on one thread
-TARGET_STDERR = 0.03  # below the sampling error of most test sets
+TARGET_STDERR = 0.03
+SCORE_STDERR = 0.1  # about the sampling error of a mean over a thousand rows
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,13 @@ def longer_walks(
 
 
 def estimate_log_partition(
-    model: Model, rng: np.random.Generator, workers: Workers
+    model: Model, rng: np.random.Generator, workers: Workers, target: float = TARGET_STDERR
 ) -> LogPartition:
     """Lengthens the walk until its error is small and the reverse walk agrees."""
     row, n_chains = blank_row(model), count_walks(model)
-    for walks, n_steps, last in longer_walks(model, row, n_chains, TARGET_STDERR, rng, workers):
+    for walks, n_steps, last in longer_walks(model, row, n_chains, target, rng, workers):
         value, stderr = (float(each[0]) for each in walks.log_totals())
-        if stderr <= TARGET_STDERR or last:
+        if stderr <= target or last:
             with workers.progress("Reverse AIS", n_steps, "sweep"):
                 back = walk_back(model, walks, n_steps, rng, workers).log_totals()
             reverse, reverse_stderr = -float(back[0][0]), min(back[1][0], TRUSTED_STDERR)
@@ -115,7 +116,11 @@ def estimate_log_partition(
 
 
 def log_partition(
-    model: Model, method: str, rng: np.random.Generator, workers: Workers
+    model: Model,
+    method: str,
+    rng: np.random.Generator,
+    workers: Workers,
+    target: float = TARGET_STDERR,
 ) -> LogPartition:
     check_option(method, "method", ("auto", "exact", "ais"))
     value = None if method == "ais" else model.exact_log_partition(workers)
@@ -127,7 +132,7 @@ def log_partition(
             f"{MAX_TERMS >> MAX_LISTED:,} units in all) and sums out the rest, which must share no "
             "edge. This model is past that limit; use method='ais'."
         )
-    return estimate_log_partition(model, rng, workers)
+    return estimate_log_partition(model, rng, workers, target)
 
 
 def rough_log_partition(

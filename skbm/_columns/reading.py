@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.columns import BITS_ALONE, Columns, Style
 from skbm._columns.numbers.kinds import choose_kinds, read_visible
 from skbm._columns.numbers.survey import Ranges, column_ranges, column_values, whole_range
 from skbm._columns.tables import fields, frames, writing
@@ -58,7 +58,7 @@ def read_first(
     sample_weight: Any,
     visible: Any,
     binarize: Any,
-    as_bits: bool,
+    style: Style,
     more_to_come: bool = False,
 ) -> tuple[Reading, np.ndarray, Columns]:
     """The numbers, the rows' weights, and a coding fitted to them."""
@@ -78,10 +78,10 @@ def read_first(
     ranges = column_ranges(numbers, rows)
     if not is_auto(binarize):
         wanted = [kind.replace("auto", "binary") for kind in wanted]
-    kinds = choose_kinds(wanted, numbers, rows, ranges, more_to_come and not as_bits)
-    if as_bits and "gaussian" in kinds:
+    kinds = choose_kinds(wanted, numbers, rows, ranges, more_to_come and style != BITS_ALONE)
+    if style == BITS_ALONE and "gaussian" in kinds:
         raise ValueError("This machine has no Gaussian units. Use 'ordinal' in visible, or an RBM.")
-    columns = Columns.fit(kinds, binarize, numbers, weights, ranges, names, as_bits)
+    columns = Columns.fit(kinds, binarize, numbers, weights, ranges, names, style)
     if schema:
         columns = Columns(columns.state | {"schema": schema._asdict()})
     return Reading(numbers, ranges), weights, columns

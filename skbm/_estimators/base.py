@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import rough_log_partition
 from skbm._columns.numbers.binary import check_binarize
-from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.columns import Columns, Style
 from skbm._columns.numbers.kinds import read_visible
 from skbm._columns.numbers.survey import column_ranges
 from skbm._columns.reading import Reading, check_coverage, read_again, read_first
@@ -26,7 +26,7 @@ from skbm._columns.validation import (
     naming_validation_rows,
 )
 from skbm._estimators.callbacks import VALIDATION_REQUESTS, HookArguments, hook_arguments
-from skbm._estimators.encoder import Encoder
+from skbm._estimators.encoder import LOGISTIC, Encoder
 from skbm._estimators.fitted import Attributes, Fitted
 from skbm._estimators.rows import Rows
 from skbm._estimators.stored import StoredEstimator
@@ -51,7 +51,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     __metadata_request__fit = VALIDATION_REQUESTS
     _WEIGHTS: tuple[str, ...]
     _SIZE = "n_components"  # the parameter that sets the hidden units
-    _BITS_ALONE = False  # whether it lacks the other kinds of visible unit
+    _style = Style()
     visible: Any
     binarize: Any
     early_stopping: bool
@@ -150,7 +150,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         return Columns(self._coding).kinds
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Such as "rbm0" for a hidden unit, and "rbm_age" or "rbm_city=Oslo" for a column's feature.
+        """Such as "rbm0" for a hidden unit, and "rbm_age" or "rbm_city=Oslo" for a column.
 
         Parameters
         ----------
@@ -176,7 +176,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         clock_seed, score_seed, sample_seed = check_seed(self.random_state).integers(2**62, size=3)
         return {
             "_coding": columns.state,
-            "_encoder": None,
+            "_encoder": LOGISTIC,
             "_binarize": np.ravel(self.binarize).tolist(),
             "_training": first_memory(int(clock_seed)),
             "_seeds": {"score": int(score_seed), "sample": int(sample_seed), "samples_drawn": 0},
@@ -245,7 +245,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 weights = check_sample_weight(sample_weight, reading.numbers.shape[0])
                 columns, start = self._continued(reading, request)
             else:
-                options = self.visible, self.binarize, self._BITS_ALONE, streaming
+                options = self.visible, self.binarize, self._style, streaming
                 reading, weights, columns = read_first(self, X, sample_weight, *options)
                 start = self._newborn(columns)
             run = Run(
@@ -280,12 +280,14 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         def grown(model: Model, memory: State) -> Attributes:
             return {
                 **start,
-                **self._write_weights(model, columns),
+                **self._write_weights(run.with_class_weights(model), columns),
                 **{name + "_": getattr(run.plan, name) for name in _RECORDED},
                 "history_": {name: start["history_"][name] + loop.curves[name] for name in CURVES},
                 "n_iter_": loop.n_iter,
                 "_base": model.base,
-                "_encoder": Encoder.fit(run.table, columns, run.plan, start["_encoder"]).state,
+                "_encoder": Encoder.fit(
+                    model, run.table, columns, run.plan, start["_encoder"]
+                ).state,
                 "_training": memory,
                 "_n_hidden": model.n_hidden,
                 "_log_z": {},

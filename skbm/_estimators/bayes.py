@@ -33,7 +33,7 @@ class BayesRule(ClassifierMixin):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Grey levels are read as they are, not cut. Gaps are summed over.
+            Grey levels are read as they are, not cut.
 
         Returns
         -------

@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.numbers.binary import check_binarize
-from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.columns import BITS_ALONE, COARSE_LEVELS, Columns
 from skbm._columns.reading import Reading, as_given, read_again, read_first
 from skbm._columns.validation import (
     all_or_nothing,
@@ -180,7 +180,11 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         count_threads(self.n_jobs)
         template._request()
         check_binarize(template.binarize)
-        options = template.visible, template.binarize, template._BITS_ALONE
+        options = (
+            template.visible,
+            template.binarize,
+            BITS_ALONE if template._style == BITS_ALONE else COARSE_LEVELS,
+        )
         reading, weights, columns = read_first(self, X, metadata["sample_weight"], *options)
         X = reading.numbers
         known = labels.read_labels(y, X.shape[0])[1]

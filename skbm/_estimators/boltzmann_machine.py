@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.columns import BITS_ALONE, Columns
 from skbm._estimators.connectivity import edges_for
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
@@ -79,7 +79,7 @@ class BoltzmannMachine(DensityEstimator):
     """
 
     _WEIGHTS = ("network_",)
-    _BITS_ALONE = True
+    _style = BITS_ALONE
 
     def __init__(
         self,

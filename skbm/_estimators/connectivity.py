@@ -12,7 +12,7 @@ _BYTES_PER_EDGE = 160
 
 
 def edges_for(connectivity: Any, sizes: np.ndarray, n_hidden: int) -> Edges:
-    """``sizes`` are the units of each column, which share its edges and are joined to each other."""
+    """``sizes`` are the units of each column, which share its edges and join each other."""
     n_visible = int(sizes.sum())
     n_units, n_masked = n_visible + n_hidden, len(sizes) + n_hidden
     if isinstance(connectivity, str):
@@ -28,8 +28,8 @@ def edges_for(connectivity: Any, sizes: np.ndarray, n_hidden: int) -> Edges:
     mask = as_square_csr(connectivity, "connectivity").astype(bool)
     if mask.shape[0] != n_masked:
         raise ValueError(
-            f"connectivity must have shape ({n_masked}, {n_masked}), for the {len(sizes)} columns of "
-            f"X and then the {n_hidden} hidden units; got {mask.shape}."
+            f"connectivity must have shape ({n_masked}, {n_masked}), for the {len(sizes)} columns "
+            f"of X and then the {n_hidden} hidden units; got {mask.shape}."
         )
     if (mask != mask.T).nnz:
         raise ValueError(

@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 from sklearn.utils import check_array
 
 from skbm._algorithms import gaps, sampling
+from skbm._algorithms.partition import SCORE_STDERR
 from skbm._columns.reading import as_given, with_fills
 from skbm._columns.validation import check_sample_weight
 from skbm._estimators import questions
@@ -86,7 +88,7 @@ class DensityEstimator(Estimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Grey levels are read as they are, not cut. Gaps are summed over.
+            Grey levels are read as they are, not cut. Probabilities sum over missing cells.
 
         Returns
         -------
@@ -96,9 +98,9 @@ class DensityEstimator(Estimator):
         fitted, rows = self._read(X)
         model, order = fitted.model, self._hidden_order(fitted.model)
         out = rows.map(
-            lambda values: model.hidden_means(values)[:, order],
-            lambda values: gaps.hidden_means(model, values)[:, order],
-            fitted.costs,
+            lambda values: fitted.hidden_features(values)[:, order],
+            lambda values: fitted.hidden_features(values, has_gaps=True)[:, order],
+            (fitted.costs[0],) * 2 if fitted.encoder.rectifier else fitted.costs,
             (model.n_hidden,),
             np.float32 if rows.X.dtype == np.float32 else np.float64,
             graded=True,
@@ -127,10 +129,12 @@ class DensityEstimator(Estimator):
         features = check_array(X, dtype=np.float64, ensure_min_features=0, input_name="X")
         hidden, passed = np.hsplit(features, [model.n_hidden])
         widths = model.n_hidden, model.n_hidden + fitted.encoder.n_passed
+        if fitted.encoder.rectifier and features.shape[1] in widths:
+            hidden = expit(fitted.encoder.rectifier.fields(hidden))
         if features.shape[1] not in widths or not (abs(hidden - 0.5) <= 0.5).all():
             raise ValueError(
-                f"X must be as transform returns it, or have {model.n_hidden} columns of "
-                f"probabilities, one per hidden unit; got shape {features.shape}."
+                f"X must be as transform returns it, or have its first {model.n_hidden} columns; "
+                f"logistic ones are probabilities. Got shape {features.shape}."
             )
         out = np.empty((len(hidden), self.n_features_in_))
         hidden = hidden[:, np.argsort(np.arange(model.n_hidden)[self._hidden_order(model)])]
@@ -146,17 +150,22 @@ class DensityEstimator(Estimator):
         plain = columns.groups.all_binary and (columns.schema is None or columns.schema.is_plain)
         return out if plain else as_given(out, columns)
 
-    def log_partition(self) -> LogPartition:
+    def log_partition(self, stderr: float = SCORE_STDERR) -> LogPartition:
         """The log Z behind the scores: exact for small models, else estimated by AIS.
 
         It is computed on first use, from a seed that ``fit`` drew, and kept until the weights
         change.
 
+        Parameters
+        ----------
+        stderr : float, default=0.1
+            The standard error that AIS aims for. The most accurate estimate is kept.
+
         Returns
         -------
         LogPartition
         """
-        return self._fitted().public_log_partition(self.n_jobs, self.verbose)
+        return self._fitted().public_log_partition(self.n_jobs, self.verbose, stderr)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The log-likelihood of each row, in nats.

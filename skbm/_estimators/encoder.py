@@ -3,11 +3,52 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from skbm._columns.numbers.columns import Columns
 from skbm._columns.numbers.passthrough import Passthrough
+from skbm._models.interface import Model
+from skbm._models.rectifier import Rectifier, spread_thresholds
 from skbm._training.plan import Plan
 from skbm._training.table import Table
+from skbm._utils.checks import Matrix, as_dense
+
+LOGISTIC = {"rectifier": None, "usual_total": 0.0, "passthrough": None}
+_ROWS_FOR_MOMENTS = 2000
+
+
+def with_mean_gaps(model: Model, values: Matrix) -> np.ndarray:
+    values, visible = as_dense(values), model.visible
+    means = visible.mean(model.base[: visible.n_units])[: values.shape[1]]
+    return np.where(np.isnan(values), means.astype(values.dtype), values)
+
+
+def unit_inputs(model: Model, values: Matrix, has_gaps: bool, usual_total: float) -> Matrix:
+    """What rectified units read. A gap counts as its unit's mean.
+
+    With a ``usual_total``, a long document or a bold image is scaled down, since the noise of a sum
+    grows as the root of its terms.
+    """
+    values = with_mean_gaps(model, values) if has_gaps else values
+    if not usual_total:
+        return values
+    scales = np.sqrt((1 + usual_total) / (1 + abs(values).sum(axis=1))).astype(values.dtype)
+    return (
+        sparse.diags_array(scales) @ values if sparse.issparse(values) else values * scales[:, None]
+    )
+
+
+def _fit_rectifier(
+    model: Any, table: Table, plan: Plan, usual_total: float, earlier: dict[str, Any] | None
+) -> Rectifier:
+    some = table.sample(_ROWS_FOR_MOMENTS, np.random.default_rng(0))
+    blocks = (some.read(part, graded=True) for part in some.parts())
+    fields = np.vstack(
+        [model.up32(unit_inputs(model, b, table.has_gaps, usual_total)) for b in blocks]
+    )
+    thresholds = spread_thresholds(model.n_hidden, *plan.thresholds)
+    before = Rectifier(**earlier) if earlier and plan.streaming else None
+    return Rectifier.fit(fields, some.weights, thresholds, plan.feature_variance, before)
 
 
 class Encoder:
@@ -15,28 +56,30 @@ class Encoder:
 
     def __init__(self, state: dict[str, Any]) -> None:
         self.state = state
+        self.rectifier = Rectifier(**state["rectifier"]) if state["rectifier"] else None
         self.passthrough = Passthrough(state["passthrough"]) if state["passthrough"] else None
         self.n_passed = len(self.passthrough.sources) if self.passthrough else 0
 
     @classmethod
     def fit(
-        cls, table: Table, columns: Columns, plan: Plan, earlier: dict[str, Any] | None
+        cls, model: Model, table: Table, columns: Columns, plan: Plan, earlier: dict[str, Any]
     ) -> Self:
-        """A model that trains on keeps its columns' features, so that later steps still suit them."""
+        """A model that trains on keeps its columns' features, so that later steps suit them."""
+        state: dict[str, Any] = dict(LOGISTIC)
+        if plan.activation == "rectified":
+            if columns.reading != "table":
+                state["usual_total"] = float(
+                    model.visible.mean(model.base[: model.visible.n_units]).sum()
+                )
+            state["rectifier"] = _fit_rectifier(
+                model, table, plan, state["usual_total"], earlier["rectifier"]
+            )._asdict()
         chosen = np.arange(len(columns.sizes))
-        if (
-            not plan.passthrough
-        ):  # beside words, which would be too many, the other columns still pass
-            beside_words = plan.request.passthrough is None and columns.reading == "counts"
-            chosen = (
-                np.setdiff1d(chosen, columns.groups.binary.columns) if beside_words else chosen[:0]
+        if plan.request.passthrough is None and columns.reading == "counts":  # words are too many
+            chosen = np.delete(chosen, columns.groups.binary.columns)
+        if plan.passthrough and len(chosen):
+            rows = table.X, table.rows, table.weights
+            state["passthrough"] = (
+                earlier["passthrough"] or Passthrough.fit(*rows, columns, chosen).state
             )
-        if not len(chosen) or (earlier and earlier["passthrough"]):
-            return cls({"passthrough": earlier["passthrough"] if earlier and len(chosen) else None})
-        return cls(
-            {
-                "passthrough": Passthrough.fit(
-                    table.X, table.rows, table.weights, columns, chosen
-                ).state
-            }
-        )
+        return cls(state)

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from skbm._algorithms import gaps
-from skbm._algorithms.partition import LogPartition, log_partition
+from skbm._algorithms.partition import SCORE_STDERR, LogPartition, log_partition
 from skbm._columns.numbers.columns import Columns
-from skbm._estimators.encoder import Encoder
+from skbm._estimators.encoder import Encoder, unit_inputs
 from skbm._estimators.rows import Rows
 from skbm._kernels.bits import same_bytes
+from skbm._models.affine import Affine
 from skbm._models.modes import Modes
-from skbm._utils.checks import Seed, check_count, check_seed, check_size
+from skbm._utils.checks import Matrix, Seed, check_count, check_number, check_seed, check_size
 from skbm._utils.threads import Workers
 
 Attributes = dict[str, Any]
@@ -74,15 +75,21 @@ class Version:
     def _digest(self) -> str:
         return hashlib.sha256(b"".join(array.tobytes() for array in self._arrays)).hexdigest()
 
-    def log_partition(self, n_jobs: int | None, verbose: int) -> LogPartition:
+    def log_partition(
+        self, n_jobs: int | None, verbose: int, stderr: float = SCORE_STDERR
+    ) -> LogPartition:
         """Of ``model``. It is stored under the weights' digest, so that a pickle keeps it."""
-        if self._digest not in self._stored:
+        stderr, kept = (
+            check_number(stderr, "stderr", closed="neither"),
+            self._stored.get(self._digest),
+        )
+        # After the estimate comes the error that was asked for, which it may have failed to reach.
+        if kept is None or stderr < min(kept[1], kept[4]):
             with Workers(n_jobs, verbose) as workers:
-                found = log_partition(
-                    self.model, "auto", np.random.default_rng(self._seed), workers
-                )
-            self._stored[self._digest] = list(astuple(found))
-        return LogPartition(*self._stored[self._digest])
+                rng = np.random.default_rng(self._seed)
+                kept = [*astuple(log_partition(self.model, "auto", rng, workers, stderr)), stderr]
+            self._stored[self._digest] = kept
+        return LogPartition(*kept[:4])
 
 
 class Fitted(Version):
@@ -108,11 +115,28 @@ class Fitted(Version):
         """Of a row without gaps, and with."""
         return self.model.row_cost, gaps.row_cost(self.model)
 
+    @cached_property
+    def _rectified(self) -> dict[Any, Affine]:
+        assert self.encoder.rectifier
+        arrays = self.encoder.rectifier.affine(self.model.weights, self.model.hidden_bias)
+        return {np.dtype(dtype): Affine(*arrays, dtype) for dtype in (np.float32, np.float64)}
+
+    def hidden_features(self, values: Matrix, has_gaps: bool = False) -> np.ndarray:
+        if not self.encoder.rectifier:
+            return (
+                gaps.hidden_means(self.model, values)
+                if has_gaps
+                else self.model.hidden_means(values)
+            )
+        values = unit_inputs(self.model, values, has_gaps, self.encoder.state["usual_total"])
+        fields = self._rectified[values.dtype](values)
+        return np.maximum(fields, 0, out=fields)
+
     def log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
         """Each row's log density in the user's units, plus the model's log Z."""
         functions = self.model.log_weights, partial(gaps.log_weights, self.model)
         return rows.map(*functions, self.costs, graded=graded) + rows.log_jacobians(self.model)
 
-    def public_log_partition(self, n_jobs: int | None, verbose: int) -> LogPartition:
-        found, shift = self.log_partition(n_jobs, verbose), self.log_z_shift
+    def public_log_partition(self, n_jobs: int | None, verbose: int, stderr: float) -> LogPartition:
+        found, shift = self.log_partition(n_jobs, verbose, stderr), self.log_z_shift
         return replace(found, value=found.value + shift, reverse=found.reverse + shift)

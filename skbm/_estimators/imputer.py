@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
@@ -26,6 +27,14 @@ from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Seed, check_count, check_option, check_seed, is_auto
 
 
+def _as_dense_table(X: Any) -> Any:
+    if sparse.issparse(X):
+        raise TypeError(
+            "X is sparse, which the imputer does not take. Pass X.toarray(), or use RBM.complete."
+        )
+    return frames.as_table(X)
+
+
 class BoltzmannImputer(
     CallbackSupportMixin, OneToOneFeatureMixin, TransformerMixin, StoredEstimator
 ):
@@ -42,9 +51,9 @@ class BoltzmannImputer(
     Parameters
     ----------
     estimator : RBM or BoltzmannMachine, optional
-        Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is ``RBM()``; or for the best guesses in a
-        table without numbers, ``RBM(solver="cd", n_sweeps=2)``, whose short chains teach it to
-        predict a cell from the rest of its row.
+        Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is ``RBM()``;
+        or for the best guesses in a table without numbers, ``RBM(solver="cd", n_sweeps=2)``, whose
+        short chains teach it to predict a cell from the rest of its row.
     sample_posterior : bool, default=False
         Whether to draw the fills rather than take each one's likeliest value or mean. Each call
         of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.
@@ -146,7 +155,7 @@ class BoltzmannImputer(
         return np.array([*np.delete(names, self._dropped), *flags], object)
 
     def _read(self, X: Any) -> tuple[Any, list[int], list[Cells | None]]:
-        table = frames.as_table(X)
+        table = _as_dense_table(X)
         places = find_places(self, table, self._schema.skipped)
         columns = cells_at(table, places)
         return table, places, [cells and cells.without(self.missing_values) for cells in columns]
@@ -214,7 +223,7 @@ class BoltzmannImputer(
     @with_callbacks
     def _fit(self, X: Any, X_val: Any, params: dict[str, Any]) -> None:
         told = hook_arguments(self, "fit", X, None, params | {"X_val": X_val})
-        table = frames.as_table(X)
+        table = _as_dense_table(X)
         validate_data(self, table, skip_check_array=True)
         columns = [cells.without(self.missing_values) for cells in frames.read_cells(table)]
         names, keeps = column_names(self), self.keep_empty_features
@@ -263,7 +272,8 @@ class BoltzmannImputer(
         Returns
         -------
         ndarray or data frame
-            A copy of X, with its own index and the columns in the order of ``fit``. A dtype widens where a fill needs it.
+            A copy of X, with its own index and the columns in the order of ``fit``. A dtype
+            widens where a fill needs it.
         """
         check_is_fitted(self)
         (table, places, columns), schema = self._read(X), self._schema

@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from skbm._columns.tables import writing
+from skbm._estimators.encoder import LOGISTIC
 from skbm._training.clusters import modes_of_chains
 
 State = dict[str, Any]
@@ -87,7 +88,7 @@ def _layout_from_2(layout: State) -> State:
 
 
 def _coding_from_2(coding: State) -> State:
-    new: State = {"ordinals": [], "couplings": None, "schema": None, "as_bits": False} | coding
+    new: State = {"ordinals": [], "couplings": None, "schema": None, "as_bits": []} | coding
     if schema := coding.get("schema"):
         dtypes = schema["layout"].get("dtypes", [None] * len(schema["fields"]))
         fields = list(map(_field_from_2, schema["fields"], dtypes))
@@ -98,6 +99,8 @@ def _coding_from_2(coding: State) -> State:
 def _from_2(state: State, name: str) -> None:
     if "_coding" in state:
         state["_coding"] = _coding_from_2(state["_coding"])
+    if "_log_z" in state:
+        state["_log_z"] = {digest: [*found, 0.03] for digest, found in state["_log_z"].items()}
     if "_fields" in state:
         state["_fields"] = list(map(_field_from_2, state["_fields"]))
     if "binarize" not in state:
@@ -111,6 +114,7 @@ def _from_2(state: State, name: str) -> None:
     if name != "RBMClassifier":
         state["passthrough"] = False if fitted else "auto"
     if name == "RBM":
+        state["activation"] = "logistic" if fitted else "auto"
         asked = [state[each] for each in ("optimizer", "learning_rate")]
         for_features = asked == ["auto", "auto"] and state.get("optimizer_") == "sgd"
         state["objective"] = "features" if for_features else "likelihood" if fitted else "auto"
@@ -120,7 +124,7 @@ def _from_2(state: State, name: str) -> None:
             state["_coding"]["reading"] = "grey"
     if fitted:
         state["objective_"] = state.get("objective", "likelihood")
-        state["_n_hidden"], state["_encoder"] = state.pop("_n_features_out"), {"passthrough": None}
+        state["_n_hidden"], state["_encoder"] = state.pop("_n_features_out"), dict(LOGISTIC)
 
 
 def migrate(estimator: Any, found: int) -> None:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbm._algorithms import sampling
 from skbm._algorithms.ais import blank_row
+from skbm._algorithms.partition import SCORE_STDERR
 from skbm._columns.sequences import alignments, parameter_files, reading
 from skbm._columns.sequences.alphabet import (
     Alphabet,
@@ -250,9 +251,9 @@ class PottsMachine(DensityMixin, StoredEstimator):
         with Workers(self.n_jobs) as workers:
             return self._fitted().model.energies(self._symbols(X), workers)
 
-    def log_partition(self) -> LogPartition:
-        """log Z: exact for up to 2**24 possible sequences, else by AIS. It is computed once."""
-        return self._fitted().log_partition(self.n_jobs, self.verbose)
+    def log_partition(self, stderr: float = SCORE_STDERR) -> LogPartition:
+        """log Z: exact for up to 2**24 possible sequences, else by AIS, to that ``stderr``."""
+        return self._fitted().log_partition(self.n_jobs, self.verbose, stderr)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log-likelihood of each sequence, in nats."""

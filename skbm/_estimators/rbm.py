@@ -15,6 +15,7 @@ from skbm._columns.reading import as_given
 from skbm._estimators import rbm_weights
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
+from skbm._estimators.encoder import LOGISTIC
 from skbm._estimators.fitted import next_rng
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.layered.model import reconstruct
@@ -47,6 +48,11 @@ class RBM(DensityEstimator):
         under Adam, it keeps some in each separate cluster of the rows, and weighs them by the
         model's own shares. "cd" restarts the chains from each batch, which gives a poorer
         likelihood. "tempering" gives each chain a ladder of 16 temperatures.
+    activation : {"auto", "logistic", "rectified"}, default="auto"
+        What ``transform`` gives for a hidden unit. "logistic" is the probability that it is on.
+        "rectified" is the excess of its input over a threshold, on a scale that suits a linear
+        model; a missing cell then counts as its column's mean. "auto" is "rectified" for the
+        objective "features" and for tables.
     {feature_parameters}
     {sparsity}
     {training_parameters}
@@ -85,6 +91,7 @@ class RBM(DensityEstimator):
         *,
         objective: str = "auto",
         solver: str = "auto",
+        activation: str = "auto",
         passthrough: bool | str = "auto",
         visible: str | Sequence[str] | Mapping[Any, str] = "auto",
         sparsity: float | str | None = "auto",
@@ -108,6 +115,7 @@ class RBM(DensityEstimator):
         self.n_components = n_components
         self.objective = objective
         self.solver = solver
+        self.activation = activation
         self.passthrough = passthrough
         self.visible = visible
         self.sparsity = sparsity
@@ -154,7 +162,7 @@ class RBM(DensityEstimator):
         bits = BinaryCoding.spanning(0.0, 1.0, np.float64)
         rbm.__dict__.update(rbm._newborn(Columns.of_bits(bits, rbm.n_features_in_)))
         rbm._log_z, rbm._held = {}, [None]
-        rbm._n_hidden, rbm._encoder = rbm.n_components, {"passthrough": None}
+        rbm._n_hidden, rbm._encoder = rbm.n_components, dict(LOGISTIC)
         rbm.variances_ = np.zeros(0)
         for name in ("components_", "intercept_visible_", "intercept_hidden_"):
             setattr(rbm, name, np.array(getattr(fitted, name), np.float64))

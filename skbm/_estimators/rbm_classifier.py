@@ -12,12 +12,15 @@ from sklearn.utils.metaestimators import available_if
 
 from skbm._algorithms import gaps, sampling
 from skbm._algorithms.labelled import Labelled
+from skbm._columns.numbers.columns import GRADED_STEPS, Style
 from skbm._columns.validation import check_sample_weight
 from skbm._estimators import labels, questions, rbm_weights
 from skbm._estimators.base import Estimator
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.docs import with_shared_docs
+from skbm._estimators.encoder import with_mean_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.rows import RowFunction, Rows
 from skbm._training.layered import layered_trainer
 from skbm._training.request import Request
 from skbm._training.table import Table
@@ -29,6 +32,18 @@ def _models_inputs(estimator: "RBMClassifier") -> bool:
     if estimator.objective == "discriminative":
         raise AttributeError("objective='discriminative' learns no model of X; use 'hybrid'.")
     return True
+
+
+def _map(
+    model: Labelled, rows: Rows, whole: RowFunction, gapped: RowFunction, width: int, dtype: Any
+) -> np.ndarray:
+    """Graded steps make too weak a model of X to sum over gaps, and are trained on means."""
+    if not rows.columns.has_steps:
+        return rows.map(whole, gapped, model.costs, (width,), dtype, graded=True)
+    costs = model.costs[0], model.costs[0]
+    return rows.map(
+        whole, lambda v: whole(with_mean_gaps(model.joint, v)), costs, (width,), dtype, graded=True
+    )
 
 
 @with_shared_docs
@@ -45,13 +60,16 @@ class RBMClassifier(BayesRule, Estimator):
     objective : {"hybrid", "discriminative", "generative"}, default="hybrid"
         "discriminative" maximises log p(y | x), by its exact gradient, and "generative"
         log p(x, y). "hybrid" maximises the first plus ``generative_weight`` times the second.
-        Gaps can be filled only by a model of X, so a table with gaps always gets that term.
+        Under the first two a number is a few graded steps, and a missing cell of such a table
+        counts as its column's mean. Otherwise it is summed over, which needs the second term.
     generative_weight : float or "auto", default="auto"
-        "auto" is 3 over the square root of the number of labelled rows.
+        "auto" is 3 over the square root of the number of labelled rows; and for a table whose rows
+        all have labels, a sixtieth of that.
     dropout : float, default=0.0
         The share of the inputs that each update hides from the discriminative term.
     class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's rows.
+        Multiplies each class's odds, as repeating its rows would in a model that did not overfit.
+        The automatic ``alpha`` grows with the ratio of the weights.
     unlabeled : label, optional
         Marks the rows whose class is unknown, such as -1. They train the generative term.
     {sparsity}
@@ -230,6 +248,10 @@ class RBMClassifier(BayesRule, Estimator):
         factors = labels.class_factors(
             self.class_weight, self.classes_, indices[has], table.weights[has]
         )
+        if self.class_weight is not None and self.objective != "generative":
+            # A machine that can learn its rows by heart ignores their weights, so shift its odds.
+            least = factors[factors > 0].min(initial=1)
+            table, factors = replace(table, class_shifts=np.log(factors.clip(least))), factors > 0
         weights = table.weights * np.where(
             has, factors[indices], self.objective != "discriminative"
         )
@@ -239,6 +261,10 @@ class RBMClassifier(BayesRule, Estimator):
             )
         table = replace(table, weights=weights, labels=indices, n_classes=len(self.classes_))
         return table.subset(np.flatnonzero(weights))
+
+    @property
+    def _style(self) -> Style:  # type: ignore[override]
+        return Style() if self.objective == "generative" else GRADED_STEPS
 
     def _request(self) -> Request:
         n_hidden, objectives = (
@@ -258,7 +284,8 @@ class RBMClassifier(BayesRule, Estimator):
             def log_chances(part: slice, rng: np.random.Generator) -> np.ndarray:
                 assert table.labels is not None
                 values, indices = as_dense(table.read(part, graded=True)), table.labels[part]
-                if table.has_gaps:
+                values = with_mean_gaps(joint, values) if table.coder.has_steps else values
+                if table.has_gaps and not table.coder.has_steps:
                     joints = gaps.rough_log_weights(joint, model.with_each_class(values), rng)
                 else:
                     joints = model.class_log_weights(values)
@@ -275,7 +302,7 @@ class RBMClassifier(BayesRule, Estimator):
         fitted, rows = self._read(X)
         model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_with_gaps
-        return rows.map(*functions, model.costs, (model.n_classes,), graded=True)
+        return _map(model, rows, *functions, model.n_classes, np.float64)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy on the rows that have a label.
@@ -313,7 +340,7 @@ class RBMClassifier(BayesRule, Estimator):
         model = Labelled(fitted.model)
         functions = model.hidden_means, model.hidden_means_with_gaps
         dtype = np.float32 if rows.X.dtype == np.float32 else np.float64
-        return rows.map(*functions, model.costs, (self._n_hidden,), dtype, graded=True)
+        return _map(model, rows, *functions, self._n_hidden, dtype)
 
     @available_if(_models_inputs)
     def score_samples(self, X: ArrayLike) -> np.ndarray:

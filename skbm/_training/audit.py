@@ -151,7 +151,7 @@ def find_family_trouble(
     rng: np.random.Generator,
     workers: Workers,
 ) -> Trouble | None:
-    """From the Pearson correlations of fresh chains and of training's, and from the modes' shares."""
+    """From the Pearson correlations of fresh chains and of training's, and the modes' shares."""
     remedy = f"Raise n_sweeps (now {plan.n_sweeps}) or alpha (now {plan.alpha:.2g})."
     if fresh < reached - _SHORTFALL:
         return Trouble(

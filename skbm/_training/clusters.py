@@ -75,6 +75,16 @@ def _means(units: Units, totals: np.ndarray, overall: np.ndarray) -> np.ndarray:
     return (totals[:, 0] + priors * overall) / (totals[:, 1] + priors)
 
 
+def _log_likelihoods(units: Units, sums: np.ndarray, counts: Any, means: np.ndarray) -> np.ndarray:
+    """Of each unit's known cells, in float32 for speed. A Gaussian one's own energy is left out."""
+    means, bits, gaussian = means.astype(np.float32), units.binary.units, units.gaussian.units
+    terms = sums * np.log(means.clip(1e-7))
+    terms[:, bits] += (counts - sums)[:, bits] * np.log((1 - means[:, bits]).clip(1e-7))
+    fields = means[:, gaussian] * units.gaussian.precisions
+    terms[:, gaussian] = fields * (sums[:, gaussian] - counts[:, gaussian] * means[:, gaussian] / 2)
+    return terms
+
+
 def _merged(units: Units, totals: np.ndarray, sizes: np.ndarray, overall: np.ndarray) -> np.ndarray:
     """Each cluster's new number. It joins them while that loses no more than chance would gain.
 
@@ -83,9 +93,8 @@ def _merged(units: Units, totals: np.ndarray, sizes: np.ndarray, overall: np.nda
 
     def log_likelihoods(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         sums, counts = totals[:, 0], totals[:, 1]
-        fields = units.fields_at((sums + _PRIOR_ROWS * overall) / (counts + _PRIOR_ROWS))
-        normalisers = units.cumulant(fields) * counts[:, units.starts]
-        return (sums * fields).sum(axis=1) - normalisers.sum(axis=1) + 2 * sizes * np.log(sizes)
+        means = (sums + _PRIOR_ROWS * overall) / (counts + _PRIOR_ROWS)
+        return _log_likelihoods(units, sums, counts, means).sum(axis=1) + 2 * sizes * np.log(sizes)
 
     def losses_with(k: int, others: slice) -> np.ndarray:
         both = log_likelihoods(totals[k] + totals[others], sizes[k] + sizes[others])
@@ -124,9 +133,10 @@ def _strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
     own, sizes = log_odds[each, labels], np.maximum(modes.shares * len(rows), 1)
     for part in slices(len(rows), 1 + 2**16 // rows.shape[1]):
         some, means = rows[part], modes.means[labels[part]]
-        others = means + np.nan_to_num(means - some) / (sizes[labels[part], None] - 1 + _PRIOR_ROWS)
-        own[part] += units.log_densities(some, units.fields_at(others))
-        own[part] -= units.log_densities(some, units.fields_at(means))
+        known, some = ~np.isnan(some), np.nan_to_num(some)
+        others = means + known * (means - some) / (sizes[labels[part], None] - 1 + _PRIOR_ROWS)
+        own[part] += _log_likelihoods(units, some, known, others).sum(axis=1)
+        own[part] -= _log_likelihoods(units, some, known, means).sum(axis=1)
     log_odds[each, labels] = -np.inf
     second = log_odds.argmax(axis=1)
     margins = np.nan_to_num(own[:, None] - log_odds, posinf=0)

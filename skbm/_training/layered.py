@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
+from sklearn.utils.extmath import randomized_svd
 
 from skbm._kernels import layout
 from skbm._kernels.batches import BatchLoop
@@ -12,10 +13,10 @@ from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruc
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.units import Units
 from skbm._training.plan import MEAN_UPDATE, Plan
-from skbm._training.table import Block, Smoother
+from skbm._training.table import Block, Smoother, Table
 from skbm._training.trainer import Start, State
-from skbm._utils.checks import check_size
-from skbm._utils.threads import SERIAL, Workers, per_task
+from skbm._utils.checks import as_dense, check_size
+from skbm._utils.threads import SERIAL, Workers, one_blas_thread, per_task
 
 _MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments")
 _UPDATES_TO_SMOOTH = 16
@@ -39,6 +40,42 @@ def initial_model(
     hidden_bias = hidden_base - np.einsum("v,vh->h", visible.mean(visible_base), weights)
     base = np.concatenate([visible_base, hidden_base])
     return LayeredModel(weights, visible_bias, hidden_bias, base, visible)
+
+
+def with_random_directions(
+    model: LayeredModel, table: Table, spread: float, rng: np.random.Generator
+) -> LayeredModel:
+    """Each hidden unit's input is a random straight line in the columns, with that ``spread``.
+
+    Weights that are random from level to level would give features with no smoothness. The columns
+    are half whitened, so that a few strong directions do not take all the units.
+    """
+    slopes, n_inputs = table.coder.slopes(), table.coder.visible.n_units
+    means, some = model.visible.mean(model.base[: model.n_visible]), table.sample(1000, rng)
+    rows = np.vstack(
+        [(as_dense(some.read(part)) - means[:n_inputs]) @ slopes for part in some.parts()]
+    )
+    rows = np.nan_to_num(rows)
+    scales = 1 / np.sqrt(rows.std(axis=0) + 0.1)  # a rare flag is only partly scaled up
+    directions = rng.standard_normal((rows.shape[1], model.n_hidden))
+    with one_blas_thread():
+        sizes, axes = randomized_svd(rows * scales, min(*rows.shape, 64), n_iter=1, random_state=0)[
+            1:
+        ]
+        floor = 0.05 * (sizes**2).mean() + 1e-9
+        damping = ((sizes[-1] ** 2 + floor) / (sizes**2 + floor)) ** 0.25
+        directions = scales[:, None] * (directions + axes.T * (damping - 1) @ (axes @ directions))
+        directions *= spread / (rows @ directions).std(axis=0).clip(0.01)
+    weights = np.pad(slopes @ directions, ((0, model.n_visible - n_inputs), (0, 0)))
+    fields = model.base[model.n_visible :] + spread / 2 * rng.standard_normal(model.n_hidden)
+    activity = expit(fields / np.sqrt(1 + np.pi * spread**2 / 8))
+    return replace(
+        model,
+        weights=weights,
+        visible_bias=model.base[: model.n_visible] - np.einsum("vh,h->v", weights, activity),
+        hidden_bias=fields - np.einsum("v,vh->h", means, weights),
+        base=np.append(model.base[: model.n_visible], logit(activity)),
+    )
 
 
 def round_for_training(weights: Weights) -> None:
@@ -120,7 +157,7 @@ class LayeredTrainer:
     def prepare(self, rates: np.ndarray) -> None:
         self.unsmoothed += [len(rates), rates.sum()]
         if self.smoothers and self.unsmoothed[0] >= _UPDATES_TO_SMOOTH:
-            self._smooth(self.unsmoothed[1])
+            self._smooth(np.inf if self.plan.straight_levels else self.unsmoothed[1])
             self.unsmoothed[:] = 0
         round_for_training(self.weights)
 
@@ -137,6 +174,8 @@ class LayeredTrainer:
         if chains.n_chains != self.n_chains:
             self._equip(chains.n_chains, self.state())
         loop, greys = self.loop, block.greys
+        if greys is not None and self.plan.mean_gaps:
+            greys = np.where(np.isnan(greys), self.visible_means[: greys.shape[1]], greys)
         if greys is not None and (dropout := self.plan.request.dropout):
             greys = (
                 greys * (rng.random(greys.shape, np.float32) >= dropout) / np.float32(1 - dropout)
@@ -203,6 +242,8 @@ def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
         model = initial_model(
             table.visible, start.visible_base, plan.n_hidden, plan.sparsity, start.rng
         )
+        if plan.first_spread:
+            model = with_random_directions(model, table, plan.first_spread, start.rng)
     else:
         model = replace(
             start.earlier, base=np.append(start.visible_base, start.earlier.base[n_visible:])

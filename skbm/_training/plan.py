@@ -17,6 +17,7 @@ _TEMPERING_ROUNDS = 2  # one for the even pairs and one for the odd
 _CHEAP_STEPS = 5e8  # updates times weights: about a second
 _PUZZLE_WIDTH = 16  # a few rows so narrow may state a whole rule, such as parity
 _WEAK_PENALTY = 3e-4
+_WITH_LABELS = "hybrid", "discriminative"
 _MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with chains
 _WIDEST_FOR_CHAINS = 4300  # Potts units, or 200 amino acids: more take the best part of an hour
 
@@ -35,7 +36,9 @@ class Workload(NamedTuple):
     entropy: float  # of independent columns, in nats: how much there is to overfit
     apart: float  # the share of the rows that chains cannot reach from the main cluster
     has_gaps: bool
+    has_steps: bool  # whether ordinal columns are ordered bits
     n_classes: int
+    class_ratio: float  # of the largest class weight to the least, where they shift the label
     labelled: float  # the share of the rows
     varies: bool  # whether any column does
     streaming: bool  # one pass of partial_fit
@@ -64,7 +67,12 @@ class Plan:
     weighs_modes: bool = False  # whether modes that chains cannot cross between get weights
     finishes: bool = False  # whether the fit ends by correcting the modes' shares
     pretrains: bool = False
+    first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
+    mean_gaps: bool = False  # whether p(y | x) reads a gap as its mean, and does not sum over it
+    straight_levels: bool = False  # whether a column's weights stay linear in its normal scores
     activation: str = "logistic"
+    thresholds: tuple[float, float] = 0.5, 0.5  # of rectified units: their middle and their spread
+    feature_variance: float = 16.0  # and their total variance
     passthrough: bool = False
 
     @property
@@ -116,19 +124,36 @@ def _objective(request: Request, work: Workload) -> str:
     return request.objective or ("features" if for_features else "likelihood")
 
 
-def _solver(request: Request, n_units: int) -> str:
-    small = request.family == "graph" and n_units <= _MOST_FOR_EXACT
-    return request.solver or ("anneal" if request.schedule else "exact" if small else "pcd")
+def _solver(request: Request, objective: str, n_units: int, work: Workload) -> str:
+    if request.family == "graph":
+        return request.solver or (
+            "anneal" if request.schedule else "exact" if n_units <= _MOST_FOR_EXACT else "pcd"
+        )
+    # Chains that start from a document stay near its topic, and so tell which words go together.
+    return request.solver or (
+        "cd" if (objective, work.reading) == ("features", "counts") else "pcd"
+    )
 
 
-def _pace(
-    request: Request, objective: str, solver: str, adam: bool, n_hidden: int, work: Workload
-) -> tuple[float, float, float]:
-    """The batch size, the number of updates and the learning rate."""
+class Pace(NamedTuple):
+    batch_size: float
+    n_updates: float
+    learning_rate: float
+    alpha: float
+
+
+def _pace_for_likelihood(
+    request: Request, solver: str, adam: bool, n_hidden: int, work: Workload
+) -> Pace:
+    noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_columns, 1.4) ** 1.5
+    alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
+    alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
     if solver == "exact":
-        return min(work.n_rows, 20_000), 1000, 0.1
+        return Pace(min(work.n_rows, 20_000), 1000, 0.1, alpha)
     if solver == "pseudolikelihood":  # noise would keep an L1 penalty from leaving exact zeros
-        return min(work.n_rows, 2**24 / work.n_visible), 400, 0.1
+        if request.l1_ratio:  # just above the largest gradient that chance gives an absent edge
+            alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
+        return Pace(min(work.n_rows, 2**24 / work.n_visible), 400, 0.1, alpha)
     patience = 200 if solver == "cd" else 100  # chains that restart learn tight constraints slowly
     n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
     if work.n_visible > _PUZZLE_WIDTH or work.n_rows < 3:  # few rows teach little
@@ -136,27 +161,45 @@ def _pace(
     # A model far larger than its table has learnt the rows by heart after so many epochs.
     n_weights = work.n_visible * max(n_hidden, 1)
     n_updates = min(n_updates, max(_CHEAP_STEPS / n_weights, 100 * math.ceil(work.n_rows / 64)))
-    if work.n_levels and work.n_classes:  # labels are learnt by heart long before rows are
-        n_updates = min(n_updates, max(n_updates / 5, 2000))
     # At an RBM's rate, ladders lag, and a deep machine digs modes that its chains never find.
     caution = 0.5 if solver == "tempering" or request.family == "deep" else 1
-    if objective == "features" and not adam:
-        n_updates = min(max(1.6 * min(n_updates, 2000), work.n_rows / 2), 30_000)
-        return 32, n_updates, min(30 / work.entropy, 1.1) * min(16 / n_hidden**0.5, 1)
     if not adam:
-        return 10, 4 * n_updates, 0.05 * caution
-    n_updates /= 10 if objective == "features" else 1
-    return 64, n_updates, min(0.18 / math.sqrt(work.n_visible + n_hidden), 0.05) * caution
+        return Pace(10, 4 * n_updates, 0.05 * caution, alpha)
+    return Pace(
+        64, n_updates, min(0.18 / math.sqrt(work.n_visible + n_hidden), 0.05) * caution, alpha
+    )
 
 
-def _penalty(objective: str, adam: bool, weights: tuple[float, float], work: Workload) -> float:
-    if objective == "features" and not adam:
-        return 5e-6 * work.entropy * np.clip(1000 / work.n_effective, 1, 5)
-    noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_columns, 1.4) ** 1.5
-    alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
-    alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
-    each_row = 1.2 if work.n_levels else 0.1  # a level is seldom on, and soon learns its few rows
-    return weights[0] * alpha + each_row / max(work.n_effective, 100) if weights[1] else alpha
+def _pace_for_features(usual: Pace, adam: bool, n_hidden: int, work: Workload) -> Pace:
+    if not adam:
+        n_updates = min(max(0.4 * min(usual.n_updates, 8000), work.n_rows / 2), 30_000)
+        rate = min(60 / work.entropy, 1.1) * min(16 / n_hidden**0.5, 1)
+        return Pace(
+            32, n_updates, rate, 5e-6 * work.entropy * np.clip(1000 / work.n_effective, 1, 5)
+        )
+    n_updates = max(1.5 * math.sqrt(work.n_rows), 100)
+    if work.reading == "counts":  # a step is dear, and a small batch holds few of the words
+        return Pace(min(max(work.n_rows / 8, 64), 500), n_updates, 2 * usual.learning_rate, 1e-4)
+    return usual._replace(n_updates=n_updates if work.reading == "table" else usual.n_updates)
+
+
+def _pace_for_labels(usual: Pace, generative: float, work: Workload) -> Pace:
+    # A shift moves only doubtful decisions, so unequal class weights need a smoother model.
+    alpha = generative * usual.alpha + 0.1 * work.class_ratio / max(work.n_effective, 100)
+    if work.reading == "counts":
+        return Pace(
+            min(max(work.n_rows / 8, 64), 256),
+            max(2 * math.sqrt(work.n_rows), 100),
+            usual.learning_rate,
+            alpha,
+        )
+    if work.reading == "table":
+        return usual._replace(
+            n_updates=max(16 * math.sqrt(work.n_rows), 200),
+            learning_rate=1.2 * usual.learning_rate,
+            alpha=alpha / 2,
+        )
+    return usual._replace(alpha=alpha)
 
 
 def _free_phase(
@@ -166,8 +209,8 @@ def _free_phase(
     if solver == "tempering":
         return 1, _TEMPERING_ROUNDS
     if objective == "features":
-        return 0.5, np.clip(100 / work.entropy, 2, 3)
-    if not adam or objective in ("hybrid", "discriminative"):
+        return 0.5, 1 if work.reading == "counts" else np.clip(100 / work.entropy, 2, 3)
+    if not adam or objective in _WITH_LABELS:
         return 0.5, 1
     # Chains mix slowly beside separate clusters, in depth, and in wide rows with large weights.
     weak = _ramp(alpha, 1.2 * _WEAK_PENALTY, _WEAK_PENALTY)
@@ -182,29 +225,37 @@ def _free_phase(
 
 def _term_weights(request: Request, objective: str, work: Workload) -> tuple[float, float]:
     """The discriminative term is a mean over the labelled rows alone."""
-    if objective not in ("hybrid", "discriminative"):
+    if objective not in _WITH_LABELS:
         return 1.0, 0.0
     generative = min(3 / (work.n_effective * (work.labelled or 1) + 1) ** 0.5, 1.0)
-    needed = objective == "hybrid" or work.has_gaps  # only a model of X can fill them
+    if work.reading == "table":  # there a model of X only takes units from the labels
+        generative *= 1 / 60 + (1 - work.labelled)
+    needed = objective == "hybrid" or (
+        work.has_gaps and not work.has_steps
+    )  # only a model of X can fill them
     return needed * _or(request.generative_weight, generative), 1 / (work.labelled or 1)
 
 
 def make_plan(request: Request, work: Workload) -> Plan:
     n_hidden, objective = count_hidden(request, work.reading), _objective(request, work)
-    solver = _solver(request, work.n_visible + n_hidden)
-    # Adam magnifies the noise of cells that are seldom on, which features do not need.
-    plain_steps = objective == "features" and work.reading != "table"
+    solver = _solver(request, objective, work.n_visible + n_hidden, work)
+    # Adam magnifies the noise of pixels that are seldom on, which features do not need.
+    plain_steps = objective == "features" and work.reading in ("bits", "grey")
     optimizer = request.optimizer or ("sgd" if plain_steps else "adam")
     adam, weights = optimizer == "adam", _term_weights(request, objective, work)
+    pace = _pace_for_likelihood(request, solver, adam, n_hidden, work)
+    if objective == "features":
+        pace = _pace_for_features(pace, adam, n_hidden, work)
+    elif objective in _WITH_LABELS:
+        pace = _pace_for_labels(pace, weights[0], work)
 
-    usual_batch, n_updates, rate = _pace(request, objective, solver, adam, n_hidden, work)
-    batch_size = _or(request.batch_size, math.ceil(usual_batch))
-    usual_n_iter = math.ceil(n_updates / math.ceil(work.n_rows / batch_size)) if work.varies else 1
-    alpha = _penalty(objective, adam, weights, work)
-    if solver == "pseudolikelihood" and request.l1_ratio:
-        # Just above the largest gradient that chance gives an absent edge.
-        alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
-    alpha = float(_or(request.alpha, alpha))
+    batch_size, alpha = (
+        _or(request.batch_size, math.ceil(pace.batch_size)),
+        float(_or(request.alpha, pace.alpha)),
+    )
+    usual_n_iter = (
+        math.ceil(pace.n_updates / math.ceil(work.n_rows / batch_size)) if work.varies else 1
+    )
     per_row, n_sweeps = _free_phase(request, objective, solver, adam, alpha, work)
     n_chains = math.ceil(np.clip(per_row * batch_size, min(batch_size, 16), 256))
     n_chains = min(batch_size, work.n_rows) if solver == "cd" else _or(request.n_chains, n_chains)
@@ -215,7 +266,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
         objective=objective,
         solver=solver,
         optimizer=optimizer,
-        learning_rate=float(_or(request.learning_rate, rate)),
+        learning_rate=float(_or(request.learning_rate, pace.learning_rate)),
         batch_size=batch_size,
         n_iter=1 if work.streaming else _or(request.n_iter, usual_n_iter),
         n_sweeps=_or(request.n_sweeps, math.ceil(n_sweeps)),
@@ -234,8 +285,15 @@ def make_plan(request: Request, work: Workload) -> Plan:
         finishes=cools
         and (objective == "features" or (adam and solver in ("pcd", "cd") and weights[0] > 0)),
         pretrains=not work.streaming and _or(request.pretrain, True),
-        activation=request.activation or "logistic",
-        passthrough=_or(request.passthrough, work.reading == "table"),
+        first_spread=(work.reading == "table")
+        * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),
+        thresholds={"counts": (-0.5, 0.0), "table": (0.5, 0.5)}.get(work.reading, (0.5, 0.0)),
+        feature_variance=8.0 if work.reading == "counts" else 16.0,
+        mean_gaps=work.has_steps,
+        straight_levels=objective == "features",
+        activation=request.activation
+        or ("rectified" if objective == "features" or work.reading == "table" else "logistic"),
+        passthrough=_or(request.passthrough, work.reading in ("table", "counts")),
     )
     check_size(
         16

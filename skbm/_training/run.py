@@ -31,12 +31,16 @@ _MOST_WEIGHT = 1e12  # more rows than any table holds; float32 could not take th
 
 
 def first_memory(seed: int) -> State:
-    """The clock is the model's age. Each epoch's randomness comes from its seed and number alone."""
+    """The clock has a seed, epochs and updates. An epoch's randomness follows the first two."""
     return {"clock": [seed, 0, 0], "weight": 0.0, "totals": 0.0, "optimizer": None, "learner": {}}
 
 
+def _with_shifted_label(model: Model, shifts: np.ndarray) -> Model:
+    return model.tilted(np.pad(shifts, (model.visible.n_units - len(shifts), 0)))
+
+
 class Run:
-    """A ``Learner``. ``memory`` is what an earlier run left, so that this one carries on from it."""
+    """A ``Learner``. ``memory`` is what an earlier run left, for this one to carry on from."""
 
     def __init__(
         self,
@@ -66,6 +70,8 @@ class Run:
 
         self.rng = rng = np.random.default_rng([self.seed, self.n_epochs, 1])
         state = memory["learner"]
+        if earlier and memory.get("class_shifts") is not None:
+            earlier = _with_shifted_label(earlier, -memory["class_shifts"])
         self.trainer, start = make_trainer(
             Start(table, visible_base, self.modes, plan, earlier, state, rng, workers)
         )
@@ -88,6 +94,7 @@ class Run:
 
     def _workload(self, visible_base: np.ndarray, streaming: bool) -> Workload:
         table, visible, labels = self.table, self.table.visible, self.table.labels
+        shifts = table.class_shifts
         return Workload(
             reading=table.coder.reading,
             holds_numbers=table.coder.holds_numbers,
@@ -100,7 +107,9 @@ class Run:
             entropy=max(visible.entropy(visible_base), 1e-9),
             apart=1 - np.bincount(self.modes.strata, self.modes.shares).max(),
             has_gaps=table.has_gaps,
+            has_steps=table.coder.has_steps,
             n_classes=table.n_classes,
+            class_ratio=1.0 if shifts is None else float(np.exp(min(np.ptp(shifts), 4))),
             labelled=0 if labels is None else np.average(labels >= 0, weights=table.weights),
             varies=table.varies or bool(table.n_classes),
             streaming=streaming,
@@ -190,6 +199,7 @@ class Run:
             "learner": state,
             "modes": self.modes.state(),
             "clustered": self.clustered,
+            "class_shifts": self.table.class_shifts,
             "fills": self.fills.state() if self.fills and keeps_fills else {},
         }
 
@@ -201,6 +211,10 @@ class Run:
             return model
         n_inputs, budget = self.table.coder.visible.n_units, _CHECK_SHARE * self._n_sweeps(n_iter)
         return balanced(model, strata, n_inputs, budget, self.rng, self.workers)
+
+    def with_class_weights(self, model: Model) -> Model:
+        shifts = self.table.class_shifts
+        return model if shifts is None else _with_shifted_label(model, shifts)
 
     def audit(self, model: Model, n_iter: int) -> Trouble | None:
         rows = self.probe_values, self.probe.weights / self.probe.weights.max(), len(self.table)

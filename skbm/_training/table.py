@@ -36,11 +36,14 @@ class Coder(Protocol):
     sizes: np.ndarray  # the units of each column
     reading: str  # "bits", "grey", "counts" or "table"
     holds_numbers: bool  # whether the rows came as an array of plain numbers
+    has_steps: bool  # whether ordinal columns are ordered bits
     n_levels: int  # of all the ordinal columns
     smoothers: dict[int, Smoother]  # by their first units
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix: ...
+
+    def slopes(self) -> sparse.csr_array: ...
 
     def lateral(self, n_more_units: int) -> Lateral | None: ...
 
@@ -48,7 +51,7 @@ class Coder(Protocol):
 class UnitCoder:
     """For rows that already hold unit values, or their probabilities."""
 
-    reading, holds_numbers = "bits", True
+    reading, holds_numbers, has_steps = "bits", True, False
 
     def __init__(self, visible: Units) -> None:
         self.visible, self.holds_chances, self.n_levels = visible, visible.all_binary, 0
@@ -57,6 +60,9 @@ class UnitCoder:
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
         return rows.astype(dtype)
+
+    def slopes(self) -> sparse.csr_array:
+        return sparse.eye_array(self.visible.n_units, format="csr")
 
     def lateral(self, n_more_units: int) -> None:
         return None
@@ -89,6 +95,7 @@ class Table:
     varies: bool = True  # whether any column does
     labels: np.ndarray | None = None  # of those rows: int32, or -1 if unknown
     n_classes: int = 0
+    class_shifts: np.ndarray | None = None  # for the label's biases, once the rows are learnt
 
     @classmethod
     def of_rows(cls, rows: np.ndarray, coder: Coder, weights: np.ndarray | None = None) -> "Table":

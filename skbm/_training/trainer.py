@@ -14,7 +14,7 @@ State = dict[str, Any]  # numbers and arrays alone, so that it pickles without p
 
 
 class Start(NamedTuple):
-    """What a trainer is made from. ``earlier`` is a model to continue, and ``state`` goes with it."""
+    """What a trainer is made from. ``earlier`` is a model to continue, with its ``state``."""
 
     table: Table
     visible_base: np.ndarray

@@ -1,10 +1,11 @@
 """How the user's columns map to visible units and back: the ``visible`` parameter."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from skbm._columns.numbers.binary import BinaryCoding
 from skbm._columns.numbers.kinds import KINDS
@@ -20,6 +21,19 @@ from skbm._utils.checks import Matrix, as_dense, name_some
 
 _CELLS_FOR_LEVELS = 2**22
 _MOST_COUPLED = 500
+
+
+class Style(NamedTuple):
+    """What a machine needs of its coding."""
+
+    most_levels: int = 48  # of one column
+    budget: int = 3200  # levels, which the columns share
+    as_bits: tuple[str, ...] = ()  # these kinds of column
+
+
+BITS_ALONE = Style(8, 256, ("ordinal", "categorical"))  # they are joined in pairs, so few will do
+GRADED_STEPS = Style(9, 1000, ("ordinal",))  # which a classifier learns far better than levels
+COARSE_LEVELS = Style(12, 400)  # for the few rows of one class
 
 
 def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
@@ -38,19 +52,18 @@ def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
 
 
 def _fit_ordinals(
-    X: Matrix, weights: np.ndarray, columns: np.ndarray, as_bits: bool
+    X: Matrix, weights: np.ndarray, columns: np.ndarray, style: Style
 ) -> dict[str, Any]:
     if not len(columns):
         return {"ordinals": [], "couplings": None}
     rng, rows = np.random.default_rng(0), np.flatnonzero(weights)
     rows = np.sort(rng.permutation(rows)[: max(_CELLS_FOR_LEVELS // len(columns), 1000)])
     cells, weights = as_dense(X[rows][:, columns]).astype(np.float64), weights[rows] / weights.max()
-    # The columns share a budget of units. Bits need a small one, since they are joined in pairs.
-    budget, most = (256, 8) if as_bits else (3200, 40 if len(rows) < 10_000 else 48)
-    n_levels = int(np.clip(budget // len(columns), 4, most))
+    most = min(style.most_levels, 40 if len(rows) < 10_000 else 48)
+    n_levels = int(np.clip(style.budget // len(columns), 4, most))
     every = [Levels.fit(values, weights, n_levels) for values in cells.T]
     ordinals = [[int(c), levels.state] for c, levels in zip(columns, every, strict=True)]
-    if as_bits or not 2 <= len(columns) <= _MOST_COUPLED:
+    if style.as_bits or not 2 <= len(columns) <= _MOST_COUPLED:
         return {"ordinals": ordinals, "couplings": None}
     marks = (np.arange(len(rows)) + 0.5) * weights.mean()  # rows as often as their weights say
     cells = cells[np.searchsorted(weights.cumsum()[:-1], marks)]
@@ -87,9 +100,12 @@ class Columns:
         self.holds_numbers = is_array and set(self.kinds) <= {"binary", "ordinal"}
         self.ordered, self.sizes = None, self.groups.sizes
         if state["as_bits"] and not self.groups.all_binary:
-            self.ordered = OrderedBits(self.groups, list(self.ordinals))
+            self.ordered = OrderedBits(
+                self.groups, self.ordinals, "categorical" in state["as_bits"]
+            )
             self.sizes, self.n_levels = self.ordered.sizes, 0
-            self.visible = Units.of_bits(self.sizes.sum())
+            self.visible, self.smoothers = self.ordered.visible, {}
+        self.has_steps = bool(self.ordered and self.ordinals)
         self.starts = self.sizes.cumsum() - self.sizes
         # A grouped unit is on for the values above its floor, up to its ceiling.
         self._floors, self._ceilings = np.nextafter(self.codes, -np.inf), self.codes.copy()
@@ -101,7 +117,7 @@ class Columns:
     @classmethod
     def of_bits(cls, bits: BinaryCoding, n_columns: int) -> "Columns":
         state: dict[str, Any] = dict.fromkeys(("centres", "scales", "codes"), np.zeros(0))
-        state |= {"ordinals": [], "couplings": None, "schema": None, "as_bits": False}
+        state |= {"ordinals": [], "couplings": None, "schema": None, "as_bits": []}
         kinds = np.full(n_columns, BINARY)
         return cls(state | {"kinds": kinds, "bits": bits._asdict(), "reading": "bits"})
 
@@ -114,7 +130,7 @@ class Columns:
         weights: np.ndarray,
         ranges: Ranges,
         names: np.ndarray,
-        as_bits: bool,
+        style: Style,
     ) -> "Columns":
         rows, asked = np.flatnonzero(weights), np.array(wanted, object)
         is_table = not set(wanted) <= {"binary", "skipped"}
@@ -136,12 +152,12 @@ class Columns:
         scales[constant] = np.maximum(abs(centres[constant]), 1)
         found = zip(column_values(X, rows, grouped), names[grouped], strict=True)
         codes = dict(zip(grouped, (_check_codes(*each, len(rows)) for each in found), strict=True))
-        state = _fit_ordinals(X, weights, ordinal, as_bits)
+        state = _fit_ordinals(X, weights, ordinal, style)
         codes |= {c: np.arange(cells["levels"][-1] + 1.0) for c, cells in state["ordinals"]}
         kinds = np.where(asked == "gaussian", GAUSSIAN, BINARY)
         kinds[list(codes)] = [len(group) for group in codes.values()]
         state |= {"kinds": kinds, "bits": bits._asdict(), "centres": centres, "scales": scales}
-        state |= {"schema": None, "as_bits": as_bits}
+        state |= {"schema": None, "as_bits": list(style.as_bits)}
         state["reading"] = "table" if is_table and reading != "counts" else reading
         return cls(state | {"codes": np.concatenate([np.zeros(0), *map(codes.get, sorted(codes))])})
 
@@ -155,6 +171,17 @@ class Columns:
 
     def units_of(self, column: int) -> slice:
         return slice(int(self.starts[column]), int(self.starts[column] + self.sizes[column]))
+
+    def slopes(self) -> sparse.csr_array:
+        """Turns the units of each ordinal column into its normal score, and keeps the others."""
+        slopes, own = np.ones(self.visible.n_units), np.ones(self.visible.n_units, bool)
+        for column, levels in self.ordinals.items():
+            units = self.units_of(column)
+            slopes[units] = (
+                np.diff(levels.scores) if self.ordered and levels.size > 1 else levels.scores
+            )
+            own[units][1:] = False
+        return sparse.csr_array((slopes, (np.arange(len(own)), own.cumsum() - 1)))
 
     def lateral(self, n_more_units: int) -> Lateral | None:
         if self.state["couplings"] is None:
@@ -177,7 +204,7 @@ class Columns:
         return self.codes[first : first + self.groups.sizes[column]]
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
-        """Unit values, with NaN at the gaps. ``graded`` keeps what the binary columns' cut loses."""
+        """Unit values, with NaN at the gaps. ``graded`` keeps what a cut into bits loses."""
         if self.groups.all_binary:
             return self.bits.encode(rows, dtype, graded)
         rows, units = as_dense(rows), self.groups
@@ -199,7 +226,7 @@ class Columns:
             )
             order = np.concatenate([binary.units, gaussian.units, groups.units]).argsort()
             out = np.hstack(parts, dtype=dtype, casting="unsafe").take(order, axis=1)
-        return self.ordered.from_groups(out) if self.ordered else out
+        return self.ordered.encode(rows, out, graded) if self.ordered else out
 
     def log_jacobians(self, rows: np.ndarray) -> np.ndarray:
         """For each cell, what turns a density of unit values into one in the user's units."""

@@ -125,6 +125,10 @@ class Levels:
         middles = self.highs[:-1] / 2 + self.lows[1:] / 2
         return np.concatenate([[-np.inf], middles[np.diff(self.levels) > 0], [np.inf]])
 
+    @property
+    def means(self) -> np.ndarray:
+        return np.bincount(self.levels, self.counts * self.state["means"]) / self.totals
+
     def is_far(self, values: np.ndarray) -> np.ndarray:
         """Whether each lies outside the training range by over half of it."""
         low, high = self.lows[0], self.highs[-1]
@@ -193,7 +197,7 @@ class Levels:
             return self.lows[chances.argmax(axis=1)]
         return self.possible(self.moments(chances)[0])
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
         """Each level's mean if the column were made normal, scaled to a variance of 1."""
         shares = self.totals / self.totals.sum()
@@ -210,6 +214,9 @@ class Levels:
 
     def smoother(self, strength: float) -> np.ndarray:
         """Shrinks the curvature of weights across the levels, the less where rows are many."""
+        if strength == np.inf:  # only a straight line in the scores is left
+            shares, scores = self.totals / self.totals.sum(), self.scores
+            return shares * (1 + np.outer(scores, scores))
         bends = np.diff(np.eye(self.size), 2, axis=0)
         evidence = np.diag(self.totals.clip(1) / 100)
         strength *= min(self.size / 32, 1.25) ** 4  # wide levels leave little curvature to shrink

@@ -15,7 +15,8 @@ from skbm._columns.tables import fields
 from skbm._utils.checks import Matrix, as_dense
 
 _STEPS = 8
-_VALUE_SCALE, _STEP_SCALE = 0.7, 0.5
+_VALUE_SCALE = 0.7
+_STEP_SCALE = 1.2  # for up to 16 columns. More share the same total, and past 512 get no steps.
 _FAR = 5  # standard deviations, past which a value grows only as its logarithm
 
 
@@ -53,7 +54,9 @@ class Passthrough:
                 spread = np.average((values - mean) ** 2, weights=shares) ** 0.5 or 1
                 found.append((column, 0, knots[0] + size * mean, size * spread))
                 steps = zip(knots[:-1], np.diff(knots), strict=True)
-                found += [(column, 1, *step) for step in steps if len(knots) > 2]
+                found += [
+                    (column, 1, *step) for step in steps if len(knots) > 2 and len(chosen) <= 512
+                ]
         sources, roles, starts, widths = np.reshape(found, (-1, 4)).T
         state = {"sources": sources.astype(int), "roles": roles.astype(int)}
         state |= {"starts": starts, "widths": widths, "means": np.zeros(len(found))}
@@ -70,7 +73,7 @@ class Passthrough:
     def _raw(self, cells: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             ratios = (cells - self.starts) / self.widths
-        out = _STEP_SCALE * ratios.clip(0, 1)
+        out = _STEP_SCALE * min(1, 16 / max(self.values.sum(), 1)) ** 0.5 * ratios.clip(0, 1)
         out[:, self.values] = (
             _VALUE_SCALE * _FAR * np.arcsinh(ratios[:, self.values].clip(-1e300, 1e300) / _FAR)
         )

@@ -49,7 +49,7 @@ def misreading(levels: Iterable[Any], name: Any, n_columns: int) -> str | None:
             )
         if odd is not None and pattern is _DATE:
             return (
-                f"dates as text, such as {texts[0]!r}, whose order of day and month is not certain. "
+                f"dates as text, such as {texts[0]!r}, whose day and month are uncertain. "
                 "Pass parse_dates and date_format to read_csv"
             )
         if odd is not None:

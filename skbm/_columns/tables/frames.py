@@ -22,7 +22,7 @@ EXACT_INTEGERS = 2**53  # float64 holds every integer up to it
 class Cells(NamedTuple):
     """One column. Times and durations are in seconds.
 
-    ``form`` has what writes a value back: the "type" of its objects, a "zone", a decimal's "places".
+    ``form`` writes a value back: the "type" of its objects, a "zone", or a decimal's "places".
     """
 
     known: np.ndarray  # the values that are present

@@ -26,7 +26,7 @@ def mean_field(
     sums.relax(*arrays, layout.pack(free), means, max_passes, 1e-9)
     means = means[:, : len(values)]
     terms = means * (graph.matrix @ means / 2 + graph.biases[:, None])
-    terms += free.T * (entr(means) + entr(1 - means))
+    terms += np.where(free.T, entr(means) + entr(1 - means), 0)
     return terms.sum(axis=0) - graph.offset, means.T
 
 

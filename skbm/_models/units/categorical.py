@@ -16,7 +16,9 @@ class Categorical:
         return np.zeros_like(values)
 
     def cumulant(self, fields: np.ndarray) -> np.ndarray:
-        return np.logaddexp.reduceat(fields, self.starts, axis=-1)
+        peaks = np.maximum.reduceat(fields, self.starts, axis=-1)  # logaddexp is not vectorised
+        terms = np.exp(fields - self._spread(peaks))
+        return peaks + np.log(np.add.reduceat(terms, self.starts, axis=-1))
 
     def mean(self, fields: np.ndarray) -> np.ndarray:
         return np.exp(fields - self._spread(self.cumulant(fields)))
