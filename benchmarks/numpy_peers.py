@@ -3,7 +3,7 @@
 import numpy as np
 
 from skbm import RBM, PatchRBM
-from skbm._columns.images import geometry
+from skbm._columns.images import patches as windowing
 
 
 def draw(fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -83,7 +83,7 @@ def pooled_patches(model: PatchRBM, X: np.ndarray) -> np.ndarray:
     """For grey images in [0, 1], in chunks that suit the cache."""
     (height, width, _), patch = model.image_shape_, model.patch_shape_[:2]
     sides = (
-        geometry.windows(side - size + 1, 4, True).toarray()
+        windowing.windows(side - size + 1, 4, True).toarray()
         for side, size in zip((height, width), patch, strict=True)
     )
     pool, filters, biases = map(

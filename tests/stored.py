@@ -50,7 +50,7 @@ def examples():
         "levels": (RBM(3, **small), mixed),
         "ordered": (BoltzmannMachine(2, **small), mixed),
         "deep": (DeepBoltzmannMachine((3, 2), **small), bits),
-        "patches": (PatchRBM(2, n_patches=100, random_state=0), bits),
+        "patches": (PatchRBM(2, patch_size=3, n_patches=100, random_state=0), bits),
         "potts": (PottsMachine(reweight=None, **small), words),
         "plain": (BernoulliRBM(3, random_state=0), bits),
     }

@@ -137,11 +137,11 @@ def test_passed_columns_are_named_and_restored():
     assert [*features][:4] + [*features][-1:] == [
         "rbm0",
         "rbm1",
-        "rbm_a",
+        "rbm_a_value",
         "rbm_a_step1",
         "rbm_y=top",
     ]
-    assert features["rbm_c"].corr(frame.c) > 0.999
+    assert features["rbm_c_value"].corr(frame.c) > 0.999
     assert rbm.inverse_transform(features).equals(frame)
     assert rbm.set_params(passthrough=False).fit_transform(frame).shape == (150, 2)
 

@@ -150,7 +150,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         return Columns(self._coding).kinds
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Such as "rbm0" for a hidden unit, and "rbm_age" or "rbm_city=Oslo" for a column.
+        """Such as "rbm0" for a hidden unit, and "rbm_age_value" or "rbm_city=Oslo".
 
         Parameters
         ----------

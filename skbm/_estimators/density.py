@@ -17,6 +17,7 @@ from skbm._estimators import questions
 from skbm._estimators.base import Estimator
 from skbm._estimators.completion import METHODS, fill_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.pipelines import machine_in
 from skbm._inference.results import LogPartition
 from skbm._utils.checks import Matrix, Seed, as_dense, check_option
 from skbm._utils.threads import Workers, slices
@@ -206,8 +207,8 @@ class DensityEstimator(Estimator):
         """The mean over rows of the sum of log p(cell | the row's other cells), in nats.
 
         It is exact and needs no log Z, so it suits a search:
-        ``GridSearchCV(RBM(), grid, scoring=RBM.pseudo_log_likelihood)``. It refuses a machine
-        whose hidden units cannot be summed out, Gaussian columns, and gaps.
+        ``GridSearchCV(RBM(), grid, scoring=RBM.pseudo_log_likelihood)``, with a Pipeline too. It
+        refuses a machine whose hidden units cannot be summed out, Gaussian columns, and gaps.
 
         Parameters
         ----------
@@ -218,7 +219,8 @@ class DensityEstimator(Estimator):
         -------
         float
         """
-        fitted, rows = self._read(X)
+        machine, X = machine_in(self, X)
+        fitted, rows = machine._read(X)
         rows.refuse_gaps("pseudo_log_likelihood")
         costs = 20 * fitted.costs[0], 0
         return float(rows.map(fitted.model.pseudo_log_likelihoods, None, costs).mean())

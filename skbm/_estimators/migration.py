@@ -103,6 +103,12 @@ def _from_2(state: State, name: str) -> None:
         state["_log_z"] = {digest: [*found, 0.03] for digest, found in state["_log_z"].items()}
     if "_fields" in state:
         state["_fields"] = list(map(_field_from_2, state["_fields"]))
+    if name == "PatchRBM" and "components_" in state:
+        normalises = state["visible_"] == "gaussian" and state["image_shape_"][0] > 1
+        state |= {"activation": "logistic", "activation_": "logistic", "_floor": 0.002 * normalises}
+        state |= {"dilations": [1], "dilations_": [1], "_rectifiers": [], "_pads": False}
+    elif name == "PatchRBM":
+        state |= {"activation": "auto", "dilations": "auto"}
     if "binarize" not in state:
         return
     fitted = "_coding" in state

@@ -1,23 +1,27 @@
 """``PatchRBM``: filters learnt on patches, applied everywhere and pooled."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns.images import geometry
+from skbm._columns.images import geometry, patches
 from skbm._columns.validation import all_or_nothing
+from skbm._estimators.pooling import Pooling
 from skbm._estimators.stored import StoredEstimator
-from skbm._kernels.patches import Pooler
-from skbm._training.filters import CONTRAST_FLOOR, learn_filters
+from skbm._models.rectifier import Rectifier
+from skbm._training.filters import CONTRAST_FLOOR, learn_filters, normalised
+from skbm._training.plan import make_patch_plan
 from skbm._training.request import Request
 from skbm._utils.checks import (
     Matrix,
     Seed,
     as_csr,
+    as_dense,
     as_floats,
     check_count,
     check_option,
@@ -25,41 +29,52 @@ from skbm._utils.checks import (
     check_size,
     is_auto,
 )
-from skbm._utils.threads import Workers, per_task, slices
+from skbm._utils.threads import Workers, one_blas_thread
 
-_CELLS_IN_HAND = 2**23  # of the images that patches and the output's scale come from
-_CELLS_IN_A_TASK = 2**18
-_OUTPUT_SPREAD = 0.6  # a logistic regression's default penalty then suits it
+_CELLS_IN_HAND = 2**23  # of the images that patches come from
+_PATCHES_FOR_THRESHOLDS = 4000
+_MOST_DILATIONS = 8
 
 
 class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
     """Features of images or signals, from a sparse RBM over small patches.
 
-    The RBM learns from random patches, and is applied at every position. Its hidden units'
-    probabilities are pooled over a grid, and scaled to suit a linear model as they are.
+    The RBM learns from random patches, and is applied at every position. Its hidden units are
+    pooled over a grid, and scaled to suit a linear model as they are.
 
     Strokes on a blank ground get binary units. Other images get Gaussian units, on patches that
-    are normalised for brightness and contrast, and whitened; signals are only whitened.
+    are normalised for brightness and contrast, and whitened. Signals are seen at several scales,
+    through patches whose steps lie further and further apart.
 
     Parameters
     ----------
     n_components : int, default=128
-        Filters. Each gives a feature for each cell of the grid.
+        Filters. Each gives a feature for each cell of the grid and each dilation.
     image_shape : tuple or "auto", default="auto"
         (height, width), (height, width, channels), or (length,) for signals; (1, length, channels)
-        for signals with channels. "auto" takes it from stacked images, or finds a square, grey or
-        with three channels last.
+        for signals with channels. "auto" takes it from stacked images. Flat rows are square images,
+        grey or with three channels last, if their values show lines; it warns where that is unsure.
     patch_size : int, (height, width) or "auto", default="auto"
-        "auto" is about a quarter of each side, and at most 12.
-    pool_shape : (rows, columns), default=(4, 4)
-        The grid. Signals are cut into rows times columns stretches.
+        "auto" is 9 steps of a signal, 5 pixels square for most images, and for strokes a
+        quarter of each side, from 3 to 8.
+    pool_shape : (rows, columns) or "auto", default="auto"
+        The grid. Signals are cut into rows times columns stretches. "auto" is (4, 4) for images,
+        and takes a signal whole.
     pooling : {"auto", "mean", "max"}, default="auto"
-        "auto" is the square root of the mean. Means use overlapping windows.
-    n_patches : int, default=100_000
-    n_iter : int, default=12
-        Passes over the patches.
+        "auto" is the square root of the mean, or the mean of steps. Means use overlapping windows.
+    activation : {"auto", "logistic", "rectified", "step"}, default="auto"
+        What is pooled: a unit's probability, the excess of its input over a threshold, or whether
+        there is one. "auto" is "logistic" for strokes, "rectified" for other images, and "step"
+        for signals.
+    dilations : sequence of int or "auto", default="auto"
+        The distances between the steps of a signal's patches. "auto" is up to 8, from 1 to the
+        one that spans the signal. Images have only 1.
+    n_patches : int or "auto", default="auto"
+        "auto" is 100,000 for images and 8,000 for signals.
+    n_iter : int or "auto", default="auto"
+        Passes over the patches: 12 for images, and 1 for signals.
     sparsity : float or "auto", default="auto"
-        How often each hidden unit should be on: 0.01 beside binary units, and 0.1 beside Gaussian.
+        How often each hidden unit should be on. "auto" is 0.01 or so, and 0.1 for signals.
     n_jobs : int, optional
         Threads, or -1 for one per core. It never changes a result.
     verbose : int or bool, default=0
@@ -68,12 +83,14 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_patch_values)
+    components_ : ndarray of shape (n_dilations * n_components, n_patch_values)
         The filters, for patches of an image that is scaled to its training range.
-    intercept_hidden_ : ndarray of shape (n_components,)
+    intercept_hidden_ : ndarray of shape (n_dilations * n_components,)
     image_shape_, patch_shape_ : (height, width, channels)
     pool_shape_ : (rows, columns)
         The grid, which has no more cells than there are positions.
+    dilations_ : list of int
+    activation_ : str
     visible_ : {"binary", "gaussian"}
     mean_, scale_ : ndarray of shape (n_features_out,)
         What is taken from each pooled value, and what it is then divided by.
@@ -101,10 +118,12 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         *,
         image_shape: tuple[int, ...] | str = "auto",
         patch_size: int | tuple[int, int] | str = "auto",
-        pool_shape: tuple[int, int] = (4, 4),
+        pool_shape: tuple[int, int] | str = "auto",
         pooling: str = "auto",
-        n_patches: int = 100_000,
-        n_iter: int = 12,
+        activation: str = "auto",
+        dilations: Sequence[int] | str = "auto",
+        n_patches: int | str = "auto",
+        n_iter: int | str = "auto",
         sparsity: float | str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -115,6 +134,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         self.patch_size = patch_size
         self.pool_shape = pool_shape
         self.pooling = pooling
+        self.activation = activation
+        self.dilations = dilations
         self.n_patches = n_patches
         self.n_iter = n_iter
         self.sparsity = sparsity
@@ -133,24 +154,89 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         X = validate_data(self, X, accept_sparse="csr", reset=reset)
         return X if isinstance(X, np.ndarray) else as_csr(X, "X"), stacked
 
-    def _choose_geometry(self, stacked: tuple[int, ...] | None) -> None:
-        shape = self.image_shape_ = geometry.choose_shape(
-            self.image_shape, stacked, self.n_features_in_
+    @property
+    def _is_signal(self) -> bool:
+        return self.image_shape_[0] == 1
+
+    def _choose_units(self, images: np.ndarray) -> None:
+        low, high = float(images.min()), float(images.max())
+        margin = (high - low) / 20
+        blank, inverted = (images < low + margin).mean(), (images > high - margin).mean()
+        strokes = max(blank, inverted) > 0.4 and images.shape[3] == 1 and not self._is_signal
+        self.visible_ = "binary" if strokes else "gaussian"
+        self._floor = 0.0 if strokes or self._is_signal else CONTRAST_FLOOR
+        # Dark strokes on a light ground are turned round.
+        self._range = (
+            (high, low - high) if strokes and inverted > blank else (low, high - low or 1.0)
         )
+
+    def _choose_geometry(self) -> None:
+        shape, is_signal = self.image_shape_, self._is_signal
         if is_auto(self.patch_size):
-            most = 12 if shape[0] > 1 else 32
-            sides = [min(max(round(side / 4), 3), most, side) for side in shape[:2]]
+            quarters = np.rint(np.divide(shape[:2], 4))
+            usual = quarters.clip(3, 8) if self.visible_ == "binary" else (2 * quarters).clip(3, 5)
+            sides = np.minimum((1, 9) if is_signal else usual, shape[:2])
         else:
-            sides = list(np.resize(geometry.read_sizes(self.patch_size, "patch_size", (1, 2)), 2))
-            sides[0] = sides[0] if shape[0] > 1 or np.size(self.patch_size) > 1 else 1
+            sides = np.resize(geometry.read_sizes(self.patch_size, "patch_size", 2), 2)
+            sides[0] = 1 if is_signal and np.size(self.patch_size) == 1 else sides[0]
         if sides[0] > shape[0] or sides[1] > shape[1]:
             raise ValueError(
                 f"patch_size={self.patch_size!r} does not fit images of shape {shape[:2]}."
             )
         self.patch_shape_ = int(sides[0]), int(sides[1]), shape[2]
-        grid = geometry.read_sizes(self.pool_shape, "pool_shape", (1, 2))
-        cells = np.resize(grid, 2) if shape[0] > 1 else np.array([1, np.prod(grid)])
-        self.pool_shape_ = tuple(np.minimum(cells, np.subtract(shape[:2], sides) + 1).tolist())
+        widest = (shape[1] - 1) // max(self.patch_shape_[1] - 1, 1) if is_signal else 1
+        if is_auto(self.dilations):
+            self.dilations_ = sorted(
+                set(np.geomspace(1, max(widest, 1), _MOST_DILATIONS).round().astype(int).tolist())
+            )
+        else:
+            self.dilations_ = sorted(set(geometry.read_sizes(self.dilations, "dilations", 64)))
+            if max(self.dilations_) > max(widest, 1):
+                raise ValueError(
+                    f"dilations can be at most {max(widest, 1)} here; got {self.dilations!r}."
+                )
+        usual_grid = 1 if is_signal else 4
+        grid = geometry.read_sizes(
+            usual_grid if is_auto(self.pool_shape) else self.pool_shape, "pool_shape", 2
+        )
+        cells = (1, np.prod(grid)) if is_signal else np.resize(grid, 2)
+        positions = (
+            (1, -(-shape[1] // max(self.dilations_)))
+            if is_signal
+            else np.subtract(shape[:2], sides) + 1
+        )
+        self.pool_shape_ = tuple(np.minimum(cells, positions).astype(int).tolist())
+
+    def _learn(
+        self,
+        images: np.ndarray,
+        request: Request,
+        n_patches: int,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        n_each, groups = -(-n_patches // len(self.dilations_)), []
+        for dilation in self.dilations_:
+            found = patches.random_patches(images, self.patch_shape_, dilation, n_each, rng)
+            groups.append(normalised(patches.scaled(found, *self._range), self._floor))
+        self.components_, self.intercept_hidden_ = learn_filters(
+            groups, self.visible_, self._is_signal, request, rng, workers
+        )
+        self._rectifiers: list[dict[str, Any]] = []
+        if self.activation_ == "logistic":
+            return
+        for group, (weights, biases) in zip(groups, self._layers(), strict=True):
+            fields = group[:_PATCHES_FOR_THRESHOLDS] @ weights + biases
+            thresholds = np.full(fields.shape[1], 0.5)
+            if (
+                self.activation_ == "step"
+            ):  # at quantiles, since a signal may have rare large swings
+                ranks = (rng.uniform(0.1, 0.9, len(thresholds)) * len(fields)).astype(int)
+                marks = np.sort(fields, axis=0)[ranks, np.arange(len(ranks))] - fields.mean(axis=0)
+                thresholds = marks / fields.std(axis=0).clip(1e-12) + 1e-3  # so that ties are off
+            self._rectifiers.append(
+                Rectifier.fit(fields, np.ones(len(fields)), thresholds, 1.0)._asdict()
+            )
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the filters, and the scale of the output.
@@ -164,89 +250,89 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         -------
         self
         """
-        n_filters, n_patches, _ = (
-            check_count(getattr(self, name), name)
-            for name in ("n_components", "n_patches", "n_iter")
+        params = self.get_params()
+        check_option(
+            params.pop("activation"), "activation", ("auto", "logistic", "rectified", "step")
         )
-        request = Request.of("layers", n_filters, self.get_params())
-        with all_or_nothing(self), Workers(self.n_jobs, self.verbose) as workers:
+        request = Request.of("layers", check_count(self.n_components, "n_components"), params)
+        with all_or_nothing(self), Workers(self.n_jobs, self.verbose) as workers, one_blas_thread():
             self._pooling = check_option(self.pooling, "pooling", ("auto", "mean", "max"))
-            rows, stacked = self._read(X, reset=True)
-            self._choose_geometry(stacked)
-            size = (
-                24
-                * np.prod(self.patch_shape_)
-                * (n_patches + n_filters + np.prod(self.patch_shape_))
+            (rows, stacked), rng = self._read(X, reset=True), check_seed(self.random_state)
+            self.image_shape_ = geometry.choose_shape(self.image_shape, stacked, rows)
+            some = rng.permutation(rows.shape[0])[: max(_CELLS_IN_HAND // rows.shape[1], 32)]
+            rows = as_dense(rows[np.sort(some)])
+            images = rows.reshape(-1, *self.image_shape_)
+            self._choose_units(images)
+            self._choose_geometry()
+            reading = (
+                "signals"
+                if self._is_signal
+                else "strokes"
+                if self.visible_ == "binary"
+                else "photographs"
             )
-            check_size(
-                float(size), f"n_patches={n_patches} of shape {self.patch_shape_}", "Lower them."
+            plan = make_patch_plan(request, reading)
+            n_patches = (
+                plan.n_patches
+                if is_auto(self.n_patches)
+                else check_count(self.n_patches, "n_patches")
             )
-            rng = check_seed(self.random_state)
-            rows = rows[
-                np.sort(rng.permutation(rows.shape[0])[: max(_CELLS_IN_HAND // rows.shape[1], 64)])
-            ]
-            low, high = float(rows.min()), float(rows.max())
-            self._range = low, high - low or 1.0
-            some = geometry.as_images(rows, self.image_shape_, *self._range)
-            blank, inverted = (some < 0.05).mean(), (some > 0.95).mean()
-            if inverted > max(blank, 0.4):  # dark strokes on a light ground
-                self._range, some = (high, low - high), 1 - some
-            strokes = max(blank, inverted) > 0.4 and self.image_shape_[2] == 1
-            self.visible_ = "binary" if strokes else "gaussian"
-            patches = geometry.random_patches(some, self.patch_shape_, n_patches, rng)
-            self.components_, self.intercept_hidden_ = learn_filters(
-                patches, self.visible_, self._floor, request, rng, workers
+            self.n_iter_ = plan.request.n_iter
+            self.activation_ = plan.activation if is_auto(self.activation) else self.activation
+            if self._pooling == "auto" and self.activation_ == "step":
+                self._pooling = "mean"
+            self._pads, n_values = self._is_signal, float(np.prod(self.patch_shape_))
+            size = 24 * n_values * (n_patches + self.n_components + n_values)
+            check_size(size, f"n_patches={n_patches} of shape {self.patch_shape_}", "Lower them.")
+            self._n_features_out = (
+                self.n_components * len(self.dilations_) * int(np.prod(self.pool_shape_))
             )
-            self.n_iter_, self._n_features_out = (
-                self.n_iter,
-                n_filters * int(np.prod(self.pool_shape_)),
-            )
-            self._standardise(rows[:2000], workers)
+            self._learn(images, plan.request, n_patches, rng, workers)
+            self._standardise(rows[:2000], plan.feature_variance, workers)
         return self
 
-    @property
-    def _floor(self) -> float:
-        return CONTRAST_FLOOR if self.visible_ == "gaussian" and self.image_shape_[0] > 1 else 0.0
-
-    def _standardise(self, rows: Matrix, workers: Workers) -> None:
-        self.mean_, self.scale_ = np.zeros(self._n_features_out), np.ones(self._n_features_out)
-        pooled = self._pool(rows, np.float32, workers)
-        # A feature that hardly varies must not be blown up.
+    def _standardise(self, rows: np.ndarray, total: float, workers: Workers) -> None:
+        pooled = self._pooler().pool(rows, np.float32, workers)
         variances = pooled.var(axis=0, dtype=float)
+        # A feature that hardly varies must not be blown up.
+        spreads = np.sqrt(variances + variances.mean() / 10 + 1e-12)
         self.mean_ = pooled.mean(axis=0, dtype=float)
-        self.scale_ = np.sqrt(variances + variances.mean() / 4 + 1e-12) / _OUTPUT_SPREAD
+        self.scale_ = spreads * np.sqrt(max((variances / spreads**2).sum(), 1) / total)
 
-    def _pool(self, rows: Matrix, dtype: DTypeLike, workers: Workers) -> np.ndarray:
+    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The weights and biases of each dilation."""
         filters, biases = (
             as_floats(getattr(self, name), name) for name in ("components_", "intercept_hidden_")
         )
-        shape = len(self.mean_) // np.prod(self.pool_shape_), np.prod(self.patch_shape_)
-        if (filters.shape, biases.shape) != (shape, shape[:1]):
+        n_filters = self._n_features_out // np.prod(self.pool_shape_)
+        if (filters.shape, biases.shape) != ((n_filters, np.prod(self.patch_shape_)), (n_filters,)):
             raise ValueError("components_ and intercept_hidden_ must keep their shapes. Fit again.")
-        positions, largest = (
-            np.subtract(self.image_shape_, self.patch_shape_)[:2] + 1,
-            self._pooling == "max",
+        return list(
+            zip(
+                np.hsplit(filters.T, len(self.dilations_)),
+                np.split(biases, len(self.dilations_)),
+                strict=True,
+            )
         )
-        windows = [
-            geometry.windows(*sizes, not largest)
-            for sizes in zip(positions, self.pool_shape_, strict=True)
-        ]
-        pooler = Pooler(filters, biases, self.patch_shape_, windows, self._floor, largest)
-        n_bytes = rows.shape[0] * len(self.mean_) * np.dtype(dtype).itemsize
-        check_size(n_bytes, f"The features of {rows.shape[0]:,} images", "Pass them in parts.")
-        out = np.empty((rows.shape[0], len(self.mean_)), dtype)
-        mean, scale = self.mean_.astype(np.float32), self.scale_.astype(np.float32)
 
-        def fill(part: slice) -> None:
-            some = geometry.as_images(rows[part], self.image_shape_, *self._range)
-            pooled = np.empty((len(some), *self.pool_shape_, len(biases)), np.float32)
-            pooler.run(some, pooled)
-            flat = pooled.reshape(len(some), -1)
-            out[part] = ((np.sqrt(flat) if self._pooling == "auto" else flat) - mean) / scale
-
-        most = 1 + _CELLS_IN_A_TASK // (rows.shape[1] + out.shape[1])
-        workers.map(fill, slices(len(out), per_task(positions.prod() * filters.size / 8, most)))
-        return out
+    def _pooler(self) -> Pooling:
+        layers = self._layers()
+        if self._rectifiers:
+            layers = [
+                Rectifier(**own).affine(*layer)
+                for own, layer in zip(self._rectifiers, layers, strict=True)
+            ]
+        return Pooling(
+            dict(zip(self.dilations_, layers, strict=True)),
+            self.image_shape_,
+            self.patch_shape_,
+            self.pool_shape_,
+            self._range,
+            self._floor,
+            self._pads,
+            self.activation_,
+            self._pooling,
+        )
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The pooled and scaled response of each filter in each cell.
@@ -257,16 +343,16 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
 
         Returns
         -------
-        ndarray of shape (n_samples, n_cells * n_components)
+        ndarray of shape (n_samples, n_dilations * n_cells * n_components)
             Float32 for float32 input, else float64.
         """
         check_is_fitted(self)
         rows, stacked = self._read(X, reset=False)
-        if (
-            stacked
-            and np.trim_zeros(np.subtract(stacked, 1)).tolist()
-            != np.trim_zeros(np.subtract(self.image_shape_, 1)).tolist()
-        ):
-            raise ValueError(f"X has images of shape {stacked}, but fit saw {self.image_shape_}.")
+        geometry.check_stack(stacked, self.image_shape_)
         with Workers(self.n_jobs) as workers:
-            return self._pool(rows, np.float32 if rows.dtype == np.float32 else np.float64, workers)
+            out = self._pooler().pool(
+                rows, np.float32 if rows.dtype == np.float32 else np.float64, workers
+            )
+        out -= self.mean_.astype(out.dtype)
+        out /= self.scale_.astype(out.dtype)
+        return out

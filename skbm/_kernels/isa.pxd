@@ -121,6 +121,7 @@ cdef extern from "vector/kernels.h" nogil:
         void (*add_centred)(const float *, const float *, float, int64_t, float *, float *) nogil
 
         void (*ascend)(const Step *, const float *, int64_t, float *, float *, float *, Centring *) nogil
+        void (*rectify)(float *, int64_t, int) nogil
         void (*centre)(float *, const float *, float, int64_t, float *) nogil
         void (*transpose_strip)(const float *, int64_t, int64_t, float *, int64_t) nogil
 

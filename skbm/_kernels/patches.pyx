@@ -1,11 +1,11 @@
-"""Applies a layer of hidden units at every position of an image, and pools their probabilities.
+"""Applies a layer of hidden units at every position of an image, and pools their activations.
 
 It holds one row of positions at a time. A product skips a patch's zeros, and blank patches whole.
 """
 
 from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from skbm._kernels.isa cimport PAD, simd
 
@@ -28,6 +28,7 @@ cdef class Pooler:
     """``windows`` are two CSR arrays, by (cell, position): for the rows and for the columns.
 
     A ``floor`` above 0 takes each patch's mean away, and divides by sqrt(variance + floor).
+    ``activation`` is "logistic", "rectified" or "step".
     """
 
     cdef float[:, ::1] filters
@@ -38,21 +39,31 @@ cdef class Pooler:
     cdef const float[::1] across
     cdef int64_t height, span, n_channels, n_values, n_filters, width
     cdef float floor
-    cdef bint takes_largest
+    cdef bint takes_largest, logistic, hard
 
-    def __init__(self, filters, biases, patch_shape, windows, float floor, bint takes_largest):
+    def __init__(self, filters, biases, patch_shape, windows, float floor, bint takes_largest, activation):
+        self.logistic, self.hard = activation == "logistic", activation == "step"
         self.height, patch_width, self.n_channels = patch_shape
         self.span, self.n_filters, self.width = patch_width * self.n_channels, len(biases), round_up(len(biases))
         self.n_values, self.floor, self.takes_largest = self.height * self.span, floor, takes_largest
         self.filters = padded(filters.T, self.n_values, row_stride(self.n_filters))
-        self.biases, self.blank = padded(biases, self.width), aligned_zeros(self.width)
+        self.biases, self.blank = padded(biases, self.width), padded(biases, self.width)
         self.ones = np.ones(self.n_values, np.float32)
-        simd.sigmoid32(&self.biases[0], self.width, &self.blank[0])
+        self.activate(&self.blank[0])
         self.down, self.across = windows[0].toarray().astype(np.float32), windows[1].data.astype(np.float32)
         self.start, self.index = windows[1].indptr.astype(np.int64), windows[1].indices.astype(np.int32)
 
-    def run(self, const float[:, :, ::1] images, float[:, :, :, ::1] out):
-        """From (image, row, column and channel) to (image, cell row, cell column, filter)."""
+    cdef void activate(self, float *fields) noexcept nogil:
+        if self.logistic:
+            simd.sigmoid32(fields, self.width, fields)
+        else:
+            simd.rectify(fields, self.width, self.hard)
+
+    def run(self, const float[:, :, ::1] images, int64_t top, float[:, :, :, ::1] out):
+        """Adds (image, row, column and channel) to (image, cell row, cell column, filter).
+
+        The images may be a band of their rows, which starts at ``top``.
+        """
         cdef int64_t n_columns = (images.shape[2] - self.span) // self.n_channels + 1
         cdef float[:, ::1] chances = aligned_zeros(n_columns, self.width)
         cdef float[:, ::1] pooled = aligned_zeros(out.shape[2], self.width)
@@ -61,11 +72,11 @@ cdef class Pooler:
         cdef int32_t[::1] index = np.empty(value.shape[0], np.int32)
         cdef int64_t[::1] start = np.zeros(n_columns + 1, np.int64)
         cdef int64_t image, y, x, k
-        assert images.shape[1] - self.height + 1 == self.down.shape[1] and out.shape[3] == self.n_filters
+        cdef int64_t n_rows = images.shape[1] - self.height + 1
+        assert top + n_rows <= self.down.shape[1] and out.shape[3] == self.n_filters
         with nogil:
             for image in range(images.shape[0]):
-                memset(&out[image, 0, 0, 0], 0, out.strides[0])
-                for y in range(self.down.shape[1]):
+                for y in range(n_rows):
                     for x in range(n_columns):
                         for k in range(self.height):
                             memcpy(&patch[k * self.span], &images[image, y + k, x * self.n_channels],
@@ -80,13 +91,13 @@ cdef class Pooler:
                         if start[x] == start[x + 1]:
                             memcpy(&chances[x, 0], &self.blank[0], self.width * sizeof(float))
                         else:
-                            simd.sigmoid32(&chances[x, 0], self.width, &chances[x, 0])
+                            self.activate(&chances[x, 0])
                     if self.takes_largest:
-                        self.keep_largest(&chances[0, 0], y, &out[image, 0, 0, 0])
+                        self.keep_largest(&chances[0, 0], top + y, &out[image, 0, 0, 0])
                         continue
                     simd.add_rows32(&chances[0, 0], self.width, self.width, &self.start[0], &self.index[0],
                                     &self.across[0], pooled.shape[0], &zeros[0], &pooled[0, 0], self.width)
-                    self.add_row(&pooled[0, 0], y, &out[image, 0, 0, 0])
+                    self.add_row(&pooled[0, 0], top + y, &out[image, 0, 0, 0])
 
     cdef void add_row(self, const float *pooled, int64_t y, float *out) noexcept nogil:
         cdef int64_t row, column, j, n_columns = self.start.shape[0] - 1, n = self.n_filters

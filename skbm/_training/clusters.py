@@ -43,7 +43,12 @@ def _k_means(
     centred = np.where(known, rows - overall, 0).astype(np.float32)
     seed, n = int(rng.integers(2**31)), min(_SEEDS, len(rows))
     with one_blas_thread():  # or the result would depend on their number
-        centres = kmeans_plusplus(centred, n, random_state=seed, n_local_trials=2)[0]
+        # Random directions keep distances well enough for seeds, and are far fewer.
+        width = centred.shape[1]
+        some = centred @ rng.standard_normal((width, 96), np.float32) if width > 96 else centred
+        centres = centred[
+            kmeans_plusplus(some.astype(float), n, random_state=seed, n_local_trials=2)[1]
+        ]
         for _ in range(_ROUNDS):
             squares = (centres**2).sum(axis=1) if known.all() else known @ (centres**2).T
             labels = (squares - 2 * centred @ centres.T).argmin(axis=1)

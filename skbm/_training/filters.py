@@ -1,7 +1,5 @@
 """Learns filters from patches, with a sparse restricted machine."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
@@ -10,40 +8,58 @@ from skbm._training.single import train_layer
 from skbm._training.table import Table, UnitCoder
 from skbm._utils.threads import Workers
 
-CONTRAST_FLOOR = 0.002  # a variance, for images in [0, 1]: fainter patches stay faint
-_WHITENING_FLOOR = 1.0  # of the mean variance, so that noise is not magnified
+CONTRAST_FLOOR = 0.02  # a variance, for images in [0, 1]: fainter patches stay faint
+
+
+def normalised(patches: np.ndarray, floor: float) -> np.ndarray:
+    """As ``patches.pyx`` does it."""
+    if not floor:
+        return patches
+    patches = patches - patches.mean(axis=1, keepdims=True)
+    return patches / np.sqrt(patches.var(axis=1, keepdims=True) + floor)
+
+
+def _whitening(patches: np.ndarray, is_signal: bool) -> np.ndarray:
+    """A floor keeps noise from being magnified. A signal's shape must outweigh its level."""
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(patches.T, bias=True)))
+    variances = variances.clip(0) + 1e-12
+    if is_signal:
+        rest = variances[:-1].mean() if len(variances) > 1 else 0
+        gains = (variances + 1e-3 * rest) ** -0.35
+        gains[-1] *= 0.3 * (variances[-2:][0] / variances[-1]) ** 0.25
+    else:
+        gains = (variances + 0.3 * variances.mean()) ** -0.5
+    return directions * (gains / np.sqrt((gains**2 * variances).mean())) @ directions.T
 
 
 def learn_filters(
-    patches: np.ndarray,
+    groups: list[np.ndarray],
     visible: str,
-    floor: float,
+    is_signal: bool,
     request: Request,
     rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weights and biases, for patches that a ``floor`` has normalised as ``patches.pyx`` does."""
-    n_values = patches.shape[1]
-    centre, whitening = np.zeros(n_values), np.eye(n_values)
-    sparsity = 0.01 if visible == "binary" else 0.1
-    sparsity = sparsity if request.sparsity is None else request.sparsity
-    request = replace(request, sparsity=sparsity, n_sweeps=1, alpha=1e-5)
+    """The (filter, value) weights and the biases, for each group of patches in turn.
+
+    The groups share one machine, but each is whitened in its own way.
+    """
+    n_values = groups[0].shape[1]
     if visible == "binary":
+        (patches,), centres, whitenings = groups, [np.zeros(n_values)], [np.eye(n_values)]
         inked = patches.sum(axis=1) > 0.02 * n_values  # a blank patch teaches nothing
         patches = patches[inked] if inked.any() else patches
     else:
-        if floor:
-            patches = patches - patches.mean(axis=1, keepdims=True)
-            patches /= np.sqrt(patches.var(axis=1, keepdims=True) + floor)
-        centre = patches.mean(axis=0, dtype=float)
-        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(patches.T, bias=True)))
-        whitening = (
-            directions
-            / np.sqrt(variances.clip(0) + _WHITENING_FLOOR * variances.mean() + 1e-12)
-            @ directions.T
+        centres = [group.mean(axis=0) for group in groups]
+        whitenings = [_whitening(group, is_signal) for group in groups]
+        each = zip(groups, centres, whitenings, strict=True)
+        patches = np.vstack(
+            [(group - centre) @ np.float32(matrix) for group, centre, matrix in each]
         )
-        patches = ((patches - centre) @ whitening).astype(np.float32)
     coder = UnitCoder(Units(np.full(n_values, BINARY if visible == "binary" else GAUSSIAN)))
     model = train_layer(Table.of_rows(patches, coder), request, "PatchRBM", rng, workers)
-    weights = whitening @ model.weights
-    return weights.T, model.hidden_bias - centre @ weights
+    weights = [matrix @ model.weights for matrix in whitenings]
+    biases = [
+        model.hidden_bias - centre @ own for centre, own in zip(centres, weights, strict=True)
+    ]
+    return np.hstack(weights).T, np.concatenate(biases)

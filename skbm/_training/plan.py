@@ -1,7 +1,7 @@
 """Every "auto", as a few formulas in the size of the work. No later step decides anything."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -180,7 +180,8 @@ def _pace_for_features(usual: Pace, adam: bool, n_hidden: int, work: Workload) -
     n_updates = max(1.5 * math.sqrt(work.n_rows), 100)
     if work.reading == "counts":  # a step is dear, and a small batch holds few of the words
         return Pace(min(max(work.n_rows / 8, 64), 500), n_updates, 2 * usual.learning_rate, 1e-4)
-    return usual._replace(n_updates=n_updates if work.reading == "table" else usual.n_updates)
+    # A penalty would wear away the random directions that a table's units start from.
+    return usual._replace(n_updates=n_updates, alpha=1e-4) if work.reading == "table" else usual
 
 
 def _pace_for_labels(usual: Pace, generative: float, work: Workload) -> Pace:
@@ -332,3 +333,25 @@ def make_potts_plan(request: Request, n_sites: int, n_units: int, n_effective: f
         cooling=1 / 3 if by_chains else 1 / 2,
         finishes=by_chains,
     )
+
+
+class PatchPlan(NamedTuple):
+    request: Request  # for the machine that learns the filters
+    n_patches: int
+    activation: str
+    feature_variance: float  # in all. Photographs are noisy, and need a linear model held back.
+
+
+def make_patch_plan(request: Request, reading: str) -> PatchPlan:
+    """For "strokes", "photographs" or "signals"."""
+    usual: dict[str, Any] = {"n_iter": 12, "sparsity": 0.01, "n_sweeps": 1, "alpha": 1e-5}
+    if reading == "strokes":
+        found = 100_000, "logistic", 500.0
+    elif reading == "photographs":  # so sparse a machine finds edges and colours, as k-means does
+        usual |= {"sparsity": 0.015, "alpha": 5e-4, "solver": "cd", "learning_rate": 0.02}
+        found = 100_000, "rectified", 25.0
+    else:  # longer training makes the filters alike, and the features worse
+        usual |= {"n_iter": 1, "sparsity": 0.1}
+        found = 8000, "step", 300.0
+    chosen = {name: _or(getattr(request, name), value) for name, value in usual.items()}
+    return PatchPlan(replace(request, **chosen), *found)

@@ -2,7 +2,7 @@
 
 from skbm.plot._columns import ColumnWeightsDisplay, MarginalsDisplay
 from skbm.plot._couplings import CouplingDisplay
-from skbm.plot._curves import EnergyDisplay, HistoryDisplay
+from skbm.plot._curves import EnergyDisplay, FiltersDisplay, HistoryDisplay
 from skbm.plot._families import ContactDisplay, MutationDisplay, PairsDisplay
 from skbm.plot._tiles import SamplesDisplay, WeightsDisplay
 
@@ -11,6 +11,7 @@ __all__ = [
     "ContactDisplay",
     "CouplingDisplay",
     "EnergyDisplay",
+    "FiltersDisplay",
     "HistoryDisplay",
     "MarginalsDisplay",
     "MutationDisplay",

@@ -1,5 +1,6 @@
 """Pictures of a model whose columns have names."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skbm._columns.tables import fields
 from skbm._columns.tables.frames import Cells, as_table, read_cells
 from skbm._columns.validation import column_names
+from skbm._estimators.pipelines import machine_in
 from skbm._utils.checks import Seed, as_floats, check_count
 from skbm.plot._display import Display, panels
 
@@ -99,7 +101,8 @@ class ColumnWeightsDisplay(Display):
         ----------
         estimator : RBM, BoltzmannMachine or RBMClassifier
         feature_names : sequence of str, optional
-            Such as a vectorizer's words. By default, the names that ``fit`` saw.
+            Such as a vectorizer's words. By default, those of a Pipeline's earlier steps, or the
+            names that ``fit`` saw.
         n_units : int, default=6
         n_labels, ax
             As for the class and for ``plot``.
@@ -108,7 +111,12 @@ class ColumnWeightsDisplay(Display):
         -------
         ColumnWeightsDisplay
         """
+        given, estimator = estimator, machine_in(estimator)[0]
         check_is_fitted(estimator)
+        if feature_names is None and given is not estimator and given[0] is not estimator:
+            before = given[: [step for _, step in given.steps].index(estimator)]
+            with contextlib.suppress(AttributeError):  # not every step has names
+                feature_names = before.get_feature_names_out()
         names = column_names(estimator).tolist() if feature_names is None else feature_names
         if len(names) != estimator.n_features_in_:
             raise ValueError(
@@ -209,5 +217,6 @@ class MarginalsDisplay(Display):
         -------
         MarginalsDisplay
         """
+        estimator, X = machine_in(estimator, X)
         drawn = estimator.sample(n_samples, random_state=random_state)
         return cls(X, drawn[0] if isinstance(drawn, tuple) else drawn).plot(ax)

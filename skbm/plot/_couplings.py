@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
+from skbm._estimators.pipelines import machine_in
 from skbm._estimators.rbm import RBM
 from skbm._inference.network import Network
 from skbm._utils.checks import as_dense
@@ -95,7 +96,7 @@ class CouplingDisplay(Display):
         -------
         CouplingDisplay
         """
-        check_is_fitted(estimator)
+        check_is_fitted(estimator := machine_in(estimator)[0])
         names = getattr(estimator, "feature_names_in_", ())
         if isinstance(estimator, RBM) and (
             not hasattr(estimator, "network_")

@@ -1,4 +1,4 @@
-"""Learning curves and energy traces."""
+"""Learning curves, energy traces, and the filters of signals."""
 
 from typing import Any, Self
 
@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from skbm._estimators.pipelines import machine_in
 from skbm._inference.results import Annealed, Draws
-from skbm._utils.checks import as_floats
+from skbm._utils.checks import as_floats, check_count
 from skbm.plot._display import Display
 
 _MOST_LINES = 32
@@ -60,7 +61,7 @@ class HistoryDisplay(Display):
         -------
         HistoryDisplay
         """
-        check_is_fitted(estimator)
+        check_is_fitted(estimator := machine_in(estimator)[0])
         return cls(estimator.history_).plot(ax)
 
 
@@ -122,3 +123,31 @@ class EnergyDisplay(Display):
         temperatures = [heat for heat, sweeps in result.schedule for _ in range(sweeps)]
         title = f"Best final energy {result.best_energy:.6g}"
         return cls(result.trace, temperatures=temperatures, title=title).plot(ax)
+
+
+class FiltersDisplay(Display):
+    """The filters of signals as a grid of curves, each on its own scale, with a colour a channel.
+
+    Parameters
+    ----------
+    filters : array-like of shape (n_filters, n_steps) or (n_filters, n_steps, n_channels)
+    n_columns : int, optional
+
+    Attributes
+    ----------
+    lines_ : list of matplotlib.lines.Line2D
+    """
+
+    def __init__(self, filters: ArrayLike, *, n_columns: int | None = None) -> None:
+        self.filters = np.atleast_3d(as_floats(filters, "filters"))
+        square = int(np.ceil(len(self.filters) ** 0.5))
+        self.n_columns = square if n_columns is None else check_count(n_columns, "n_columns")
+
+    def _draw(self, ax: Axes) -> None:
+        self.lines_, steps = [], np.linspace(0, 0.8, self.filters.shape[1])
+        for number, own in enumerate(self.filters):
+            row, column = divmod(number, self.n_columns)
+            ax.set_prop_cycle(None)
+            ax.hlines(-row, column, column + 0.8, color="0.85", lw=0.8)
+            self.lines_ += ax.plot(column + steps, 0.4 * own / (abs(own).max() or 1) - row)
+        ax.set_axis_off()

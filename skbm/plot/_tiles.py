@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.validation import with_nan_gaps
+from skbm._estimators.pipelines import machine_in
 from skbm._utils.checks import as_dense, as_floats, check_count, check_option
 from skbm.plot._columns import ColumnWeightsDisplay
+from skbm.plot._curves import FiltersDisplay
 from skbm.plot._display import Display
 
 Shape = tuple[int, ...] | None
@@ -39,7 +41,10 @@ def _is_image(estimator: Any) -> bool:
     """Named columns are pixels only if there are many, and of one kind."""
     n, kinds = estimator.components_.shape[1], set(getattr(estimator, "column_kinds_", ()))
     few_names = hasattr(estimator, "feature_names_in_") and n < 64
-    return math.isqrt(n) ** 2 == n and kinds <= {"binary", "gaussian"} and not few_names
+    words = getattr(estimator, "_coding", {}).get("reading") == "counts"
+    return (
+        math.isqrt(n) ** 2 == n and not words and kinds <= {"binary", "gaussian"} and not few_names
+    )
 
 
 def _mosaic(images: np.ndarray, n_columns: int | None, blank: float) -> np.ndarray:
@@ -92,10 +97,11 @@ class WeightsDisplay(Display):
         image_shape: Shape = None,
         n_columns: int | None = None,
         ax: Axes | None = None,
-    ) -> Self | ColumnWeightsDisplay:
+    ) -> Self | ColumnWeightsDisplay | FiltersDisplay:
         """Plot the strongest hidden units of a fitted machine, each on its own scale.
 
-        Columns that make no image go to :class:`ColumnWeightsDisplay`.
+        Columns that make no image go to :class:`ColumnWeightsDisplay`, and a signal's filters to
+        :class:`FiltersDisplay`.
 
         Parameters
         ----------
@@ -108,19 +114,24 @@ class WeightsDisplay(Display):
 
         Returns
         -------
-        WeightsDisplay or ColumnWeightsDisplay
+        WeightsDisplay, ColumnWeightsDisplay or FiltersDisplay
         """
-        check_is_fitted(estimator)
+        check_is_fitted(estimator := machine_in(given := estimator)[0])
         weights = estimator.components_
         if patch := getattr(estimator, "patch_shape_", None):
+            weights = weights[: len(weights) // len(estimator.dilations_)]
             image_shape = patch if patch[2] == 3 else (patch[0], patch[1] * patch[2])
         if layer is not None:
             ends = np.cumsum([0, *map(len, getattr(estimator, "intercepts_", [(), weights])[1:])])
             layer = check_option(layer, "layer", range(1, len(ends)))
             weights = weights[ends[layer - 1] : ends[layer]]
         if image_shape is None and not _is_image(estimator):
-            return ColumnWeightsDisplay.from_estimator(estimator, n_units=min(n_units, 6), ax=ax)
+            return ColumnWeightsDisplay.from_estimator(given, n_units=min(n_units, 6), ax=ax)
         order = np.argsort(-np.linalg.norm(weights, axis=1))[: check_count(n_units, "n_units")]
+        if patch and patch[0] == 1:
+            return FiltersDisplay(
+                weights[order].reshape(len(order), *patch[1:]), n_columns=n_columns
+            ).plot(ax)
         return cls(weights[order], image_shape=image_shape, n_columns=n_columns).plot(ax)
 
 
@@ -179,7 +190,7 @@ class SamplesDisplay(Display):
         -------
         SamplesDisplay
         """
-        drawn = estimator.sample(n_samples, **sample_params)
+        drawn = machine_in(estimator)[0].sample(n_samples, **sample_params)
         rows = drawn[0] if isinstance(drawn, tuple) else drawn
         return cls(rows, image_shape=image_shape, n_columns=n_columns).plot(ax)
 
@@ -208,6 +219,7 @@ class SamplesDisplay(Display):
         -------
         SamplesDisplay
         """
+        estimator, X = machine_in(estimator, X)
         filled = as_dense(estimator.complete(X, **complete_params))
         rows = np.vstack([as_floats(with_nan_gaps(as_dense(X)), "X"), filled])
         return cls(rows, image_shape=image_shape, n_columns=len(filled)).plot(ax)

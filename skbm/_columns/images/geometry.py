@@ -1,87 +1,98 @@
-"""Rows as images, images as patches, and the windows that pool positions."""
+"""What shape rows have, as images or signals."""
 
 import math
+import warnings
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.checks import Matrix, as_dense, is_auto
 
 Shape = tuple[int, int, int]  # height, width and channels; a signal has a height of 1
 _SHORTEST_IMAGE = 16  # values; a shorter row can only be a signal
+_MOST_CHANNELS = 4  # of an image
 
 
 def flattened(X: Any) -> tuple[Any, tuple[int, ...] | None]:
     """A row for each image, and the images' shape if they came stacked."""
     X = np.asarray(X) if isinstance(X, list | tuple) else X
     shape: Any = getattr(X, "shape", ())
-    return (
-        (np.reshape(X, (shape[0], math.prod(shape[1:]))), shape[1:])
-        if len(shape) > 2
-        else (X, None)
-    )
+    if len(shape) <= 2:
+        return X, None
+    return np.reshape(X, (shape[0], math.prod(shape[1:]))), shape[1:]
 
 
-def read_sizes(value: Any, name: str, lengths: tuple[int, ...]) -> tuple[int, ...]:
+def read_sizes(value: Any, name: str, most: int) -> tuple[int, ...]:
     sizes = tuple(np.ravel(np.array(value, object)))
-    if len(sizes) not in lengths or not all(
-        isinstance(size, Integral) and int(size) > 0 for size in sizes
-    ):
-        raise ValueError(
-            f"{name} must be up to {max(lengths)} positive whole numbers; got {value!r}."
-        )
+    if not 0 < len(sizes) <= most or not all(isinstance(n, Integral) and int(n) > 0 for n in sizes):
+        raise ValueError(f"{name} must be up to {most} positive whole numbers; got {value!r}.")
     return tuple(map(int, sizes))
 
 
-def choose_shape(image_shape: Any, stacked: tuple[int, ...] | None, n_values: int) -> Shape:
-    if not (isinstance(image_shape, str) and image_shape == "auto"):
-        sizes = read_sizes(image_shape, "image_shape", (1, 2, 3))
-    elif stacked:
-        sizes = stacked
-        if len(sizes) > 3 or (len(sizes) == 3 and sizes[0] <= 4 < sizes[2] and sizes[0] > 1):
-            raise ValueError(
-                f"X has images of shape {stacked}, but channels must come last. Pass "
-                "np.moveaxis(X, 1, -1), or set image_shape."
-            )
-    elif n_values < _SHORTEST_IMAGE:
-        sizes = (n_values,)
-    elif (side := math.isqrt(n_values)) ** 2 == n_values:
-        sizes = side, side
-    elif 3 * (side := math.isqrt(n_values // 3)) ** 2 == n_values:
-        sizes = side, side, 3
-    else:
-        sizes = ()
-    if not sizes or math.prod(sizes) != n_values:
+def check_stack(stacked: tuple[int, ...] | None, shape: Shape) -> None:
+    if stacked and [n for n in stacked if n > 1] != [n for n in shape if n > 1]:
+        raise ValueError(f"X has images of shape {stacked}, but image_shape is {shape}.")
+
+
+def _shape_of_stack(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    if len(sizes) > 3 or (len(sizes) == 3 and sizes[0] <= _MOST_CHANNELS < sizes[2]):
         raise ValueError(
-            f"Rows of {n_values} values fit no image of image_shape={image_shape!r}. Pass "
-            f"image_shape=(height, width), (height, width, channels), or ({n_values},) for signals."
+            f"X has images of shape {sizes}, but channels must come last. Pass "
+            "np.moveaxis(X, 1, -1); or for signals, set image_shape=(1, length, channels)."
         )
-    return (1, sizes[0], 1) if len(sizes) == 1 else (sizes[0], sizes[1], (*sizes, 1)[2])
+    if len(sizes) == 2 and 1 < min(sizes) < max(sizes) / 4:
+        warnings.warn(
+            f"X is read as grey images of shape {sizes}. If it holds signals, put their channels "
+            "last and set image_shape=(1, length, channels); if not, set image_shape as well.",
+            stacklevel=4,
+        )
+    return sizes[:1] if sizes[1:] == (1,) else sizes
 
 
-def as_images(rows: Matrix, shape: Shape, low: float, span: float) -> np.ndarray:
-    """Float32 (image, row, column and channel), scaled."""
-    images = np.ascontiguousarray((as_dense(rows) - np.float64(low)) / span, np.float32)
-    return images.reshape(-1, shape[0], shape[1] * shape[2])
+def _shape_of_rows(rows: Matrix) -> tuple[int, ...]:
+    """Rows are images if a value is more like the one a line below than those half a line off."""
+    n = rows.shape[1]
+    some = as_dense(rows[:: 1 + rows.shape[0] * n // 2**20]).astype(np.float64)
+    if n < _SHORTEST_IMAGE:
+        return (n,)
+
+    def apart(lag: int) -> float:
+        return float(abs(some[:, lag:] - some[:, :-lag]).mean())
+
+    def has_lines(line: int) -> bool:
+        return apart(line) < 0.85 * min(
+            apart(line - line // 2), apart(min(line + line // 2, n - 1))
+        )
+
+    sides = ((math.isqrt(n // channels), channels) for channels in (1, 3))
+    squares = [(side, side, channels) for side, channels in sides if side * side * channels == n]
+    if squares and has_lines(squares[0][1] * squares[0][2]):
+        return squares[0]
+    widths = [w for w in range(math.isqrt(n // 3) + 1, math.isqrt(5 * n)) if n % w == 0]
+    if not any(map(has_lines, widths)) and apart(1) < 0.7 * apart(max(math.isqrt(n), 2)):
+        return (n,)
+    guess = squares[0] if squares and apart(1) > 0.7 * apart(math.isqrt(n)) else (n,)
+    if squares or any(map(has_lines, widths)):
+        warnings.warn(
+            f"Rows of {n} values may be images or signals, and are read with image_shape={guess}. "
+            f"Set it to (height, width), (height, width, channels), or ({n},) for signals.",
+            stacklevel=4,
+        )
+    return guess
 
 
-def random_patches(
-    images: np.ndarray, patch: Shape, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    span = patch[1] * patch[2]
-    every = np.lib.stride_tricks.sliding_window_view(images, (patch[0], span), (1, 2))[
-        :, :, :: patch[2]
-    ]
-    places = tuple(rng.integers(size, size=count) for size in every.shape[:3])
-    return every[places].reshape(count, -1)
-
-
-def windows(n_positions: int, n_cells: int, soft: bool) -> sparse.csr_array:
-    """Each cell's share of each position. Soft windows overlap, so a small shift changes little."""
-    distances = abs(
-        (np.arange(n_positions) + 0.5) * n_cells / n_positions - 0.5 - np.arange(n_cells)[:, None]
-    )
-    shares = (1 - distances).clip(0) if soft else (distances <= 0.5) * 1.0
-    return sparse.csr_array(shares / shares.sum(axis=1, keepdims=True))
+def choose_shape(image_shape: Any, stacked: tuple[int, ...] | None, rows: Matrix) -> Shape:
+    if not is_auto(image_shape):
+        sizes = read_sizes(image_shape, "image_shape", 3)
+    else:
+        sizes = _shape_of_stack(stacked) if stacked else _shape_of_rows(rows)
+    if math.prod(sizes) != rows.shape[1]:
+        raise ValueError(
+            f"Rows of {rows.shape[1]} values fit no image of image_shape={image_shape!r}. Pass "
+            f"image_shape=(height, width), (height, width, channels), or ({rows.shape[1]},) for "
+            "signals."
+        )
+    shape = (1, sizes[0], 1) if len(sizes) == 1 else (sizes[0], sizes[1], (*sizes, 1)[2])
+    check_stack(stacked, shape)
+    return shape

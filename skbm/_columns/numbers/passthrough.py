@@ -94,10 +94,10 @@ class Passthrough:
             numbers[:, column] = self.starts[own][raw[:, own].argmax(axis=1)]
 
     def names(self, column_names: np.ndarray, columns: Columns) -> list[str]:
-        """Such as "age", "age_step2" and "city=Oslo"."""
+        """Such as "age_value", "age_step2" and "city=Oslo"."""
         out, ranks = [], np.arange(len(self.sources)) - np.searchsorted(self.sources, self.sources)
         for k, column in enumerate(self.sources.tolist()):
-            suffix = f"_step{ranks[k]}" * bool(self.steps[k])
+            suffix = f"_step{ranks[k]}" if self.steps[k] else "_value"
             if self.codes[k]:
                 field = columns.schema.fields[column] if columns.schema else fields.NUMBERS
                 code = self.starts[k, None].astype(int)

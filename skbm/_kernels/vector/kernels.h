@@ -167,6 +167,7 @@ typedef struct {
 
     void (*ascend)(const Step *, const float *gradient, int64_t width, float *values,
                    float *momentum, float *power, Centring *);
+    void (*rectify)(float *fields, int64_t width, int hard);
     void (*centre)(float *row, const float *means, float share, int64_t width, float *total);
     void (*transpose_strip)(const float *rows, int64_t stride, int64_t width, float *out,
                             int64_t out_stride);

@@ -1,4 +1,4 @@
-/* The classes x hidden loops of a classifier's exact gradient. */
+/* Activations of hidden units: for a classifier's exact gradient, and for patch features. */
 #pragma once
 #include "reals.h"
 
@@ -30,5 +30,13 @@ static void add_centred(const float *row, const float *means, float share, int64
         vf term = share * (AT(vf, row + i) - AT(vf, means + i));
         AT(vf, one + i) += term;
         AT(vf, other + i) += term;
+    }
+}
+
+/* The positive part of each field, or if hard, whether it has one. */
+static void rectify(float *fields, int64_t width, int hard) {
+    for (int64_t i = 0; i < width; i += LANES) {
+        vf x = AT(vf, fields + i);
+        AT(vf, fields + i) = (vf)((x > 0) & (hard ? (vi)SPLAT(vf, 1.f) : (vi)x));
     }
 }

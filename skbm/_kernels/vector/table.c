@@ -18,7 +18,7 @@ const Kernels TABLE = {
     ENTRY(cache_fields), ENTRY(sweep_shuffled), ENTRY(descend), ENTRY(energies), ENTRY(base_terms),
     ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),
     ENTRY(draw_bits), ENTRY(restore), ENTRY(blend), ENTRY(catch_up), ENTRY(move_means),
-    ENTRY(edge_products), ENTRY(activate), ENTRY(add_centred),
+    ENTRY(edge_products), ENTRY(activate), ENTRY(rectify), ENTRY(add_centred),
     ENTRY(ascend), ENTRY(centre), ENTRY(transpose_strip),
     ENTRY(sum_tile), ENTRY(draw_tile), ENTRY(tile_means), ENTRY(round_tile),
     ENTRY(take_and_balance), ENTRY(weigh_neighbours),

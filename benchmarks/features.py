@@ -1,0 +1,208 @@
+"""The main job: default features before a default logistic regression, and the classifier.
+
+Each result stands beside the same model untrained, and beside the usual picks.
+"""
+
+import io
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from common import RESULTS, Row, cpu_timed, load, main
+from PIL import Image
+from scipy import sparse
+from sklearn import neural_network
+from sklearn.base import clone
+from sklearn.cluster import MiniBatchKMeans
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
+from threadpoolctl import threadpool_limits
+
+from skbm import RBM, PatchRBM, RBMClassifier
+from skbm._training import filters
+
+Split = tuple[Any, np.ndarray, Any, np.ndarray]
+KEYS = "X_train", "y_train", "X_test", "y_test"
+SIGNALS = "ACSF1", "ArrowHead", "GunPoint", "ItalyPowerDemand", "OSULeaf"
+LABELS = 20, 50, 100, 300, 1000, 5000
+UNTRAINED = RBM(n_iter=1, learning_rate=1e-12, random_state=0)
+
+
+class OtherFilters(PatchRBM):
+    """The same whitening and pooling, over random filters."""
+
+    def directions(self, patches: np.ndarray) -> np.ndarray:
+        return np.random.default_rng(0).normal(size=(self.n_components, patches.shape[1]))
+
+    def fit(self, X: Any, y: object = None) -> Any:
+        trained = filters.train_layer
+
+        def train(table: Any, *arguments: Any) -> Any:
+            model = trained(table.subset(np.arange(64)), *arguments)
+            model.weights = self.directions(table.X).T
+            return model
+
+        filters.train_layer = train
+        try:
+            return super().fit(X)
+        finally:
+            filters.train_layer = trained
+
+
+class KMeansFilters(OtherFilters):
+    def directions(self, patches: np.ndarray) -> np.ndarray:
+        return MiniBatchKMeans(self.n_components, random_state=0).fit(patches).cluster_centers_
+
+
+def accuracy(features: Any, y: np.ndarray, test: Any, y_test: np.ndarray) -> float:
+    return LogisticRegression().fit(features, y).score(test, y_test)
+
+
+def encode(model: Any, split: Split) -> tuple[float, Split]:
+    """The seconds to fit and to transform both parts, and the split's features."""
+    model = clone(model)
+    seconds, (X, test) = cpu_timed(
+        lambda: (model.fit_transform(split[0]), model.transform(split[2]))
+    )
+    return seconds, (X, split[1], test, split[3])
+
+
+def trial(model: Any, split: Split) -> tuple[float, float]:
+    if hasattr(model, "predict"):
+        return cpu_timed(lambda: clone(model).fit(*split[:2]).score(*split[2:]))[::-1]
+    seconds, features = encode(model, split)
+    return accuracy(*features), seconds
+
+
+def compare(data: str, splits: list[Split], models: dict[str, Any]) -> Iterator[Row]:
+    """The first model is the baseline of the worst set."""
+    baseline = None
+    for name, model in models.items():
+        scores, seconds = np.transpose([trial(model, split) for split in splits])
+        baseline = scores if baseline is None else baseline
+        yield {
+            "Data": data,
+            "Model": name,
+            "Accuracy": f"{scores.mean():.4f}",
+            "Worst set, less the first row's": f"{(scores - baseline).min():+.3f}"
+            * (len(splits) > 1),
+            "CPU s": f"{seconds.sum():.1f}",
+        }
+
+
+def news(data: Path, transformer: Any) -> Split:
+    arrays = load(data, "news")
+    X, y = (
+        sparse.csr_array(tuple(arrays[key] for key in ("data", "indices", "indptr"))),
+        arrays["y"],
+    )
+    return transformer.fit_transform(X[:5000]), y[:5000], transformer.transform(X[5000:]), y[5000:]
+
+
+def mnist(data: Path) -> Split:
+    X, y, test, y_test = map(load(data, "mnist").get, KEYS)
+    return np.float32(X), y, np.float32(test), y_test
+
+
+def features_of_tables(data: Path) -> Iterator[Row]:
+    arrays = load(data, "classes")
+    names = sorted({key.split("/")[0] for key in arrays})
+    splits: Any = [tuple(arrays[f"{name}/{key}"] for key in KEYS) for name in names]
+    models = {
+        "standardised columns": StandardScaler(),
+        "`RBM()`": RBM(random_state=0),
+        "`RBM()`, untrained": UNTRAINED,
+        "`RBMClassifier()`": RBMClassifier(random_state=0),
+        "`HistGradientBoostingClassifier()`": HistGradientBoostingClassifier(),
+    }
+    return compare("24 tables", splits, models)
+
+
+def features_of_text(data: Path) -> Iterator[Row]:
+    models = {
+        "none": FunctionTransformer(),
+        "`RBM()`": RBM(random_state=0),
+        "`RBM()`, untrained": UNTRAINED,
+    }
+    yield from compare("news, counts", [news(data, FunctionTransformer())], models)
+    models["`RBMClassifier()`"] = RBMClassifier(random_state=0)
+    models["scikit-learn's `BernoulliRBM()`"] = neural_network.BernoulliRBM(random_state=0)
+    yield from compare("news, TF-IDF", [news(data, TfidfTransformer())], models)
+
+
+def features_of_images(data: Path) -> Iterator[Row]:
+    arrays, cifar = load(data, "cifar"), []
+    for part in "train", "test":
+        files = np.split(arrays[f"jpeg_{part}"], arrays[f"ends_{part}"][:-1])
+        cifar += [np.float32([Image.open(io.BytesIO(file)) for file in files]), arrays[f"y_{part}"]]
+    patches = {
+        "`PatchRBM()`": PatchRBM(random_state=0),
+        "random filters": OtherFilters(random_state=0),
+    }
+    k_means = {"k-means filters": KMeansFilters(random_state=0)}
+    yield from compare("CIFAR-10, 10,000 rows", [tuple(cifar)], patches | k_means)
+    flat = {"`RBM()`": RBM(random_state=0), "`RBM()`, untrained": UNTRAINED}
+    patches["random filters"].set_params(activation="rectified")  # which needs no trained biases
+    yield from compare("MNIST", [mnist(data)], {"none": MaxAbsScaler()} | flat | patches)
+
+
+def features_of_signals(data: Path) -> Iterator[Row]:
+    from aeon.datasets import load_classification
+    from aeon.transformations.collection.convolution_based import MiniRocket
+    from sklearn.pipeline import make_pipeline
+
+    splits = [
+        sum((load_classification(name, part) for part in ("train", "test")), ()) for name in SIGNALS
+    ]
+    for split in splits:  # to compile it
+        encode(MiniRocket(), split)
+    models = {
+        "MiniRocket, standardised": make_pipeline(MiniRocket(random_state=0), StandardScaler()),
+        "`PatchRBM()`": PatchRBM(random_state=0),
+        "random filters": OtherFilters(random_state=0),
+    }
+    return compare("5 UCR sets", splits, models)
+
+
+def few_labels(data: Path) -> Iterator[Row]:
+    """Features come from all the training rows. A figure is the mean over five sets of labels."""
+    _, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
+    cases = ("news, TF-IDF", news(data, TfidfTransformer())), ("MNIST", mnist(data))
+    for ax, (name, split) in zip(axes, cases, strict=True):
+        plain = FunctionTransformer() if sparse.issparse(split[0]) else MaxAbsScaler()
+        for label, model in ("none", plain), ("RBM()", RBM(random_state=0)):
+            X, y, *test = encode(model, split)[1]
+            draw = partial(np.random.default_rng(0).choice, len(y), replace=False)
+            scores = [
+                np.mean([accuracy(X[rows], y[rows], *test) for rows in map(draw, [n] * 5)])
+                for n in LABELS
+            ]
+            ax.semilogx(LABELS, scores, "o-", label=f"features: {label}")
+            yield {"Data": name, "Features": label} | {
+                f"{n:,} labels": f"{score:.3f}" for n, score in zip(LABELS, scores, strict=True)
+            }
+        ax.set(title=name, xlabel="Labelled rows", ylabel="Test accuracy")
+    axes[0].legend()
+    plt.savefig(RESULTS / "few_labels.png", dpi=80)
+
+
+if __name__ == "__main__":
+    tables = (
+        features_of_tables,
+        features_of_text,
+        features_of_images,
+        features_of_signals,
+        few_labels,
+    )
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        main(**{table.__name__: table for table in tables})
