@@ -166,5 +166,5 @@ def test_training_notices_a_model_that_fills_badly(bits):
     with pytest.warns(ConvergenceWarning, match="Training diverged.*learning_rate"):
         rbm.set_params(learning_rate=1e-6).fit(holed)
     assert audit._fills_badly(rbm._fitted().model, holed[:50], np.random.default_rng(1))
-    audity = RBM(8, n_iter=10, random_state=0).fit(holed)._fitted().model
-    assert not audit._fills_badly(audity, holed[:50], np.random.default_rng(1))
+    healthy = RBM(8, n_iter=10, random_state=0).fit(holed)._fitted().model
+    assert not audit._fills_badly(healthy, holed[:50], np.random.default_rng(1))

@@ -15,7 +15,7 @@ from skbm._estimators.pooling import Pooling
 from skbm._estimators.stored import StoredEstimator
 from skbm._models.rectifier import Rectifier
 from skbm._training.filters import CONTRAST_FLOOR, learn_filters, normalised
-from skbm._training.plan import make_patch_plan
+from skbm._training.plan import PatchPlan, make_patch_plan
 from skbm._training.request import Request
 from skbm._utils.checks import (
     Matrix,
@@ -43,8 +43,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     pooled over a grid, and scaled to suit a linear model as they are.
 
     Strokes on a blank ground get binary units. Other images get Gaussian units, on patches that
-    are normalised for brightness and contrast, and whitened. Signals are seen at several scales,
-    through patches whose steps lie further and further apart.
+    are normalised for brightness and contrast, and whitened, and start from k-means centres. Signals
+    are seen at several scales, through patches whose steps lie further and further apart.
 
     Parameters
     ----------
@@ -72,7 +72,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     n_patches : int or "auto", default="auto"
         "auto" is 100,000 for images and 8,000 for signals.
     n_iter : int or "auto", default="auto"
-        Passes over the patches: 12 for images, and 1 for signals.
+        Passes over the patches: 12 for strokes, and otherwise 1.
     sparsity : float or "auto", default="auto"
         How often each hidden unit should be on. "auto" is 0.01 or so, and 0.1 for signals.
     n_jobs : int, optional
@@ -210,7 +210,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     def _learn(
         self,
         images: np.ndarray,
-        request: Request,
+        plan: PatchPlan,
         n_patches: int,
         rng: np.random.Generator,
         workers: Workers,
@@ -220,7 +220,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             found = patches.random_patches(images, self.patch_shape_, dilation, n_each, rng)
             groups.append(normalised(patches.scaled(found, *self._range), self._floor))
         self.components_, self.intercept_hidden_ = learn_filters(
-            groups, self.visible_, self._is_signal, request, rng, workers
+            groups, self.visible_, self._is_signal, plan, rng, workers
         )
         self._rectifiers: list[dict[str, Any]] = []
         if self.activation_ == "logistic":
@@ -287,7 +287,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             self._n_features_out = (
                 self.n_components * len(self.dilations_) * int(np.prod(self.pool_shape_))
             )
-            self._learn(images, plan.request, n_patches, rng, workers)
+            self._learn(images, plan, n_patches, rng, workers)
             self._standardise(rows[:2000], plan.feature_variance, workers)
         return self
 

@@ -42,6 +42,7 @@ cdef class BatchLoop(Phases):
     cdef readonly Clamper clamper
     cdef Discriminator discriminator
     cdef bint persistent
+    cdef public bint restarts_always  # a chain from a row at each update, and not only beside gaps
     cdef float generative, mean_update, tolerance
     cdef int64_t batch_size, n_chains, data_chunk, n_data_tasks, n_deep
 
@@ -192,7 +193,9 @@ cdef class BatchLoop(Phases):
         if self.discriminator is not None:
             self.discriminator.collect(n_rows, scratch)
         memcpy(means, scratch.noise, self.weights.n_hidden * sizeof(float))
-        if self.persistent and self.restart >= 0 and self.clamper.has_gaps(self.bounds[batch], scratch):
+        if self.persistent and self.restart >= 0 and (
+            self.restarts_always or self.clamper.has_gaps(self.bounds[batch], scratch)
+        ):
             # Rows with gaps drift into modes of their own, which no chain would find. Without
             # this, a fit to half-hidden rows of the plants data diverges.
             row = self.clamper.slots.span(0, 1)

@@ -1,8 +1,12 @@
 """Learns filters from patches, with a sparse restricted machine."""
 
 import numpy as np
+from scipy.special import logit
+from sklearn.cluster import MiniBatchKMeans
 
+from skbm._models.layered.model import LayeredModel
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
+from skbm._training.plan import PatchPlan
 from skbm._training.request import Request
 from skbm._training.single import train_layer
 from skbm._training.table import Table, UnitCoder
@@ -32,11 +36,28 @@ def _whitening(patches: np.ndarray, is_signal: bool) -> np.ndarray:
     return directions * (gains / np.sqrt((gains**2 * variances).mean())) @ directions.T
 
 
+def _from_k_means(
+    patches: np.ndarray, visible: Units, request: Request, rng: np.random.Generator
+) -> LayeredModel | None:
+    """A machine with a unit for each centre, which is on for the patches that are most like it."""
+    if request.n_hidden is None or len(patches) < 10 * request.n_hidden:
+        return None
+    seed, activity = int(rng.integers(2**31)), request.sparsity or 0.5
+    centres = (
+        MiniBatchKMeans(request.n_hidden, random_state=seed, compute_labels=False)
+        .fit(patches)
+        .cluster_centers_
+    )
+    biases = -np.quantile(patches[:5000] @ centres.T, 1 - activity, axis=0)
+    base = np.append(np.zeros(visible.n_units), np.full(len(centres), logit(activity)))
+    return LayeredModel(centres.T, -activity * centres.sum(axis=0), biases, base, visible)
+
+
 def learn_filters(
     groups: list[np.ndarray],
     visible: str,
     is_signal: bool,
-    request: Request,
+    plan: PatchPlan,
     rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +65,7 @@ def learn_filters(
 
     The groups share one machine, but each is whitened in its own way.
     """
-    n_values = groups[0].shape[1]
+    n_values, request = groups[0].shape[1], plan.request
     if visible == "binary":
         (patches,), centres, whitenings = groups, [np.zeros(n_values)], [np.eye(n_values)]
         inked = patches.sum(axis=1) > 0.02 * n_values  # a blank patch teaches nothing
@@ -57,7 +78,8 @@ def learn_filters(
             [(group - centre) @ np.float32(matrix) for group, centre, matrix in each]
         )
     coder = UnitCoder(Units(np.full(n_values, BINARY if visible == "binary" else GAUSSIAN)))
-    model = train_layer(Table.of_rows(patches, coder), request, "PatchRBM", rng, workers)
+    start = _from_k_means(patches, coder.visible, request, rng) if plan.from_k_means else None
+    model = train_layer(Table.of_rows(patches, coder), request, "PatchRBM", rng, workers, start)
     weights = [matrix @ model.weights for matrix in whitenings]
     biases = [
         model.hidden_bias - centre @ own for centre, own in zip(centres, weights, strict=True)

@@ -67,6 +67,9 @@ class Plan:
     weighs_modes: bool = False  # whether modes that chains cannot cross between get weights
     finishes: bool = False  # whether the fit ends by correcting the modes' shares
     pretrains: bool = False
+    restarts: bool = False
+    mean_update: float = MEAN_UPDATE
+    first_activity: float = 0.0
     first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
     mean_gaps: bool = False  # whether p(y | x) reads a gap as its mean, and does not sum over it
     straight_levels: bool = False  # whether a column's weights stay linear in its normal scores
@@ -340,6 +343,7 @@ class PatchPlan(NamedTuple):
     n_patches: int
     activation: str
     feature_variance: float  # in all. Photographs are noisy, and need a linear model held back.
+    from_k_means: bool
 
 
 def make_patch_plan(request: Request, reading: str) -> PatchPlan:
@@ -347,11 +351,11 @@ def make_patch_plan(request: Request, reading: str) -> PatchPlan:
     usual: dict[str, Any] = {"n_iter": 12, "sparsity": 0.01, "n_sweeps": 1, "alpha": 1e-5}
     if reading == "strokes":
         found = 100_000, "logistic", 500.0
-    elif reading == "photographs":  # so sparse a machine finds edges and colours, as k-means does
-        usual |= {"sparsity": 0.015, "alpha": 5e-4, "solver": "cd", "learning_rate": 0.02}
+    elif reading == "photographs":  # from a random start, the machine's filters do worse
+        usual |= {"n_iter": 1, "sparsity": 0.015, "solver": "cd", "learning_rate": 0.001}
         found = 100_000, "rectified", 25.0
     else:  # longer training makes the filters alike, and the features worse
         usual |= {"n_iter": 1, "sparsity": 0.1}
         found = 8000, "step", 300.0
     chosen = {name: _or(getattr(request, name), value) for name, value in usual.items()}
-    return PatchPlan(replace(request, **chosen), *found)
+    return PatchPlan(replace(request, **chosen), *found, reading == "photographs")

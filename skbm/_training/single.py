@@ -12,9 +12,16 @@ from skbm._utils.threads import Workers
 
 
 def train_layer(
-    table: Table, request: Request, title: str, rng: np.random.Generator, workers: Workers
+    table: Table,
+    request: Request,
+    title: str,
+    rng: np.random.Generator,
+    workers: Workers,
+    start: LayeredModel | None = None,
 ) -> LayeredModel:
-    run = Run(table, request, layered_trainer, first_memory(int(rng.integers(2**62))), workers)
+    run = Run(
+        table, request, layered_trainer, first_memory(int(rng.integers(2**62))), workers, start
+    )
     with workers.progress(title, run.n_updates, "update"):
         Loop(run).run()
     model = run.trainer.model()

@@ -26,14 +26,18 @@ _MOST_COUPLED = 500
 class Style(NamedTuple):
     """What a machine needs of its coding."""
 
-    most_levels: int = 48  # of one column
+    n_levels: tuple[int, int] = 40, 48  # of one column, from few rows to many
     budget: int = 3200  # levels, which the columns share
     as_bits: tuple[str, ...] = ()  # these kinds of column
 
 
-BITS_ALONE = Style(8, 256, ("ordinal", "categorical"))  # they are joined in pairs, so few will do
-GRADED_STEPS = Style(9, 1000, ("ordinal",))  # which a classifier learns far better than levels
-COARSE_LEVELS = Style(12, 400)  # for the few rows of one class
+BITS_ALONE = Style(
+    (8, 8), 256, ("ordinal", "categorical")
+)  # they are joined in pairs, so few will do
+GRADED_STEPS = Style(
+    (9, 32), 1000, ("ordinal",)
+)  # which a classifier learns far better than levels
+COARSE_LEVELS = Style((12, 12), 400)  # for the few rows of one class
 
 
 def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
@@ -59,7 +63,7 @@ def _fit_ordinals(
     rng, rows = np.random.default_rng(0), np.flatnonzero(weights)
     rows = np.sort(rng.permutation(rows)[: max(_CELLS_FOR_LEVELS // len(columns), 1000)])
     cells, weights = as_dense(X[rows][:, columns]).astype(np.float64), weights[rows] / weights.max()
-    most = min(style.most_levels, 40 if len(rows) < 10_000 else 48)
+    most = np.clip(len(rows) ** 0.5 / 4, *style.n_levels)
     n_levels = int(np.clip(style.budget // len(columns), 4, most))
     every = [Levels.fit(values, weights, n_levels) for values in cells.T]
     ordinals = [[int(c), levels.state] for c, levels in zip(columns, every, strict=True)]
