@@ -13,7 +13,7 @@ from skbm._columns.images import geometry, patches
 from skbm._columns.validation import all_or_nothing
 from skbm._estimators.pooling import Pooling
 from skbm._estimators.stored import StoredEstimator
-from skbm._models.rectifier import Rectifier
+from skbm._models.rectifier import Rectifier, spread_thresholds
 from skbm._training.filters import CONTRAST_FLOOR, learn_filters, normalised
 from skbm._training.plan import PatchPlan, make_patch_plan
 from skbm._training.request import Request
@@ -34,6 +34,7 @@ from skbm._utils.threads import Workers, one_blas_thread
 _CELLS_IN_HAND = 2**23  # of the images that patches come from
 _PATCHES_FOR_THRESHOLDS = 4000
 _MOST_DILATIONS = 8
+_THRESHOLDS = 1.0, 0.6  # middle and spread: low ones see textures, and high ones rare marks
 
 
 class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
@@ -43,8 +44,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     pooled over a grid, and scaled to suit a linear model as they are.
 
     Strokes on a blank ground get binary units. Other images get Gaussian units, on patches that
-    are normalised for brightness and contrast, and whitened, and start from k-means centres. Signals
-    are seen at several scales, through patches whose steps lie further and further apart.
+    are normalised for brightness and contrast, and whitened, and start from k-means centres.
+    Signals are seen at several scales, through patches whose steps lie further and further apart.
 
     Parameters
     ----------
@@ -227,7 +228,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             return
         for group, (weights, biases) in zip(groups, self._layers(), strict=True):
             fields = group[:_PATCHES_FOR_THRESHOLDS] @ weights + biases
-            thresholds = np.full(fields.shape[1], 0.5)
+            thresholds = spread_thresholds(fields.shape[1], *_THRESHOLDS)
             if (
                 self.activation_ == "step"
             ):  # at quantiles, since a signal may have rare large swings
