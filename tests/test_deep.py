@@ -59,7 +59,7 @@ def test_samples(instruction_set, sizes):
 
 @pytest.mark.parametrize("sizes", SIZES[1:])
 @pytest.mark.parametrize("gaps", [False, True])
-@pytest.mark.filterwarnings("ignore:Training diverged")  # random weights fit badly
+@pytest.mark.filterwarnings("ignore:Training diverged|Samples lie")  # random weights fit badly
 def test_the_gradient(sizes, gaps):
     """Many tiny steps average the chains out. Whole rows are held to mean field's own gradient,
     and rows with gaps to the exact one, under upper weights so weak that the two agree."""

@@ -10,7 +10,9 @@ from skbm import RBM, BoltzmannMachine, Network
 PARITY = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])
 ROWS = np.array([[0, 0, 1, 1], [1, 0, 1, 0], [1, 1, 1, 0], [0, 0, 1, 1], [0, 1, 0, 0]])
 RATE = 1e-3
-pytestmark = pytest.mark.filterwarnings("ignore:Training diverged")  # random weights fit badly
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Training diverged|Samples lie"
+)  # random weights fit badly
 ONE_STEP = {"optimizer": "sgd", "learning_rate_schedule": "constant", "alpha": 0, "n_iter": 1}
 
 

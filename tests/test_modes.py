@@ -136,7 +136,7 @@ def test_wrong_shares_are_reported_with_a_remedy():
     rbm = RBM(13, random_state=0).fit(X)
     rbm.intercept_visible_ += 0.15 * (PROTOTYPES[1] * 1.0 - PROTOTYPES[0])
     with pytest.warns(
-        ConvergenceWarning, match=r"holds \d+% of the training rows.*optimizer='adam'"
+        ConvergenceWarning, match=r"off by \d+% of the training rows.*optimizer='adam'"
     ):
         rbm.set_params(warm_start=True, optimizer="sgd", learning_rate=1e-9, n_iter=200).fit(X)
 

@@ -121,3 +121,12 @@ def test_a_network_is_immutable():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@given(st.integers(1, 6), st.integers(0, 99), st.booleans())
+def test_spins_and_bits_convert_with_every_energy_kept(n, seed, spin):
+    net = Network(*oracle.random_weights(n, seed), spin=spin, offset=0.7)
+    bits, spins = oracle.every_state(n), 2 * oracle.every_state(n) - 1
+    energies = net.energy(spins if spin else bits)
+    assert_allclose(net.to_binary().energy(bits), energies, atol=1e-9)
+    assert_allclose(net.to_spin().energy(spins), energies, atol=1e-9)

@@ -10,7 +10,13 @@ import numpy as np
 
 from skbm._algorithms.ais import TRUSTED_STDERR
 from skbm._algorithms.diagnostics import diagnose, diagnose_energies
-from skbm._algorithms.partition import EVEN_WEIGHTS, MOST_WALKS, count_walks, longer_walks
+from skbm._algorithms.partition import (
+    EVEN_WEIGHTS,
+    MAX_COST,
+    MOST_WALKS,
+    count_walks,
+    longer_walks,
+)
 from skbm._algorithms.tempering import Ladders
 from skbm._kernels.layout import GROUP, round_up
 from skbm._models.interface import Model, Population
@@ -21,6 +27,8 @@ BUDGET = 1e10  # rough cycles for one window of 32 chains: a few seconds
 _COOLING = np.linspace(0, 1, 301)[:, None]  # slow enough to skip most shallow traps
 _MOST_SWEEPS = 2**15  # in a window
 _MOST_REST = 2000  # sweeps
+_LONGEST_RUN = 4096  # sweeps, in which chains of digits forget their start
+_MOST_STAYING = 0.2  # the share of chains that end in their first mode, beyond chance
 _WINDOW = 64  # draws
 _LONGEST_TIME = 3.0  # draws; a window then holds some 20 independent ones
 _CELLS_WATCHED = 2**14  # chains times units: diagnosing them costs about as much as the sweeps
@@ -133,7 +141,7 @@ def _sample_modes(
     watched = walks.chains.take(np.linspace(0, n_walks - 1, 64).astype(int), rng)
     thin, time = _find_spacing(model, Ladders.plain(watched), np.zeros(64, int), rng, workers, 2**9)
     if time <= 2 * _LONGEST_TIME:  # then the start does not matter
-        spacing, pool = math.ceil(3 * max(time, 1) * thin), walks
+        spacing, pool, stderr = math.ceil(3 * max(time, 1) * thin), walks, 0.0
     else:
         # Draws from one walk may stay alike, so there are about as many walks as samples.
         n_walks = int(np.clip(round_up(n_samples, GROUP), n_walks, MOST_WALKS))
@@ -141,14 +149,20 @@ def _sample_modes(
         for pool, _, _ in longer_walks(model, clamp, n_walks, goal, rng, workers):
             if (stderr := pool.log_totals()[1][0]) <= goal:
                 break
-        if stderr > TRUSTED_STDERR:
-            warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
-        spacing = _WINDOW
-    out = []
+        # Uneven weights draw a few walks many times over, and only sweeps can part those copies.
+        affordable = MAX_COST / 2 / model.sweep_cost / round_up(n_samples, GROUP)
+        longest = _LONGEST_RUN * min(stderr / TRUSTED_STDERR, 1) ** 2 * (stderr > goal)
+        spacing = max(int(min(affordable, longest)), _WINDOW)
+    out, stays, modes = [], 0.0, model.modes
+    assert modes is not None
     for part in slices(n_samples, 4096):
         chains = pool.chains.take(pool.pick(part.stop - part.start, rng)[0], rng)
+        starts = modes.nearest(chains.states())
         chains.sweep(np.ones((spacing, 1)), workers)
         out.append(chains.states()[:, : model.visible.n_units])
+        stays += ((modes.nearest(out[-1]) == starts) - modes.shares[starts]).sum() / n_samples
+    if stderr > TRUSTED_STDERR and (stays > _MOST_STAYING or modes.strata.any()):
+        warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
     return np.vstack(out)
 
 

@@ -31,18 +31,35 @@ from skbm._estimators.fitted import Attributes, Fitted
 from skbm._estimators.rows import Rows
 from skbm._estimators.stored import StoredEstimator
 from skbm._models.interface import Model
+from skbm._training.ending import Ending
 from skbm._training.loop import Loop
 from skbm._training.plan import count_hidden
 from skbm._training.request import Request
 from skbm._training.run import CURVES, Run, first_memory
 from skbm._training.table import Table
 from skbm._training.trainer import Start, State, Trainer
-from skbm._utils.advice import warn_unsure
 from skbm._utils.checks import Seed, check_seed
 from skbm._utils.threads import Workers
 
 _RECORDED = "objective solver optimizer learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: SIM905
+FINISHED = "intercept_visible_", "fidelity_"
 _MOST_CALLBACK_TASKS = 1000  # scikit-learn keeps each one; longer fits group their epochs
+
+
+class Finished:
+    """An attribute that the finish sets. Reading it runs a finish that is still to come."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        if estimator is None:
+            return self
+        if vars(estimator).get("_unfinished"):
+            estimator._finish()
+        if self.name not in vars(estimator):
+            raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
+        return vars(estimator)[self.name]
 
 
 class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
@@ -63,6 +80,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     _encoder: dict[str, Any]  # and of an Encoder
     _base: np.ndarray  # the biases of independent units that fit the data, visible units first
     _n_hidden: int
+    _unfinished: dict[str, Any] | None  # an Ending, and the attributes that wait for it
     _training: State
     _log_z: dict[str, list[Any]]
     _held: list[Fitted | None]
@@ -86,29 +104,54 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     @abstractmethod
     def _write_weights(self, model: Any, columns: Columns) -> Attributes: ...
 
-    def _fitted(self) -> Fitted:
-        """One whole version: a fit publishes all of its attributes in a single step."""
+    def _fitted(self, finished: bool = True) -> Fitted:
+        """One whole version: a fit publishes all of its attributes in a single step.
+
+        Features and predictions of whole rows read no visible bias, and so need no finish.
+        """
         attributes = vars(self).copy()
         if "_base" not in attributes:
             check_is_fitted(self)
+        if FINISHED[0] not in attributes and attributes["_unfinished"]:
+            if finished:
+                self._finish()
+                return self._fitted()
+            attributes[FINISHED[0]] = attributes["_unfinished"][FINISHED[0]]
         box = attributes["_held"]
         fitted = box[0]
         if fitted is None or not fitted.is_current(attributes):
             fitted = box[0] = Fitted(attributes, self._WEIGHTS, self._read_weights)
         return fitted
 
+    def _finish(self) -> None:
+        """Ends a fit that was not for p(x). Any thread that does so gets the same result."""
+        waiting, fitted = self._unfinished, self._fitted(finished=False)
+        if waiting is None:
+            return
+        with Workers(self.n_jobs) as workers:
+            model, fidelity, trouble = Ending(**waiting["ending"]).run(fitted.model, workers)
+        found = {
+            FINISHED[0]: self._write_weights(model, fitted.columns)[FINISHED[0]],
+            "fidelity_": fidelity,
+        }
+        if self._unfinished is waiting:
+            self.__dict__.update(
+                found
+                | {name: vars(self)[name] for name in FINISHED if name in vars(self)}
+                | {"_unfinished": None}
+            )
+        if trouble:
+            trouble.warn()
+
     def _model_alone(self) -> Model:
         """For weights that came without the clusters of their rows."""
         return self._read_weights(dict(vars(self)), Columns(self._coding))[0]
 
-    def _read(self, X: Any) -> tuple[Fitted, Rows]:
-        fitted = self._fitted()
-        return fitted, Rows(read_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
-
-    def _mention_caveat(self) -> None:
-        """A fault that leaves features and predictions alone is told on sampling or filling."""
-        if "caveat" in self._training:
-            warn_unsure(*self._training["caveat"])
+    def _read(self, X: Any, for_features: bool = False) -> tuple[Fitted, Rows]:
+        fitted = self._fitted(finished=not for_features)
+        rows = Rows(read_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
+        sums_gaps = rows.has_gaps and not (fitted.encoder.rectifier or fitted.columns.has_steps)
+        return self._fitted() if for_features and sums_gaps else fitted, rows
 
     def _held_out_scores(
         self, model: Any, tables: list[Table], n_steps: int, seed: int, workers: Workers
@@ -161,7 +204,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         ndarray of str
         """
         fitted, names = (
-            self._fitted(),
+            self._fitted(finished=False),
             OneToOneFeatureMixin.get_feature_names_out(self, input_features),
         )
         passed = fitted.encoder.passthrough
@@ -254,7 +297,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 self._trainer,
                 start["_training"],
                 workers,
-                self._fitted().model if resume else None,
+                self._fitted(finished=False).model if resume else None,
                 streaming,
                 None if streaming else self._validation_table(metadata, columns),
                 partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers),
@@ -263,16 +306,11 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             y = np.zeros(len(weights)) if y is None else y
             method = "partial_fit" if streaming else "fit"
             told = hook_arguments(self, method, X, y, metadata | {"sample_weight": sample_weight})
-            model = self._train(run, start, columns, told)
-            if not streaming and (trouble := run.audit(model, self.n_iter_)):
-                if trouble.spoils_features or not (run.plan.objective == "features" or shared):
-                    trouble.warn()
-                else:
-                    self._training = self._training | {"caveat": list(trouble[:2])}
+            self._train(run, start, columns, told)
         return self
 
     @with_callbacks
-    def _train(self, run: Run, start: Attributes, columns: Columns, told: HookArguments) -> Model:
+    def _train(self, run: Run, start: Attributes, columns: Columns, told: HookArguments) -> None:
         loop, per_task = Loop(run), -(-run.plan.n_iter // _MOST_CALLBACK_TASKS)
         context = self._init_callback_context(max_subtasks=-(-run.plan.n_iter // per_task))
         context.call_on_fit_task_begin(**told.begin)
@@ -292,6 +330,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 "_n_hidden": model.n_hidden,
                 "_log_z": {},
                 "_held": [None],
+                "_unfinished": None,
             }
 
         def snapshot() -> Attributes:
@@ -306,11 +345,19 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                     pass
                 if task.call_on_fit_task_end(**told.end, reconstruction_attributes=snapshot):
                     break
-        model, memory = run.outcome(best=True)
-        model = run.finish(model, loop.n_iter)
-        self.__dict__.update(grown(model, memory))
+        (model, memory), trouble = run.outcome(best=True), None
+        fidelity: dict[str, float] = {}
+        ending = run.ending(loop.n_iter)
+        if ending and not run.plan.defers:
+            (model, fidelity, trouble), ending = ending.run(model, run.workers), None
+        attributes = grown(model, memory) | {"fidelity_": fidelity}
+        if ending:
+            waiting = {name: attributes.pop(name) for name in FINISHED}
+            attributes["_unfinished"] = {"ending": ending._asdict(), **waiting}
+        self.__dict__ = {k: v for k, v in vars(self).items() if k not in FINISHED} | attributes
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
-        return model
+        if not run.plan.streaming and (trouble := run.audit(model, loop.n_iter) or trouble):
+            trouble.warn()
 
 
 def _table(reading: Reading, weights: np.ndarray, columns: Columns) -> Table:

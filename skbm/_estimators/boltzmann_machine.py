@@ -17,6 +17,7 @@ from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
 from skbm._training.graph import GraphTrainer, initial_model
 from skbm._training.request import Request
+from skbm._training.selection import select_edges
 from skbm._training.trainer import Start
 from skbm._utils.checks import Seed, check_count, check_option, is_auto
 
@@ -48,7 +49,9 @@ class BoltzmannMachine(DensityEstimator):
         along ``schedule`` for each update. "pcd" keeps its free chains from one update to the
         next, and "tempering" gives each a ladder of 16 temperatures, for data with isolated
         modes. "pseudolikelihood" needs no sampling, and ``n_components=0``; with ``l1_ratio=1``
-        it leaves absent edges at exactly zero. "auto" is "exact" up to 14 units. Beyond, it is
+        it keeps only the edges whose partial correlation passes about ``alpha``, and does not
+        shrink them; ``alpha="auto"`` is then the extended Bayesian information criterion.
+        "auto" is "exact" up to 14 units. Beyond, it is
         "pcd", which under Adam weighs separate clusters as in :class:`RBM`.
     schedule : list of (temperature, sweeps), optional
         For ``solver="anneal"``. It must end at temperature 1, where the model is defined. The
@@ -169,7 +172,14 @@ class BoltzmannMachine(DensityEstimator):
             base = np.concatenate([start.visible_base, earlier.base[n_visible:]])
             model = GraphModel(earlier.graph, n_visible, base)
         model.modes = start.modes
-        return GraphTrainer(model, edges, plan, start.state), model
+        trainer, table = GraphTrainer(model, edges, plan, start.state), start.table
+        if plan.edge_threshold:
+            some = table.sample(2**26 // n_visible, start.rng)
+            # Weights count as repeats, unless they are so small that they must be shares.
+            weights = some.weights / min(table.weights.mean(), 1)
+            rows = some.draw(slice(None), start.rng)
+            trainer.keep(select_edges(rows, weights, edges, plan.edge_threshold, start.workers))
+        return trainer, model
 
     @staticmethod
     def _read_weights(

@@ -96,7 +96,7 @@ class DensityEstimator(Estimator):
         ndarray of shape (n_samples, n_features_out)
             Float32 for float32 input, else float64. See ``get_feature_names_out``.
         """
-        fitted, rows = self._read(X)
+        fitted, rows = self._read(X, for_features=True)
         model, order = fitted.model, self._hidden_order(fitted.model)
         out = rows.map(
             lambda values: fitted.hidden_features(values)[:, order],
@@ -262,7 +262,6 @@ class DensityEstimator(Estimator):
         """
         fitted, position = self._fitted(), questions.find_column(self, column, "column")
         known = questions.read_given(self, given, fitted.columns)[1]
-        self._mention_caveat()
         return questions.conditional(fitted.model, fitted.columns, position, column, known)
 
     def sample(
@@ -294,7 +293,6 @@ class DensityEstimator(Estimator):
         model, n_samples = fitted.model, check_n_samples(n_samples, len(self._base))
         rng = next_rng(self._seeds, random_state)
         numbers, known = questions.read_given(self, given, fitted.columns)
-        self._mention_caveat()
         with Workers(self.n_jobs) as workers:
             states = sampling.sample(model, n_samples, known, rng, workers)
         return questions.write_samples(states, numbers, fitted.columns, rng)
@@ -322,7 +320,6 @@ class DensityEstimator(Estimator):
         check_option(method, "method", METHODS)
         fitted, rows = self._read(X)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
-        self._mention_caveat()
         return with_fills(rows.reading, fitted.columns, fill_gaps(fitted, rows, method, rng))
 
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
@@ -344,7 +341,6 @@ class DensityEstimator(Estimator):
             Gaussian column holds its mean, in the units of X.
         """
         fitted, rows = self._read(X)
-        self._mention_caveat()
         visible, with_gaps = fitted.model.visible, partial(gaps.visible_means, fitted.model)
         means = rows.map(as_dense, with_gaps, fitted.costs, (visible.n_units,))
         units = visible.gaussian.units

@@ -71,6 +71,12 @@ history_ : dict of lists
     Learning curves, at up to 50 epochs of each fit: "epoch", "learning_rate", "train_loss" (the
     cross-entropy of reconstructing some training rows) and "validation_score" (the held-out
     log-likelihood, from a short AIS run; NaN without ``early_stopping``).
+fidelity_ : dict
+    How fresh samples differ from the training rows. "mean_error" is the root mean square error of
+    the units' means and "direction_error" the largest along a leading direction, in standard
+    deviations. "pair_slope" is the samples' correlations over the rows', or NaN if those are faint.
+    "share_error" is the largest sure error in the share of a separate cluster. It is empty after
+    ``partial_fit``.
 n_iter_ : int
     The epochs that the last call made.
 objective_, solver_, optimizer_, learning_rate_, batch_size_, n_sweeps_, n_chains_, alpha_

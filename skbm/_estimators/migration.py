@@ -109,6 +109,8 @@ def _from_2(state: State, name: str) -> None:
         state |= {"dilations": [1], "dilations_": [1], "_rectifiers": [], "_pads": False}
     elif name == "PatchRBM":
         state |= {"activation": "auto", "dilations": "auto"}
+    if name == "PottsMachine" and "couplings_" in state:
+        state["fidelity_"] = {}
     if "binarize" not in state:
         return
     fitted = "_coding" in state
@@ -129,6 +131,8 @@ def _from_2(state: State, name: str) -> None:
         if for_features:
             state["_coding"]["reading"] = "grey"
     if fitted:
+        memory = {key: value for key, value in state["_training"].items() if key != "caveat"}
+        state |= {"_training": memory, "_unfinished": None, "fidelity_": {}}
         state["objective_"] = state.get("objective", "likelihood")
         state["_n_hidden"], state["_encoder"] = state.pop("_n_features_out"), dict(LOGISTIC)
 

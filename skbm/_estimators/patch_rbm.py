@@ -206,7 +206,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             if is_signal
             else np.subtract(shape[:2], sides) + 1
         )
-        self.pool_shape_ = tuple(np.minimum(cells, positions).astype(int).tolist())
+        self.pool_shape_ = tuple(np.min([cells, positions], axis=0).astype(int).tolist())
 
     def _learn(
         self,

@@ -35,8 +35,7 @@ from skbm._models.potts.tiles import Tiles
 from skbm._training.loop import announce
 from skbm._training.plan import make_potts_plan
 from skbm._training.potts.learners import check_memory, count_cycles
-from skbm._training.potts.run import train_family
-from skbm._training.potts.subfamilies import with_subfamilies
+from skbm._training.potts.run import train_family, with_subfamilies
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._training.request import Request
 from skbm._utils.advice import warn_unsure
@@ -97,6 +96,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
         Their sum.
     pearson_ : float
         The correlation on fresh chains; NaN for the pseudolikelihood.
+    fidelity_ : dict
+        As in :class:`RBM`; empty for the pseudolikelihood.
     history_ : dict of lists
         Every 50 updates: "update", "learning_rate", "train_loss" (minus the pseudolikelihood of
         some training rows), and the training chains' "pearson" and "slope".
@@ -212,7 +213,9 @@ class PottsMachine(DensityMixin, StoredEstimator):
                 f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", plan.n_iter, "update"
             ):
                 trainer = PottsTrainer(symbols[kept], weights[kept], tiles.n_states, workers)
-                model, loop, self.pearson_, trouble = train_family(trainer, plan, rng)
+                model, loop, self.pearson_, self.fidelity_, trouble = train_family(
+                    trainer, plan, rng
+                )
             if not is_biological(self.alphabet_) and is_auto(self.alphabet) and rows.form != "text":
                 # A table's columns share an alphabet, but each may use only some of it.
                 model.fields[frequencies(symbols, weights, tiles.n_states) == 0] = FORBIDDEN

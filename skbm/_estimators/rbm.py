@@ -13,6 +13,7 @@ from skbm._columns.numbers.binary import BinaryCoding
 from skbm._columns.numbers.columns import Columns
 from skbm._columns.reading import as_given
 from skbm._estimators import rbm_weights
+from skbm._estimators.base import Finished
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import LOGISTIC
@@ -84,6 +85,7 @@ class RBM(DensityEstimator):
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
+    intercept_visible_, fidelity_ = Finished(), Finished()
 
     def __init__(
         self,
@@ -161,7 +163,7 @@ class RBM(DensityEstimator):
         rbm.n_components, rbm.n_features_in_ = fitted.components_.shape
         bits = BinaryCoding.spanning(0.0, 1.0, np.float64)
         rbm.__dict__.update(rbm._newborn(Columns.of_bits(bits, rbm.n_features_in_)))
-        rbm._log_z, rbm._held = {}, [None]
+        rbm._log_z, rbm._held, rbm._unfinished = {}, [None], None
         rbm._n_hidden, rbm._encoder = rbm.n_components, dict(LOGISTIC)
         rbm.variances_ = np.zeros(0)
         for name in ("components_", "intercept_visible_", "intercept_hidden_"):

@@ -15,7 +15,7 @@ from skbm._algorithms.labelled import Labelled
 from skbm._columns.numbers.columns import GRADED_STEPS, Style
 from skbm._columns.validation import check_sample_weight
 from skbm._estimators import labels, questions, rbm_weights
-from skbm._estimators.base import Estimator
+from skbm._estimators.base import Estimator, Finished
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import with_mean_gaps
@@ -109,6 +109,7 @@ class RBMClassifier(BayesRule, Estimator):
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
+    intercept_visible_, fidelity_ = Finished(), Finished()
 
     def __init__(
         self,
@@ -299,7 +300,7 @@ class RBMClassifier(BayesRule, Estimator):
         return [score(table) for table in tables]
 
     def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
-        fitted, rows = self._read(X)
+        fitted, rows = self._read(X, for_features=True)
         model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_with_gaps
         return _map(model, rows, *functions, model.n_classes, np.float64)
@@ -336,7 +337,7 @@ class RBMClassifier(BayesRule, Estimator):
         ndarray of shape (n_samples, n_components)
             Float32 for float32 input, else float64.
         """
-        fitted, rows = self._read(X)
+        fitted, rows = self._read(X, for_features=True)
         model = Labelled(fitted.model)
         functions = model.hidden_means, model.hidden_means_with_gaps
         dtype = np.float32 if rows.X.dtype == np.float32 else np.float64

@@ -101,6 +101,26 @@ class EnergyFunction:
         """The variable of each unit in a dimod model. A clamp names units by position."""
         return list(range(self.n_units) if self._labels is None else self._labels)
 
+    def _recoded(self, matrix: Any, biases: np.ndarray, spin: bool, offset: float) -> Self:
+        other = type(self)(
+            matrix.toarray() if self._dense else matrix, biases, spin=spin, offset=offset
+        )
+        other._labels = self._labels
+        return other
+
+    def to_binary(self) -> Self:
+        """The network of 0/1 units in which every state has the same energy, with -1 as 0."""
+        graph = self._graph
+        return self._recoded(graph.matrix, graph.biases, False, graph.offset)
+
+    def to_spin(self) -> Self:
+        """The network of spins in which every state has the same energy, with 0 as -1."""
+        if self.spin:
+            return self
+        totals = self._matrix.sum(axis=1)
+        offset = self._offset - self._biases.sum() / 2 - totals.sum() / 8
+        return self._recoded(self._matrix / 4, self._biases / 2 + totals / 4, True, offset)
+
     def __repr__(self) -> str:
         kind = "spins" if self.spin else "0/1 units"
         return f"<Network of {self.n_units} {kind} and {self._matrix.nnz // 2} edges>"

@@ -8,6 +8,7 @@ from skbm._kernels.phases import Phases
 class BatchLoop(Phases):
     ascent: Ascent
     clamper: Clamper
+    restarts_always: bool
     def __init__(self, weights: Weights, visible_means: ndarray, hidden_means: ndarray,
                  mean_update: float, batch_size: int, n_chains: int, persistent: bool,
                  n_classes: int, generative: float, discriminative: float, adam: bool, l1: float,

@@ -37,7 +37,7 @@ def initial_stack(start: Start, sizes: list[int]) -> DeepModel:
             )
             machine = train_layer(rows, request, f"Layer {k + 1}", rng, start.workers)
         else:
-            machine = initial_model(units, base, size, 0, rng)
+            machine = initial_model(units, base, size, 0, plan.first_activity, rng)
             machine.lateral = None if k else table.coder.lateral(0)
         machines.append(machine)
         if plan.pretrains and k + 1 < len(sizes):

@@ -45,6 +45,19 @@ class Fills:
         shifts = self.starts[positions] - (counts.cumsum() - counts)
         return np.arange(counts.sum()) + shifts.repeat(counts)
 
+    def filled(self, table: Table, positions: np.ndarray) -> np.ndarray:
+        rows = np.array(as_dense(table.read(positions)))
+        rows[np.isnan(rows)] = self.values[self._cells(positions)]
+        return rows
+
+    def means(self, table: Table) -> np.ndarray:
+        shares, every = table.weights / table.weights.sum(), np.arange(len(table))
+        sums = [
+            np.einsum("r,ru->u", shares[part], self.filled(table, every[part]))
+            for part in table.parts()
+        ]
+        return np.sum(sums, axis=0)
+
     def lend(self, block: Block) -> Block:
         filled = block.values.copy()
         filled[np.isnan(filled)] = self.values[self._cells(block.positions)]

@@ -1,22 +1,160 @@
-"""The last correction of each stratum's share, which training leaves a little noisy."""
+"""Tilts the visible biases, so that a model's own equilibrium has the means of its rows.
 
-from typing import TypeVar
+Training's chains are stirred by the updates, so they can cover the rows while the final model
+favours a few of their modes. With the weights frozen, the likeliest visible biases are those that
+match the means. They change no feature and no p(y | x).
+
+Where chains can move, feedback holds them at the rows' means, and the force that this takes on
+average is the tilt. Between clusters that they cannot cross, importance weights give the shares.
+"""
+
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.special import expit
 
 from skbm._algorithms.ais import blank_row, walk
 from skbm._algorithms.partition import count_walks
+from skbm._kernels.layout import GROUP, round_up
 from skbm._models.interface import Model
+from skbm._training.profile import LEAST_VARIANCE, Profile
 from skbm._utils.threads import Workers
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
-_MOST_ROUNDS = 4
+ROUND = np.ones((25, 1))  # sweeps between two looks at the chains
+_FEWEST_ROUNDS, _MOST_ROUNDS = 16, 400
+_MOST_CHAINS = 256
+_HOLD, _DRIFT, _SMOOTHING = 3.0, 0.05, 0.2  # the feedback's two gains, and the filter of the first
+_UNIT_DRIFT = 0.03  # the gain outside the leading directions
+_NEGLIGIBLE = 0.01  # the variance of a tilt's energy: a smaller one adds more noise than it mends
+_LEAST_CROSSING = 0.7  # of the crossings of chains that forget their start
+_MOST_CORRECTIONS = 5
 _NEAR_ENOUGH = 0.0008  # nats a row that the wrong shares cost: some 0.02 in a share
-_LEAST_VARIANCE = 0.01  # a cell that seems certain in a few rows must not take all of the tilt
+_WALKS_SHARE = 0.06  # of the budget, for each correction
 
 
-def balanced(
+class Crowd(NamedTuple):
+    """Chains that started from every mode, weighted to give each stratum its share of the rows."""
+
+    states: np.ndarray
+    weights: np.ndarray
+    strata: np.ndarray  # of the modes
+
+    @classmethod
+    def start(
+        cls, model: Model, n_chains: int, rng: np.random.Generator, workers: Workers
+    ) -> "Crowd":
+        """It joins the strata that chains turn out to cross between."""
+        modes = model.modes
+        assert modes is not None
+        marks = (np.arange(max(n_chains - len(modes), 0)) + 0.5) / max(n_chains - len(modes), 1)
+        labels = np.append(
+            np.arange(len(modes)), np.searchsorted(modes.shares.cumsum()[:-1], marks)
+        )
+        rows = model.visible.draw(model.visible.fields_at(modes.means[labels]), rng)
+        chances = expit(model.hidden_fields(rows))
+        crowd = cls(
+            np.hstack([rows, rng.random(chances.shape) < chances]),
+            (modes.shares / np.bincount(labels))[labels],
+            modes.strata,
+        )
+        if not modes.strata.any():
+            return crowd
+        moved, shares = crowd.swept(model, 4, rng, workers), np.bincount(modes.strata, modes.shares)
+        crossings = np.eye(len(shares)) / 2
+        np.add.at(crossings, (modes.strata[labels], modes.strata[modes.nearest(moved.states)]), 1)
+        common = crossings > np.maximum(
+            _LEAST_CROSSING * np.outer(crossings.sum(axis=1), shares), 1
+        )
+        return moved._replace(strata=connected_components(common & common.T)[1][modes.strata])
+
+    def swept(
+        self, model: Model, n_rounds: int, rng: np.random.Generator, workers: Workers
+    ) -> "Crowd":
+        chains = model.population(len(self.states), rng, self.states)
+        chains.sweep(np.tile(ROUND, (n_rounds, 1)), workers)
+        return self._replace(states=chains.states())
+
+    def rows(self, model: Model, n_inputs: int) -> tuple[np.ndarray, np.ndarray]:
+        """The chains' inputs and shares. A stratum that has lost them stands in by its modes."""
+        modes, rows = model.modes, self.states[:, :n_inputs].astype(np.float32)
+        if modes is None or not self.strata.any():
+            return rows, self.weights
+        labels, wanted = (
+            self.strata[modes.nearest(self.states)],
+            np.bincount(self.strata, modes.shares),
+        )
+        found = np.bincount(labels, self.weights, len(wanted))
+        lost = found[self.strata] == 0
+        shares = np.append(self.weights * wanted[labels] / found[labels], modes.shares[lost])
+        return np.vstack([rows, modes.means[lost, :n_inputs]], dtype=np.float32), shares
+
+
+def count_chains(n_sweeps: float) -> int:
+    """Few chains that run long see the slow drifts."""
+    return int(
+        np.clip(round_up(int(n_sweeps / len(ROUND) / _MOST_ROUNDS), GROUP), 2 * GROUP, _MOST_CHAINS)
+    )
+
+
+def unit_variances(model: Model, profile: Profile) -> np.ndarray:
+    variances = np.append(
+        profile.means * (1 - profile.means), np.zeros(model.visible.n_units - len(profile.means))
+    )
+    variances[model.visible.gaussian.units] = 1
+    return variances[: len(profile.means)] + LEAST_VARIANCE
+
+
+def _shrunk(history: np.ndarray, metric: np.ndarray | float) -> np.ndarray:
+    """The mean of the later rounds, less what the difference of their halves shows to be noise."""
+    first, second = (
+        part.mean(axis=0) for part in np.array_split(history[2 * len(history) // 5 :], 2)
+    )
+    signal, noise = (float((metric * each**2).sum()) for each in (first + second, first - second))
+    return (first + second) / 2 * max(1 - noise / (signal + 1e-30), 0)
+
+
+def _steered(
+    model: AnyModel,
+    crowd: Crowd,
+    profile: Profile,
+    n_rounds: int,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> tuple[AnyModel, Crowd]:
+    directions, loadings, variances = (
+        profile.directions,
+        profile.loadings,
+        unit_variances(model, profile),
+    )
+    (n_inputs, n_directions), pad = directions.shape, (0, model.visible.n_units - len(variances))
+    drift, smooth, rest = np.zeros(n_directions), np.zeros(n_directions), np.zeros(n_inputs)
+    pushes, rests = [], []
+
+    def along(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        return np.einsum("ud,u->d", matrix, vector)  # a matrix product would wake BLAS's threads
+
+    def tilted(push: np.ndarray, rest: np.ndarray) -> AnyModel:
+        return model.tilted(np.pad(rest + along(directions.T, push - along(loadings, rest)), pad))
+
+    for done in range(1, n_rounds + 1):
+        pushes.append(drift + _HOLD * smooth)
+        rests.append(rest)
+        crowd = crowd.swept(tilted(pushes[-1], rest), 1, rng, workers)
+        lacks = profile.means - along(*crowd.rows(model, n_inputs))
+        leading = along(directions, lacks)
+        drift, smooth = drift + _DRIFT * leading, smooth + _SMOOTHING * (leading - smooth)
+        rest = rest + _UNIT_DRIFT * (lacks - along(loadings.T, leading)) / variances
+        if done in (n_rounds, max(n_rounds // 5, _FEWEST_ROUNDS)):
+            forces = _shrunk(np.array(pushes), 1), _shrunk(np.array(rests), variances)
+            if (forces[0] ** 2).sum() + (variances * forces[1] ** 2).sum() < _NEGLIGIBLE:
+                return model, crowd
+    return tilted(*forces), crowd
+
+
+def _balanced(
     model: AnyModel,
     strata: np.ndarray,
     n_inputs: int,
@@ -24,22 +162,21 @@ def balanced(
     rng: np.random.Generator,
     workers: Workers,
 ) -> AnyModel:
-    """Tilts the biases of the first ``n_inputs`` units, which changes no feature and no p(y | x).
+    """A tilt d adds d . mean_k to the log share of stratum k, and costs d' Cov d / 2 within it.
 
-    A tilt d adds d . mean_k to the log share of stratum k, and costs d' Cov d / 2 within it. The
-    step is the least-squares one that trades this against the error of the shares.
+    The step is the least-squares one that trades this against the error of the shares.
     """
     modes, visible = model.modes, model.visible
     assert modes is not None
     members = np.eye(strata.max() + 1)[strata].T * modes.shares
     wanted = members.sum(axis=1)
     offsets = members @ modes.means / wanted[:, None] - modes.shares @ modes.means
-    variances = (modes.shares @ (modes.means * (1 - modes.means))).clip(_LEAST_VARIANCE)
+    variances = (modes.shares @ (modes.means * (1 - modes.means))).clip(LEAST_VARIANCE)
     variances[visible.gaussian.units] = 1 / modes.units.gaussian.precisions
     directions = offsets / variances * (np.arange(visible.n_units) < n_inputs)
     effects = np.einsum("ku,ju->kj", offsets, directions) + np.diag(1 / wanted)
     n_walks = count_walks(model)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_CORRECTIONS):
         walks = walk(
             model, blank_row(model), n_walks, max(20, int(n_sweeps / n_walks)), rng, workers
         )
@@ -58,3 +195,20 @@ def balanced(
         cost = walks.shares[0] @ (gains - centres[labels]) ** 2 / 2
         model = model.tilted(tilt * lost / (lost + cost))
     return model
+
+
+def finished(
+    model: AnyModel, profile: Profile, n_sweeps: float, rng: np.random.Generator, workers: Workers
+) -> tuple[AnyModel, Crowd]:
+    """In about so many sweeps of one chain. The crowd is at the new model's equilibrium."""
+    crowd = Crowd.start(model, count_chains(n_sweeps), rng, workers)
+    # Clusters with no way between them have little slow drift within them.
+    share = 0.3 if crowd.strata.any() else 1
+    n_rounds = min(int(share * n_sweeps / len(ROUND) / len(crowd.states)), _MOST_ROUNDS)
+    if n_rounds >= _FEWEST_ROUNDS:
+        model, crowd = _steered(model, crowd, profile, n_rounds, rng, workers)
+    if crowd.strata.any():
+        model = _balanced(
+            model, crowd.strata, len(profile.means), _WALKS_SHARE * n_sweeps, rng, workers
+        )
+    return model, crowd

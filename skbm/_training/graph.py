@@ -54,6 +54,7 @@ class GraphTrainer:
         self.bias_moments = layout.aligned_zeros(2, len(self.biases))
         self.weight_moments[...] = state.get("weight_moments", 0)
         self.bias_moments[...] = state.get("bias_moments", 0)
+        self.kept: np.ndarray | float = 1.0
         self.graph = graph = self._graph()
         self.loop = GraphLoop(
             (graph.start, graph.index, graph.weights, graph.biases),
@@ -66,6 +67,11 @@ class GraphTrainer:
             plan.l1,
             plan.l2,
         )
+
+    def keep(self, chosen: np.ndarray) -> None:
+        """Holds the other edges at zero."""
+        self.kept, dropped = chosen, np.flatnonzero(~chosen)
+        self.weights[dropped] = self.weight_moments[:, dropped] = 0
 
     def _graph(self) -> Graph:
         return Graph(self.edges.matrix(self.weights), self.biases[: self.edges.n_units])
@@ -94,7 +100,7 @@ class GraphTrainer:
             found = pseudolikelihood_gradient(graph, edges, rows, block.shares)
         centred = found.edges - means[edges.first] * found.biases[edges.second]
         centred -= means[edges.second] * found.biases[edges.first]
-        self.loop.load_gradient(centred, found.biases, found.data_means, rate)
+        self.loop.load_gradient(centred * self.kept, found.biases, found.data_means, rate)
         workers.finish(self.loop.work, 0)
 
     def ascend(

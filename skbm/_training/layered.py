@@ -12,7 +12,7 @@ from skbm._kernels.blocks import Weights
 from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruct
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.units import Units
-from skbm._training.plan import Plan
+from skbm._training.plan import MEAN_UPDATE, Plan
 from skbm._training.table import Block, Smoother, Table
 from skbm._training.trainer import Start, State
 from skbm._utils.checks import as_dense, check_size
@@ -27,14 +27,15 @@ def initial_model(
     visible: Units,
     visible_base: np.ndarray,
     n_hidden: int,
-    activity: float,
+    sparsity: float,
+    least_activity: float,
     rng: np.random.Generator,
 ) -> LayeredModel:
     """Nearly independent units, each visible one distributed as in the data."""
     weights = 0.01 * rng.standard_normal((len(visible_base), n_hidden), np.float32)
     # Rare units all turn on together far out along a Gaussian column, in a mode no chain visits.
     sparsest = 0.5 if len(visible.gaussian.units) else 0.05
-    activity = activity or np.clip(_ACTIVE_AT_START / n_hidden, sparsest, 0.5)
+    activity = sparsity or np.clip(_ACTIVE_AT_START / n_hidden, max(sparsest, least_activity), 0.5)
     hidden_base = np.full(n_hidden, logit(activity))
     visible_bias = visible_base - activity * weights.sum(axis=1)
     hidden_bias = hidden_base - np.einsum("v,vh->h", visible.mean(visible_base), weights)
@@ -111,7 +112,7 @@ class LayeredTrainer:
             self.weights,
             self.visible_means,
             state["hidden_means"],
-            plan.mean_update,
+            MEAN_UPDATE,
             self.batch_size,
             n_chains,
             plan.solver != "cd",
@@ -124,7 +125,6 @@ class LayeredTrainer:
             plan.sparsity,
             plan.sparsity_cost,
         )
-        self.loop.restarts_always = plan.restarts
         self.visible_means = self.loop.ascent.visible_means[: self.start.n_visible]
         if self.depth:
             self.loop.deepen(*self.depth)
@@ -187,6 +187,7 @@ class LayeredTrainer:
         cost = (chain_cost + self.start.sweep_cost) * self.n_chains
         chunk = per_task(chain_cost, -(-self.n_chains // workers.for_rounds(cost)))
         restart = int(rng.integers(2**30)) if n_sweeps else -1
+        loop.restarts_always = restart % 1000 < 1000 * self.plan.restarts
         loop.clamper.load(block.values, block.filled, block.labels)
         loop.load(
             block.bounds,
@@ -244,7 +245,8 @@ def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
             table.visible,
             start.visible_base,
             plan.n_hidden,
-            plan.first_activity or plan.sparsity,
+            plan.sparsity,
+            plan.first_activity,
             start.rng,
         )
         if plan.first_spread:

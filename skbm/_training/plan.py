@@ -1,6 +1,7 @@
 """Every "auto", as a few formulas in the size of the work. No later step decides anything."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ _CHEAP_STEPS = 5e8  # updates times weights: about a second
 _PUZZLE_WIDTH = 16  # a few rows so narrow may state a whole rule, such as parity
 _WEAK_PENALTY = 3e-4
 _WITH_LABELS = "hybrid", "discriminative"
+_TIED_PRIOR = 1.5  # the precision of a prior on weights that hold neighbours together
 _MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with chains
 _WIDEST_FOR_CHAINS = 4300  # Potts units, or 200 amino acids: more take the best part of an hour
 
@@ -35,6 +37,7 @@ class Workload(NamedTuple):
     n_levels: int  # of all the ordinal columns
     entropy: float  # of independent columns, in nats: how much there is to overfit
     apart: float  # the share of the rows that chains cannot reach from the main cluster
+    dependence: Callable[[], tuple[float, float]]  # see profile.py; it takes a while
     has_gaps: bool
     has_steps: bool  # whether ordinal columns are ordered bits
     n_classes: int
@@ -65,11 +68,14 @@ class Plan:
     generative: float = 1.0  # the weight of log p(x, y), or of log p(x) if there is no label
     discriminative: float = 0.0  # the weight of log p(y | x)
     weighs_modes: bool = False  # whether modes that chains cannot cross between get weights
-    finishes: bool = False  # whether the fit ends by correcting the modes' shares
+    finishes: bool = False  # whether the fit ends with a tilt of the visible biases
     pretrains: bool = False
-    restarts: bool = False
-    mean_update: float = MEAN_UPDATE
-    first_activity: float = 0.0
+    usual_alpha: float = math.inf
+    finish_share: float = 0.5  # of training's work
+    defers: bool = False  # whether the finish waits until p(x) is needed
+    edge_threshold: float = 0.0  # if edges are chosen first: twice the log-likelihood that one adds
+    restarts: float = 0.0  # the share of the updates that restart a chain from a row
+    first_activity: float = 0.0  # of the hidden units, if not the usual
     first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
     mean_gaps: bool = False  # whether p(y | x) reads a gap as its mean, and does not sum over it
     straight_levels: bool = False  # whether a column's weights stay linear in its normal scores
@@ -88,11 +94,11 @@ class Plan:
 
     @property
     def l1(self) -> float:
-        return self.alpha * self.request.l1_ratio
+        return 0.0 if self.edge_threshold else self.alpha * self.request.l1_ratio
 
     @property
     def l2(self) -> float:
-        return self.alpha - self.l1
+        return self.alpha * (1 - self.request.l1_ratio)
 
     @property
     def sparsity_cost(self) -> float:
@@ -146,16 +152,18 @@ class Pace(NamedTuple):
 
 
 def _pace_for_likelihood(
-    request: Request, solver: str, adam: bool, n_hidden: int, work: Workload
+    request: Request, solver: str, adam: bool, n_hidden: int, tied: float, work: Workload
 ) -> Pace:
     noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_columns, 1.4) ** 1.5
     alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
+    # That takes the columns for mostly noise. Where they are closely tied, the weights are large.
+    alpha -= tied * max(alpha - _TIED_PRIOR / max(work.n_effective, 400), 0)
     alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
     if solver == "exact":
         return Pace(min(work.n_rows, 20_000), 1000, 0.1, alpha)
-    if solver == "pseudolikelihood":  # noise would keep an L1 penalty from leaving exact zeros
-        if request.l1_ratio:  # just above the largest gradient that chance gives an absent edge
-            alpha = 1.1 * math.sqrt(math.log(work.n_visible + 1) / work.n_effective)
+    if solver == "pseudolikelihood":
+        if request.l1_ratio:  # the extended Bayesian information criterion, with gamma = 1/2
+            alpha = math.sqrt(math.log(work.n_effective * work.n_visible + 1) / work.n_effective)
         return Pace(min(work.n_rows, 2**24 / work.n_visible), 400, 0.1, alpha)
     patience = 200 if solver == "cd" else 100  # chains that restart learn tight constraints slowly
     n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
@@ -247,7 +255,14 @@ def make_plan(request: Request, work: Workload) -> Plan:
     plain_steps = objective == "features" and work.reading in ("bits", "grey")
     optimizer = request.optimizer or ("sgd" if plain_steps else "adam")
     adam, weights = optimizer == "adam", _term_weights(request, objective, work)
-    pace = _pace_for_likelihood(request, solver, adam, n_hidden, work)
+    by_chains = solver not in ("exact", "pseudolikelihood")
+    coherence, ties = work.dependence() if objective == "likelihood" and by_chains else (0.0, 0.0)
+    # Where many columns move as one, units that start rarely on all wake up together, faster than
+    # the means that centre their gradient can follow; and the chains lag that one direction.
+    stiffness = _ramp(coherence, 1.5, 3)
+    selects = solver == "pseudolikelihood" and not work.streaming
+    tied = max(_ramp(ties, 0.07, 0.13), stiffness)
+    pace = _pace_for_likelihood(request, solver, adam, n_hidden, tied, work)
     if objective == "features":
         pace = _pace_for_features(pace, adam, n_hidden, work)
     elif objective in _WITH_LABELS:
@@ -286,9 +301,14 @@ def make_plan(request: Request, work: Workload) -> Plan:
         discriminative=weights[1],
         weighs_modes=solver == "pcd" and adam and objective in ("likelihood", "generative"),
         # Only a rate that has fallen to zero marks an end, and a plain step must stay plain.
-        finishes=cools
-        and (objective == "features" or (adam and solver in ("pcd", "cd") and weights[0] > 0)),
+        finishes=cools and (objective == "features" or (adam and by_chains)),
         pretrains=not work.streaming and _or(request.pretrain, True),
+        usual_alpha=pace.alpha,
+        finish_share=0.5 if objective in ("likelihood", "generative") else 3.0,
+        defers=objective not in ("likelihood", "generative"),
+        edge_threshold=selects * (alpha * request.l1_ratio) ** 2 * work.n_effective,
+        restarts=stiffness,
+        first_activity=0.5 * stiffness,
         first_spread=(work.reading == "table")
         * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),
         thresholds={"counts": (-0.5, 0.0), "table": (0.5, 0.5)}.get(work.reading, (0.5, 0.0)),
@@ -335,6 +355,7 @@ def make_potts_plan(request: Request, n_sites: int, n_units: int, n_effective: f
         alpha=_or(request.alpha, penalty / n_effective),
         cooling=1 / 3 if by_chains else 1 / 2,
         finishes=by_chains,
+        finish_share=0.25,
     )
 
 

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from skbm._models.interface import Model
 from skbm._models.modes import Modes
-from skbm._training.audit import Trouble, find_trouble
+from skbm._training.audit import Trouble, advise, find_trouble
 from skbm._training.clusters import find_modes, rows_to_cluster
+from skbm._training.ending import Ending
 from skbm._training.fills import Fills
-from skbm._training.finish import balanced
 from skbm._training.free_phases import free_phase
 from skbm._training.loop import Curves, Horizon, announce
 from skbm._training.plan import Workload, make_plan
+from skbm._training.profile import Profile, dependence
 from skbm._training.request import Request
 from skbm._training.stopping import EarlyStopping, Scorer, hold_out
 from skbm._training.table import Table
 from skbm._training.trainer import Start, State, Trainer, is_finite
+from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers
 
 CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
@@ -62,7 +65,7 @@ class Run:
         self.weight = float(np.clip(table.weights.sum(), len(table), _MOST_WEIGHT))
         self.totals = table.totals() * self.weight + (memory["totals"] if streaming else 0)
         self.weight += streaming * memory["weight"]
-        visible_base = table.visible.fields_for(*self.totals)
+        self.visible_base = visible_base = table.visible.fields_for(*self.totals)
         self.modes = self._modes(memory, streaming)
         self.plan = plan = make_plan(request, self._workload(visible_base, streaming))
         self.n_batches = -(-len(table) // plan.batch_size)
@@ -106,6 +109,7 @@ class Run:
             n_levels=table.coder.n_levels,
             entropy=max(visible.entropy(visible_base), 1e-9),
             apart=1 - np.bincount(self.modes.strata, self.modes.shares).max(),
+            dependence=self._dependence,
             has_gaps=table.has_gaps,
             has_steps=table.coder.has_steps,
             n_classes=table.n_classes,
@@ -124,11 +128,29 @@ class Run:
                 return modes
             earlier = modes, self.clustered / max(self.weight - self.clustered, 1)
         self.clustered = self.weight
-        rng = np.random.default_rng([self.seed, 0, 2])  # the same rows get the same modes
-        some = self.table.sample(rows_to_cluster(self.table.visible.n_units), rng)
+        return find_modes(
+            kinds, *self._typical[:2], np.random.default_rng([self.seed, 0, 3]), earlier
+        )
+
+    @cached_property
+    def _typical(self) -> tuple[Matrix, np.ndarray, np.ndarray]:
+        """Some rows, their weights and their positions. The same table gives the same ones."""
+        rng, table = np.random.default_rng([self.seed, 0, 2]), self.table
+        count = min(rows_to_cluster(table.visible.n_units), len(table))
+        some = table.subset(positions := np.sort(rng.choice(len(table), count, replace=False)))
         plain = some.labels is None and not some.coder.holds_chances  # then sparse rows stay so
         rows = some.read(slice(None)) if plain else some.draw_with_labels(slice(None), rng)
-        return find_modes(kinds, rows, some.weights / some.weights.max(), rng, earlier)
+        return rows, some.weights / some.weights.max(), positions
+
+    def _dependence(self) -> tuple[float, float]:
+        rows, weights, _ = self._typical
+        if not self.table.visible.all_binary:
+            return 0.0, 0.0
+        if self.table.has_gaps:
+            rows = np.where(
+                np.isnan(rows := as_dense(rows)), self.table.visible.mean(self.visible_base), rows
+            )
+        return dependence(rows, weights)
 
     @property
     def n_updates(self) -> int:
@@ -203,14 +225,22 @@ class Run:
             "fills": self.fills.state() if self.fills and keeps_fills else {},
         }
 
-    def finish(self, model: Model, n_iter: int) -> Model:
-        # Without weights in training, even clusters that chains cross between drift apart.
-        for_features = self.plan.objective == "features"
-        strata = np.arange(len(self.modes)) if for_features else self.modes.strata
-        if not (self.plan.finishes and strata.any()):
-            return model
-        n_inputs, budget = self.table.coder.visible.n_units, _CHECK_SHARE * self._n_sweeps(n_iter)
-        return balanced(model, strata, n_inputs, budget, self.rng, self.workers)
+    def ending(self, n_iter: int) -> Ending | None:
+        """None if there is no end, or no model of X. Gaps count as their chains now fill them."""
+        plan, table = self.plan, self.table
+        if plan.streaming or not plan.generative:
+            return None
+        n_inputs, (rows, weights, some) = table.coder.visible.n_units, self._typical
+        means = table.visible.mean(self.visible_base)[:n_inputs]
+        if self.fills:
+            rows, means = self.fills.filled(table, some), self.fills.means(table)
+        profile = Profile.of(rows[:, :n_inputs], weights, means, table.coder.slopes())
+        n_sweeps = plan.finish_share * (
+            self._n_sweeps(n_iter) + _STEP_SWEEPS * n_iter * self.n_batches
+        )
+        return Ending(
+            profile._asdict(), plan.finishes, n_sweeps, advise(plan), int(self.rng.integers(2**62))
+        )
 
     def with_class_weights(self, model: Model) -> Model:
         shifts = self.table.class_shifts

@@ -28,7 +28,7 @@ def _short(label: Any) -> str:
 
 def _named_weights(estimator: Any, names: Sequence[Any]) -> tuple[np.ndarray, list[str]]:
     """A weight for each bit and category, and for a number its slope for a standard deviation."""
-    fitted = estimator._fitted()
+    fitted = estimator._fitted(finished=False)
     columns, weights, labels = fitted.columns, [], []
     means = columns.visible.mean(fitted.model.base[: columns.visible.n_units])
     for column, (name, kind) in enumerate(zip(names, columns.kinds, strict=True)):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skbm._models.potts.model import PottsModel
 from skbm._models.potts.statistics import agreement, new_triangle
 from skbm._models.potts.tiles import Tiles
 from skbm._training.loop import Curves, Horizon
@@ -121,9 +122,11 @@ class FollowsChains(PottsLearner):
         n_checks = round(done / (1 - self.plan.cooling) / self.check_every)
         return Horizon(done, min(horizon.ends_at, n_checks * self.check_every))
 
-    def fresh_pearson(self) -> float:
+    def fresh_pearson(self, model: PottsModel) -> float:
         """Training chains can keep up with the data in a model whose equilibrium does not."""
-        trainer, chains = self.trainer, self.trainer.chains(self.plan.n_chains, self.rng)
+        trainer = self.trainer
+        trainer.adopt_fields(model)
+        chains = trainer.chains(self.plan.n_chains, self.rng)
         spacing = int(_FRESH_SHARE * self.n_updates * self.plan.n_sweeps / (2 * _POOLED)) + 1
         chains.sweep(np.ones((_POOLED * spacing, 1)), trainer.workers)
         for _ in range(_POOLED):

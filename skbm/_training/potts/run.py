@@ -1,41 +1,68 @@
-"""One fit of a Potts model: the loop, the finish and the audit."""
+"""One fit of a Potts model: the loop, its subfamilies, the finish and the audit."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from skbm._models.potts.model import PottsModel
-from skbm._training.audit import Trouble, find_family_trouble
-from skbm._training.clusters import rows_to_cluster
+from skbm._training.audit import Trouble, advise, lagging_chains
+from skbm._training.clusters import find_modes, rows_to_cluster
+from skbm._training.ending import Ending
 from skbm._training.loop import Loop
 from skbm._training.plan import Plan
 from skbm._training.potts.learners import FollowsChains, FollowsData
-from skbm._training.potts.subfamilies import with_right_shares, with_subfamilies
 from skbm._training.potts.trainer import PottsTrainer
+from skbm._training.profile import Profile
+from skbm._utils.threads import SERIAL
 
-_WALKS_SHARE = 0.05  # of training's sweeps
+_COOLING = np.linspace(0, 2, 200).clip(max=1)[:, None]
+_STAND_INS = 256
 
 
 class Outcome(NamedTuple):
     model: PottsModel
     loop: Loop
     pearson: float
+    fidelity: dict[str, float]
     trouble: Trouble | None
+
+
+def with_subfamilies(
+    model: PottsModel, rows: np.ndarray | None, rng: np.random.Generator
+) -> PottsModel:
+    """With the modes of some one-hot sequences. Without data, cooled chains stand in for them."""
+    if rows is None:
+        chains = model.population(_STAND_INS, rng)
+        chains.sweep(_COOLING, SERIAL)
+        rows = chains.states().astype(np.float32)
+    modes = find_modes(model.visible.kinds, rows, np.ones(len(rows)), rng)
+    return replace(model, base=np.log(modes.shares @ modes.means), modes=modes)
 
 
 def train_family(trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> Outcome:
     learner = (FollowsChains if plan.solver == "pcd" else FollowsData)(trainer, plan, rng)
-    loop, workers = Loop(learner).run(), trainer.workers
-    typical = trainer.symbols[trainer.draw_rows(rows_to_cluster(len(trainer.base)), rng)]
-    model = with_subfamilies(trainer.model(), typical, rng)
-    if not isinstance(learner, FollowsChains):
-        return Outcome(model, loop, np.nan, None)
-    pearson, budget = (
-        learner.fresh_pearson(),
-        _WALKS_SHARE * loop.n_iter * plan.n_chains * plan.n_sweeps,
+    loop, n_units = Loop(learner).run(), len(trainer.base)
+    rows = trainer.tiles.one_hot(
+        trainer.symbols[trainer.draw_rows(rows_to_cluster(n_units), rng)], np.float32
     )
-    model = with_right_shares(model, typical, budget, rng, workers)
-    pearsons = pearson, loop.curves["pearson"][-1]
+    model = with_subfamilies(trainer.model(), rows, rng)
+    if not isinstance(learner, FollowsChains):
+        return Outcome(model, loop, np.nan, {}, None)
+    profile = Profile.of(
+        rows, np.ones(len(rows)), np.exp(trainer.base), sparse.eye_array(n_units, format="csr")
+    )
+    n_sweeps = plan.finish_share * loop.n_iter * plan.n_chains * plan.n_sweeps
+    ending = Ending(
+        profile._asdict(), plan.finishes, n_sweeps, advise(plan), int(rng.integers(2**62))
+    )
+    model, fidelity, trouble = ending.run(model, trainer.workers)
+    pearson = learner.fresh_pearson(model)
     return Outcome(
-        model, loop, pearson, find_family_trouble(model, *pearsons, plan, budget, rng, workers)
+        model,
+        loop,
+        pearson,
+        fidelity,
+        lagging_chains(pearson, loop.curves["pearson"][-1], plan) or trouble,
     )

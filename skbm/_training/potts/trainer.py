@@ -100,6 +100,10 @@ class PottsTrainer:
                 raise ValueError("Training diverged. Lower learning_rate, or leave it at 'auto'.")
         self._fields[:-TILE] = self.centred_fields - pulls
 
+    def adopt_fields(self, model: PottsModel) -> None:
+        """For measuring a finished model. The next step would undo it."""
+        self._fields[self.tiles.units] = model.fields.ravel()
+
     def model(self) -> PottsModel:
         """It shares the table, which the next step changes."""
         fields = self._fields[self.tiles.units].reshape(self.tiles.n_sites, -1)
