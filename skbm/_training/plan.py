@@ -257,11 +257,13 @@ def make_plan(request: Request, work: Workload) -> Plan:
     adam, weights = optimizer == "adam", _term_weights(request, objective, work)
     by_chains = solver not in ("exact", "pseudolikelihood")
     coherence, ties = work.dependence() if objective == "likelihood" and by_chains else (0.0, 0.0)
+    # Separate clusters tie columns too, but within each the columns may be mere noise.
+    whole = 1 - _ramp(work.apart, 0.03, 0.05)
     # Where many columns move as one, units that start rarely on all wake up together, faster than
     # the means that centre their gradient can follow; and the chains lag that one direction.
-    stiffness = _ramp(coherence, 1.5, 3)
+    stiffness = whole * _ramp(coherence, 1.5, 3)
+    tied = max(whole * _ramp(ties, 0.07, 0.13), stiffness)
     selects = solver == "pseudolikelihood" and not work.streaming
-    tied = max(_ramp(ties, 0.07, 0.13), stiffness)
     pace = _pace_for_likelihood(request, solver, adam, n_hidden, tied, work)
     if objective == "features":
         pace = _pace_for_features(pace, adam, n_hidden, work)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from skbm._models.interface import Model
+from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
 from skbm._training.audit import Trouble, advise, find_trouble
 from skbm._training.clusters import find_modes, rows_to_cluster
@@ -14,6 +15,7 @@ from skbm._training.ending import Ending
 from skbm._training.fills import Fills
 from skbm._training.free_phases import free_phase
 from skbm._training.loop import Curves, Horizon, announce
+from skbm._training.phantoms import with_phantoms
 from skbm._training.plan import Workload, make_plan
 from skbm._training.profile import Profile, dependence
 from skbm._training.request import Request
@@ -212,6 +214,8 @@ class Run:
         """The model and the memory as they stand, or if ``best``, as early stopping kept them."""
         kept = self.stopping.best if best and self.stopping else None
         model, state = kept or (self.trainer.model(), self._state())
+        if best and self.plan.finishes and self.plan.generative and isinstance(model, LayeredModel):
+            model = with_phantoms(model, np.random.default_rng([self.seed, 0, 4]))
         keeps_fills = self.plan.request.warm_start and not self.plan.streaming
         return model, {
             "clock": [self.seed, self.n_epochs, self.age],
@@ -219,7 +223,7 @@ class Run:
             "totals": self.totals,
             "optimizer": self.plan.optimizer,
             "learner": state,
-            "modes": self.modes.state(),
+            "modes": (model.modes or self.modes).state(),
             "clustered": self.clustered,
             "class_shifts": self.table.class_shifts,
             "fills": self.fills.state() if self.fills and keeps_fills else {},
