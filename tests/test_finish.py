@@ -49,7 +49,8 @@ def test_biases_that_are_set_before_the_finish_are_kept():
     rbm = RBM(12, objective="features", random_state=0).fit(X)
     rbm.intercept_visible_ = np.full(10, -20.0)
     with pytest.warns(ConvergenceWarning, match="Samples lie"):
-        assert not rbm.sample(20).any()
+        assert rbm.fidelity_["direction_error"] > 1
+    assert not rbm.sample(20).any()
 
 
 def test_the_audit_measures_the_pairs_and_its_advice_works():
