@@ -28,6 +28,7 @@ _COOLING = np.linspace(0, 1, 301)[:, None]  # slow enough to skip most shallow t
 _MOST_SWEEPS = 2**15  # in a window
 _MOST_REST = 2000  # sweeps
 _LONGEST_RUN = 4096  # sweeps, in which chains of digits forget their start
+_UNEVEN = 0.3  # the error of log Z at which they need all of those
 _MOST_STAYING = 0.2  # the share of chains that end in their first mode, beyond chance
 _WINDOW = 64  # draws
 _LONGEST_TIME = 3.0  # draws; a window then holds some 20 independent ones
@@ -151,7 +152,7 @@ def _sample_modes(
                 break
         # Uneven weights draw a few walks many times over, and only sweeps can part those copies.
         affordable = MAX_COST / 2 / model.sweep_cost / round_up(n_samples, GROUP)
-        longest = _LONGEST_RUN * min(stderr / TRUSTED_STDERR, 1) ** 2 * (stderr > goal)
+        longest = _LONGEST_RUN * min(stderr / _UNEVEN, 1) ** 2 * (stderr > goal)
         spacing = max(int(min(affordable, longest)), _WINDOW)
     out, stays, modes = [], 0.0, model.modes
     assert modes is not None

@@ -206,7 +206,9 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             if is_signal
             else np.subtract(shape[:2], sides) + 1
         )
-        self.pool_shape_ = tuple(np.min([cells, positions], axis=0).astype(int).tolist())
+        self.pool_shape_ = tuple(
+            np.minimum(np.array(cells), np.array(positions)).astype(int).tolist()
+        )
 
     def _learn(
         self,
