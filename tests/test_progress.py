@@ -68,7 +68,7 @@ def test_scoring_monitor(model, data):
 
 @pytest.mark.parametrize(
     "model",
-    [*MACHINES, BoltzmannClassifier(MACHINES[0], n_jobs=2), BoltzmannImputer(MACHINES[0])],
+    [*MACHINES, BoltzmannClassifier(RBM(8, n_iter=60), n_jobs=2), BoltzmannImputer(MACHINES[0])],
     ids=repr,
 )
 def test_progress_bar_and_silence(model, data, capsys):
