@@ -11,6 +11,12 @@ settings.load_profile("seeded")
 threadpool_limits(1)  # test processes run side by side, and idle BLAS threads spin
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """random_state=None draws on NumPy's global state."""
+    np.random.seed(0)  # noqa: NPY002
+
+
 @pytest.fixture(params=isa.available())
 def instruction_set(request):
     before = isa.selected

@@ -184,7 +184,7 @@ def test_log_z_of_a_long_chain_of_sites():
     forward = fields[0]
     for site in range(1, 30):
         forward = logsumexp(forward[:, None] + couplings[site - 1, site], axis=0) + fields[site]
-    found = machine_of(fields, couplings).log_partition()
+    found = machine_of(fields, couplings).log_partition(stderr=0.03)
     assert abs(found.value - logsumexp(forward)) < 4 * found.stderr < 0.2
 
 

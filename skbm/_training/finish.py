@@ -24,12 +24,12 @@ from skbm._utils.threads import Workers
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 ROUND = np.ones((25, 1))  # sweeps between two looks at the chains
-_FEWEST_ROUNDS, _MOST_ROUNDS = 16, 400
+_MOST_ROUNDS = 400
 _MOST_CHAINS = 256
 _HOLD, _DRIFT, _SMOOTHING = 3.0, 0.05, 0.2  # the feedback's two gains, and the filter of the first
 _SETTLING = 3  # time constants of the drift; a shorter run leaves a tilt that does harm
 _UNIT_DRIFT = 0.03  # the gain outside the leading directions
-_NEGLIGIBLE = 0.01  # the variance of a tilt's energy: a smaller one adds more noise than it mends
+_NEGLIGIBLE = 0.002  # the variance of a tilt's energy: a smaller one moves no mean by 0.025
 _LEAST_CROSSING = 0.7  # of the crossings of chains that forget their start
 _MOST_CORRECTIONS = 5
 _NEAR_ENOUGH = 0.0008  # nats a row that the wrong shares cost: some 0.02 in a share
@@ -148,7 +148,7 @@ def _steered(
         leading = along(directions, lacks)
         drift, smooth = drift + _DRIFT * leading, smooth + _SMOOTHING * (leading - smooth)
         rest = rest + _UNIT_DRIFT * (lacks - along(loadings.T, leading)) / variances
-        if done in (n_rounds, max(n_rounds // 5, _FEWEST_ROUNDS)):
+        if done in (n_rounds, max(n_rounds // 5, int(1 / _DRIFT))):
             forces = _shrunk(np.array(pushes), 1), _shrunk(np.array(rests), variances)
             if (forces[0] ** 2).sum() + (variances * forces[1] ** 2).sum() < _NEGLIGIBLE:
                 return model, crowd
@@ -206,7 +206,7 @@ def finished(
     # Clusters with no way between them have little slow drift within them.
     share = 0.3 if crowd.strata.any() else 1
     n_rounds = min(int(share * n_sweeps / len(ROUND) / len(crowd.states)), _MOST_ROUNDS)
-    if n_rounds >= _FEWEST_ROUNDS and n_rounds >= share * _SETTLING / _DRIFT:
+    if n_rounds >= share * _SETTLING / _DRIFT:
         model, crowd = _steered(model, crowd, profile, n_rounds, rng, workers)
     if crowd.strata.any():
         model = _balanced(

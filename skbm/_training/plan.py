@@ -181,13 +181,25 @@ def _pace_for_likelihood(
     )
 
 
+def _with_plenty_of_rows(usual: Pace, work: Workload) -> Pace:
+    """Past some 30,000 rows the noise of the steps costs more than overfitting does."""
+    plenty = _ramp(work.n_rows, 30_000, 60_000)
+    return Pace(
+        usual.batch_size * (1 + 1.5 * plenty),
+        usual.n_updates * (1 + plenty / 2),
+        usual.learning_rate,
+        usual.alpha * (1 - plenty / 2),
+    )
+
+
 def _pace_for_features(usual: Pace, adam: bool, n_hidden: int, work: Workload) -> Pace:
     if not adam:
         n_updates = min(max(0.4 * min(usual.n_updates, 8000), work.n_rows / 2), 30_000)
-        rate = min(60 / work.entropy, 1.1) * min(16 / n_hidden**0.5, 1)
-        return Pace(
-            32, n_updates, rate, 5e-6 * work.entropy * np.clip(1000 / work.n_effective, 1, 5)
-        )
+        # Large steps stir the chains, and a short run on few rows then ends in a rugged model whose
+        # own equilibrium is one or two of its pits. So it takes smaller steps and a firmer prior.
+        rate = min(60 / work.entropy * (n_updates / 30_000) ** 0.3, 1.1)
+        alpha = work.entropy * max(0.11 / max(work.n_effective, 3000), 5e-6)
+        return Pace(32, n_updates, rate * min(16 / n_hidden**0.5, 1), alpha)
     n_updates = max(1.5 * math.sqrt(work.n_rows), 100)
     if work.reading == "counts":  # a step is dear, and a small batch holds few of the words
         return Pace(min(max(work.n_rows / 8, 64), 500), n_updates, 2 * usual.learning_rate, 1e-4)
@@ -269,6 +281,9 @@ def make_plan(request: Request, work: Workload) -> Plan:
         pace = _pace_for_features(pace, adam, n_hidden, work)
     elif objective in _WITH_LABELS:
         pace = _pace_for_labels(pace, weights[0], work)
+    usual_batch_size = pace.batch_size
+    if objective == "likelihood" and adam and by_chains and work.reading == "bits":
+        pace = _with_plenty_of_rows(pace, work)
 
     batch_size, alpha = (
         _or(request.batch_size, math.ceil(pace.batch_size)),
@@ -278,6 +293,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
         math.ceil(pace.n_updates / math.ceil(work.n_rows / batch_size)) if work.varies else 1
     )
     per_row, n_sweeps = _free_phase(request, objective, solver, adam, alpha, work)
+    per_row *= usual_batch_size / pace.batch_size
     n_chains = math.ceil(np.clip(per_row * batch_size, min(batch_size, 16), 256))
     n_chains = min(batch_size, work.n_rows) if solver == "cd" else _or(request.n_chains, n_chains)
     rich = objective == "features" and not adam and work.entropy > 60  # simpler rows gain nothing

@@ -138,8 +138,7 @@ class Run:
     def _typical(self) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """Some rows, their weights and their positions. The same table gives the same ones."""
         rng, table = np.random.default_rng([self.seed, 0, 2]), self.table
-        count = min(rows_to_cluster(table.visible.n_units), len(table))
-        some = table.subset(positions := np.sort(rng.choice(len(table), count, replace=False)))
+        some = table.subset(positions := table.choose(rows_to_cluster(table.visible.n_units), rng))
         plain = some.labels is None and not some.coder.holds_chances  # then sparse rows stay so
         rows = some.read(slice(None)) if plain else some.draw_with_labels(slice(None), rng)
         return rows, some.weights / some.weights.max(), positions

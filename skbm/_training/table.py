@@ -181,8 +181,11 @@ class Table:
             self, rows=self.rows[positions], weights=self.weights[positions], labels=labels
         )
 
+    def choose(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        return np.sort(rng.choice(len(self), min(size, len(self)), replace=False))
+
     def sample(self, size: int, rng: np.random.Generator) -> "Table":
-        return self.subset(np.sort(rng.choice(len(self), min(size, len(self)), replace=False)))
+        return self.subset(self.choose(size, rng))
 
     def _shuffled(self, rng: np.random.Generator) -> np.ndarray:
         """Positions, as often as their weights say: systematic resampling, then a shuffle.
