@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from skbm import RBM, BoltzmannImputer
-from skbm._models.gaussian_field import GaussianField
+from skbm._models.gaussian_field import GaussianField, draw_missing, moments
 
 SEEDS = range(5)
 CONTINUOUS = {"wine": load_wine, "breast cancer": load_breast_cancer}
@@ -95,7 +95,14 @@ class NormalImputer(BaseEstimator):
     """The conditional means of a full-covariance Gaussian, for standardised columns."""
 
     def fit(self, X: np.ndarray, y: None = None) -> "NormalImputer":
-        self.field_ = GaussianField.fit(X)
+        shares, sizes = np.full(len(X), 1 / len(X)), np.ones(X.shape[1], int)
+        shrinkage = 0.15 * X.shape[1] / len(X)
+        rounds = draw_missing(X, sizes, shares, shrinkage, 60, np.random.default_rng(0))
+        means, covariances = zip(
+            *(moments(rows, shares, shrinkage) for rows in rounds), strict=True
+        )
+        precision = np.linalg.inv(np.mean(covariances[20:], axis=0))
+        self.field_ = GaussianField(np.mean(means[20:], axis=0), precision)
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import Row, cpu_timed, main
+from common import Row, cpu_timed, load, main
 from scipy import stats
 from scipy.special import expit
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
+    IsolationForest,
     RandomForestClassifier,
     RandomForestRegressor,
 )
@@ -24,9 +25,10 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from skbm import RBM, BoltzmannImputer, RBMClassifier
+from skbm import RBM, BoltzmannImputer, BoltzmannOutlierDetector, RBMClassifier
 
 SEEDS = range(3)
 Method = Callable[[pd.DataFrame, int], pd.DataFrame]
@@ -49,15 +51,16 @@ def our_rows(train: pd.DataFrame, seed: int) -> pd.DataFrame:
     return RBM(visible="auto", random_state=seed).fit(train).sample(2000)
 
 
-def copula_rows(train: pd.DataFrame, seed: int) -> pd.DataFrame:
-    from sdv.metadata import Metadata
-    from sdv.single_table import GaussianCopulaSynthesizer
+def forest_rows(train: pd.DataFrame, seed: int) -> pd.DataFrame:
+    from arfpy import arf
 
-    model = GaussianCopulaSynthesizer(
-        Metadata.detect_from_dataframes({"t": train}, infer_keys=None)
-    )
-    model.fit({"t": train})
-    return model.sample(2000)["t"]
+    np.random.seed(seed)  # noqa: NPY002
+    model = arf.arf(train.astype(dict.fromkeys(categorical(train), "category")), verbose=False)
+    model.forde()
+    drawn = model.forge(2000)
+    # Its numbers are on no grid, which would give them away at once.
+    whole = [c for c in train if train[c].dtype.kind == "i" and c not in categorical(train)]
+    return drawn.round(dict.fromkeys(whole, 0)).astype(train.dtypes.to_dict())
 
 
 def shuffled_columns(train: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -82,7 +85,7 @@ def judge(method: Method, table: pd.DataFrame, seed: int) -> tuple[float, float,
 def synthetic(data: Path) -> Iterator[Row]:
     methods = {
         "skbm": our_rows,
-        "SDV's Gaussian copula": copula_rows,
+        "arfpy": forest_rows,
         "independent columns": shuffled_columns,
     }
     for name in "adult", "houses":
@@ -119,16 +122,6 @@ def forest_fills(holed: pd.DataFrame, seed: int) -> pd.DataFrame:
     return out
 
 
-def mice_fills(holed: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """With no mean matching, which suits a single best guess."""
-    from miceforest import ImputationKernel
-
-    labelled = holed.astype(dict.fromkeys(categorical(holed), "category"))
-    kernel = ImputationKernel(labelled, mean_match_candidates=0, random_state=seed)
-    kernel.mice(2, num_threads=1)
-    return kernel.complete_data()
-
-
 def our_fills(holed: pd.DataFrame, seed: int) -> pd.DataFrame:
     return BoltzmannImputer(random_state=seed).fit_transform(holed)
 
@@ -138,7 +131,6 @@ def fills(data: Path) -> Iterator[Row]:
         "mean or mode": plain_fills,
         "skbm": our_fills,
         "MissForest": forest_fills,
-        "miceforest": mice_fills,
     }
     for name in "adult", "houses":
         table, plain = read(data, name), None
@@ -167,43 +159,130 @@ def fills(data: Path) -> Iterator[Row]:
             }
 
 
-def covers(imputations: list[np.ndarray], truth: float) -> bool:
-    """Rubin's rules, for a column's mean."""
-    m, means = len(imputations), np.mean(imputations, axis=1)
-    within = np.var(imputations, axis=1, ddof=1).mean() / len(imputations[0])
-    between = (1 + 1 / m) * means.var(ddof=1)
-    freedom = (m - 1) * (1 + within / between) ** 2
-    return abs(means.mean() - truth) <= stats.t.ppf(0.975, freedom) * (within + between) ** 0.5
+def covers(estimates: np.ndarray, variances: np.ndarray, truth: Any) -> Any:
+    """Rubin's rules, for estimates and their variances by imputation."""
+    m, within = len(estimates), np.mean(variances, axis=0)
+    between = (1 + 1 / m) * np.var(estimates, axis=0, ddof=1)
+    reach = stats.t.ppf(0.975, (m - 1) * (1 + within / between) ** 2) * (within + between) ** 0.5
+    return abs(np.mean(estimates, axis=0) - truth) <= reach
 
 
-def coverage(data: Path, n_repeats: int = 100) -> Iterator[Row]:
+def our_imputations(holed: np.ndarray, seed: int) -> list[np.ndarray]:
+    imputer = BoltzmannImputer(sample_posterior=True, random_state=seed).fit(holed)
+    return [imputer.transform(holed) for _ in range(10)]
+
+
+def chained_equations(holed: np.ndarray, seed: int) -> list[np.ndarray]:
+    options = {"sample_posterior": True, "max_iter": 2, "skip_complete": True}
+    return [
+        IterativeImputer(random_state=10 * seed + k, **options).fit_transform(holed)
+        for k in range(10)
+    ]
+
+
+IMPUTERS = {"skbm": our_imputations, "`IterativeImputer`": chained_equations}
+KINDS = "normal", "skewed", "categorical", "curved"
+
+
+def house_means(data: Path, n_repeats: int = 80, methods: Any = None) -> Iterator[Row]:
     houses = read(data, "houses")
     whole = np.c_[np.log(houses[["price", "sqft_living", "sqft_living15"]]), houses["lat"]]
-
-    def ours(holed: np.ndarray, seed: int) -> list[np.ndarray]:
-        imputer = BoltzmannImputer(sample_posterior=True, random_state=seed).fit(holed)
-        return [imputer.transform(holed)[:, 1] for _ in range(10)]
-
-    def regression(holed: np.ndarray, seed: int) -> list[np.ndarray]:
-        draws = (
-            IterativeImputer(sample_posterior=True, max_iter=2, random_state=10 * seed + k)
-            for k in range(10)
-        )
-        return [imputer.fit_transform(holed)[:, 1] for imputer in draws]
-
-    for label, method in {"skbm": ours, "Bayesian regression": regression}.items():
-        covered, times = [], []
+    for label, method in (methods or IMPUTERS).items():
+        biases, covered, times = [], [], []
         for seed in range(n_repeats):
             rng = np.random.default_rng(seed)
             holed = rng.choice(whole, 300, replace=False)
             holed[rng.random(300) < expit(stats.zscore(holed[:, 0])), 1] = np.nan
             seconds, imputations = cpu_timed(partial(method, holed, seed))
-            covered.append(covers(imputations, whole[:, 1].mean()))
+            column, truth = np.array(imputations)[:, :, 1], whole[:, 1].mean()
+            biases.append(column.mean() - truth)
+            covered.append(covers(column.mean(axis=1), column.var(axis=1, ddof=1) / 300, truth))
             times.append(seconds)
         yield {
+            "Question": "a mean, houses",
             "Method": label,
+            "Repeats": n_repeats,
+            "Bias": f"{np.mean(biases):+.3f}",
             "Coverage": f"{np.mean(covered):.0%}",
             "CPU s": f"{np.mean(times):.1f}",
+        }
+
+
+def regression_rows(kind: str, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Whole rows, and the same with about 40% of x1 hidden, more often where y is large."""
+    x2 = rng.normal(size=300)
+    x1, g = 0.5 * x2 + 0.75**0.5 * rng.normal(size=300), rng.integers(2, size=300)
+    x1 = {"skewed": np.exp(0.7 * x1), "categorical": 1.0 * (x1 > 0)}.get(kind, x1)
+    y = 1 + x1 + 0.5 * (x2**2 if kind == "curved" else x2) + 0.5 * g + rng.normal(size=300)
+    whole = pd.DataFrame({"x1": x1, "x2": x2, "g": g, "y": y})
+    return whole, whole.assign(x1=whole.x1.mask(rng.random(300) < expit(stats.zscore(y) - 0.5)))
+
+
+def least_squares(rows: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """The three slopes, whose true values are 1, 0.5 and 0.5, and their variances."""
+    x1, x2, g, y = np.transpose(np.asarray(rows, float))
+    inputs = np.c_[x1, x2**2 if kind == "curved" else x2, g, np.ones(len(y))]
+    found, squares = np.linalg.lstsq(inputs, y)[:2]
+    return found[:3], (squares / (len(y) - 4) * np.linalg.inv(inputs.T @ inputs).diagonal())[:3]
+
+
+def slopes(
+    data: Path, n_repeats: int = 100, kinds: Any = KINDS, methods: Any = None
+) -> Iterator[Row]:
+    for kind in kinds:
+        for label, method in (methods or IMPUTERS).items():
+            biases, covered, times = [], [], []
+            for seed in range(n_repeats if kind == "normal" else 2 * n_repeats // 5):
+                holed = regression_rows(kind, np.random.default_rng(seed))[1].to_numpy()
+                seconds, imputations = cpu_timed(partial(method, holed, seed))
+                found, variances = np.swapaxes([least_squares(X, kind) for X in imputations], 0, 1)
+                biases.append(found.mean(axis=0) - [1, 0.5, 0.5])
+                covered.append(covers(found, variances, np.array([1, 0.5, 0.5])))
+                times.append(seconds)
+            yield {
+                "Question": f"slopes, {kind} predictor",
+                "Method": label,
+                "Repeats": len(times),
+                "Bias": ", ".join(f"{bias:+.3f}" for bias in np.mean(biases, axis=0)),
+                "Coverage": ", ".join(f"{share:.0%}" for share in np.mean(covered, axis=0)),
+                "CPU s": f"{np.mean(times):.1f}",
+            }
+
+
+def coverage(data: Path) -> Iterator[Row]:
+    yield from slopes(data)
+    yield from house_means(data)
+
+
+def outliers(data: Path) -> Iterator[Row]:
+    """Each method is fitted to normal rows alone."""
+
+    def neighbours(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        scaler = StandardScaler().fit(train)
+        index = NearestNeighbors(n_neighbors=5).fit(scaler.transform(train))
+        return -index.kneighbors(scaler.transform(test))[0].mean(axis=1)
+
+    def scorer(cls: type) -> Callable[..., np.ndarray]:
+        return lambda train, test: cls(random_state=0).fit(train).score_samples(test)
+
+    sets, plain = load(data, "outliers"), None
+    methods = {
+        f"`{cls.__name__}`": scorer(cls) for cls in (BoltzmannOutlierDetector, IsolationForest)
+    }
+    for label, method in ({"distance to 5 neighbours": neighbours} | methods).items():
+        found = []
+        for name in sorted({key.split("/")[0] for key in sets}):
+            seconds, scores = cpu_timed(
+                partial(method, sets[f"{name}/X_train"], sets[f"{name}/X_test"])
+            )
+            found.append((roc_auc_score(sets[f"{name}/y_test"], -scores), seconds))
+        aucs, seconds = np.transpose(found)
+        plain = aucs if plain is None else plain
+        yield {
+            "Method": label,
+            "Mean AUC": f"{aucs.mean():.3f}",
+            "Worst set, less the neighbours'": f"{(aucs - plain).min():.3f}",
+            "CPU s a set": f"{seconds.mean():.1f}",
         }
 
 
@@ -253,4 +332,10 @@ def table_classes(data: Path) -> Iterator[Row]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        main(synthetic=synthetic, fills=fills, coverage=coverage, table_classes=table_classes)
+        main(
+            synthetic=synthetic,
+            fills=fills,
+            coverage=coverage,
+            outliers=outliers,
+            table_classes=table_classes,
+        )

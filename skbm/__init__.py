@@ -16,6 +16,7 @@ from skbm._estimators.boltzmann_classifier import BoltzmannClassifier
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.deep_machine import DeepBoltzmannMachine
 from skbm._estimators.imputer import BoltzmannImputer
+from skbm._estimators.outlier_detector import BoltzmannOutlierDetector
 from skbm._estimators.patch_rbm import PatchRBM
 from skbm._estimators.potts_machine import PottsMachine
 from skbm._estimators.rbm import RBM
@@ -28,6 +29,7 @@ __all__ = [
     "BoltzmannClassifier",
     "BoltzmannImputer",
     "BoltzmannMachine",
+    "BoltzmannOutlierDetector",
     "DeepBoltzmannMachine",
     "Network",
     "PatchRBM",

@@ -29,13 +29,14 @@ def tight():
 
 def enumerated(rbm):
     """Each row of VALUES: its units, and its unnormalised log probability."""
-    lateral = rbm._fitted().model.lateral
     units = np.c_[
         np.eye(5)[VALUES[:, 0].astype(int)], np.eye(5)[VALUES[:, 1].astype(int)], VALUES[:, 2]
     ]
-    scores, fields = units @ lateral.scores, units @ rbm.components_.T + rbm.intercept_hidden_
-    own = units @ rbm.intercept_visible_ - (scores @ lateral.matrix * scores).sum(axis=1) / 2
-    assert lateral.matrix[0, 1] < -0.5
+    scores, fields = units @ rbm.coupled_scores_, units @ rbm.components_.T + rbm.intercept_hidden_
+    own = units @ rbm.intercept_visible_ + (scores @ rbm.couplings_ * scores).sum(axis=1) / 2
+    pairs = rbm.coupled_scores_ @ rbm.couplings_ @ rbm.coupled_scores_.T
+    assert pairs[0, 5] - pairs[0, 9] > 2
+    assert pairs[4, 10] - pairs[0, 10] > 0.5
     return units, own + np.logaddexp(0, fields).sum(axis=1)
 
 

@@ -14,6 +14,7 @@ from skbm import (
     BoltzmannClassifier,
     BoltzmannImputer,
     BoltzmannMachine,
+    BoltzmannOutlierDetector,
     PottsMachine,
     RBMClassifier,
 )
@@ -26,6 +27,7 @@ ESTIMATORS = [
     RBMClassifier(16, n_iter=100),
     BoltzmannClassifier(RBM(2, n_iter=20)),
     BoltzmannImputer(RBM(4, n_iter=10)),
+    BoltzmannOutlierDetector(RBM(4, n_iter=10)),
 ]
 
 # The checks feed noise, mixed types and other ranges than in fit, and the estimators say so.

@@ -44,7 +44,7 @@ def test_samples_are_possible_values_in_the_users_dtypes(rbm):
     assert rbm.column_kinds_ == ["ordinal", "binary", *["ordinal"] * 3, "binary", *["ordinal"] * 2]
     assert drawn.dtypes.equals(real.dtypes)
     assert set(drawn.stars) == set(real.stars)
-    assert real.price.min() <= drawn.price.min() < drawn.price.max() <= real.price.max()
+    assert 0.8 * real.price.min() < drawn.price.min() < drawn.price.max() < 1.2 * real.price.max()
     assert not drawn.tip.between(1, 19).any()
     assert (drawn.day.dt.hour == 0).all()
     assert_allclose((drawn.tip == 0).mean(), (real.tip == 0).mean(), atol=0.04)

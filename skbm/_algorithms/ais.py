@@ -20,7 +20,7 @@ TRUSTED_STDERR = 0.3  # of a logarithm. Past it a few walks hold all the weight,
 _SUREST_BASE = 12  # log-odds. A surer unit would hardly ever show its other value.
 _FLATTENING = 0.4  # a mode gets walks by this power of its share, so that small ones get some
 _REFIT_SWEEPS = 32
-_LATERAL_SHARE = 0.4  # mean field is too sure of tightly coupled columns
+_LATERAL_SHARE = 0.6  # mean field is too sure of tightly coupled columns
 _RELAXATIONS = 3  # mean-field passes that fit a base to a row's known cells
 
 
@@ -62,15 +62,13 @@ def _bases(model: Model, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
     fields = visible.fields_at(means)
     hidden = model.hidden_fields(np.where(gaps, means, rows))
     if len(some := np.flatnonzero(~gaps.all(axis=1))):
-        filled = np.where(gaps, means, rows)[some]
+        filled, lateral = np.where(gaps, means, rows)[some], getattr(model, "lateral", None)
         for _ in range(_RELAXATIONS):
-            fields[some] = model.visible_fields(filled, expit(hidden[some]))
-            filled = np.where(gaps[some], visible.mean(fields[some]), filled)
+            found = model.visible_fields(filled, expit(hidden[some]))
+            found = lateral.settle(found, filled, gaps[some]) if lateral else found
+            filled = np.where(gaps[some], visible.mean(found), filled)
             hidden[some] = model.hidden_fields(filled)
-        if lateral := getattr(model, "lateral", None):
-            fields[some] += _LATERAL_SHARE * (
-                lateral.relax(fields[some], rows[some]) - fields[some]
-            )
+        fields[some] += (_LATERAL_SHARE if lateral else 1) * (found - fields[some])
     bits = visible.binary.units
     fields[:, bits] = fields[:, bits].clip(-_SUREST_BASE, _SUREST_BASE)
     return np.hstack([fields * gaps, hidden.clip(-_SUREST_BASE, _SUREST_BASE)])
@@ -111,6 +109,9 @@ def _start(
 
 def _path(model: Model, n_steps: int) -> np.ndarray:
     """Even steps, after geometric ones if some weights already bind within the first of them."""
+    if lateral := getattr(model, "lateral", None):  # its ties tighten at every scale of beta
+        ratio = 2 + abs(lateral.couplings).max()
+        return (ratio ** np.linspace(0, 1, n_steps + 1) - 1) / (ratio - 1)
     n_octaves = max(0, int(-np.log2(model.melting_beta * n_steps)))
     start = np.geomspace(2.0**-n_octaves, 1, min(8 * n_octaves, n_steps), endpoint=False) / n_steps
     return np.concatenate([[0], start, np.linspace(0, 1, n_steps + 1)[1:]])

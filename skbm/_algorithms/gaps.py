@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from skbm._algorithms.ais import Walks, walk
-from skbm._kernels.layout import GROUP
+from skbm._kernels.layout import GROUP, round_up
 from skbm._models.interface import Marginals, Model
 from skbm._models.units.categorical import Categorical
 from skbm._utils.advice import MIX_FASTER, warn_unsure
@@ -14,14 +14,14 @@ from skbm._utils.threads import SERIAL, slices
 
 MAX_FILLINGS = 256  # as cheap as the shortest walks
 MAX_ROW_COST = 1e9  # of a row's longest walks: a third of a second
-_MOST_CHAINS = 1024
 _FIRST_STEPS = 20
 _ROUGH_WALKS = 4, 8  # chains and steps
+_SURE_WALKS, _FILL_WALKS = (GROUP, _FIRST_STEPS, 6), (4, 8, 3)  # the first ones, and their rounds
 _SCORE_STDERR = 0.08  # nats
 _MEAN_STDERR = 0.015
-_FILL_STDERR = 0.04  # enough to choose a value: it adds 1% to the squared error of a close guess
+_FILL_STDERR = 0.08  # enough to choose a value: it adds about 2% to the squared error of a guess
 _TOLERATED = 4  # times those errors, before a warning
-_POLISHES = 10
+_POLISHES = 10, 60
 _CELLS_IN_HAND = 2**21
 
 
@@ -63,19 +63,20 @@ def _walk_until_sure(
     pending: np.ndarray,
     rng: np.random.Generator | None,
     use: Callable[[np.ndarray, Walks, int], np.ndarray],
+    effort: tuple[int, int, int] = _SURE_WALKS,
 ) -> None:
     """Doubles the chains and the steps of each pending row while ``use`` finds an error over 1.
 
     Without ``rng``, every row gets the same fixed random numbers.
     """
-    n_chains, n_steps, first = GROUP, _FIRST_STEPS, True
+    n_chains, n_steps, done = round_up(effort[0], model.n_lanes), effort[1], 0
     measured = np.zeros((len(rows), len(model.modes) if model.modes else 1))
     while len(pending):
         errors = np.empty(len(pending))
         for part in slices(len(pending), 1 + _CELLS_IN_HAND // 4 // (n_chains * len(model.base))):
             noise = rng or np.random.default_rng(n_chains)
             some = pending[part]
-            guide = None if first else measured[some]
+            guide = measured[some] if done else None
             walks = walk(
                 model,
                 rows[some],
@@ -88,10 +89,10 @@ def _walk_until_sure(
             )
             errors[part] = use(some, walks, n_steps)
             measured[some] = walks.mode_shares(model)[0]
-        first = False
+        done += 1
         pending, n_chains, n_steps = pending[~(errors <= 1)], 2 * n_chains, 2 * n_steps
         cost = 2 * n_chains * n_steps * model.sweep_cost
-        if n_chains > _MOST_CHAINS or (cost > MAX_ROW_COST and n_chains > 2 * GROUP):
+        if done == effort[2] or (cost > MAX_ROW_COST and done > 1):
             if not (errors <= _TOLERATED).all():
                 warn_unsure(
                     "The chains that sum over some rows' gaps did not settle, so a score may be "
@@ -102,9 +103,10 @@ def _walk_until_sure(
 
 
 def _marginals(
-    model: Model, rows: np.ndarray, units: slice | None, stderr: float = _MEAN_STDERR
+    model: Model, rows: np.ndarray, units: slice | None, rough: bool = False
 ) -> Marginals:
     """The means of ``units`` are right, or if that is None, the log weights."""
+    stderr, effort = (_FILL_STDERR, _FILL_WALKS) if rough else (_MEAN_STDERR, _SURE_WALKS)
     out = Marginals(np.empty(len(rows)), np.zeros((len(rows), len(model.base))))
     listed, many = _split(model, rows)
     for positions, fillings in listed:
@@ -123,11 +125,13 @@ def _marginals(
         out.log_weights[positions], errors = walks.log_totals()
         if units is None:
             return errors / _SCORE_STDERR
-        out.means[positions], spreads = walks.means(walks.chains.average(n_steps, SERIAL))
+        out.means[positions], spreads = walks.means(
+            walks.chains.average(n_steps * (1 + 2 * rough), SERIAL)
+        )
         worst = (spreads / scales * ~known[positions])[:, units].max(axis=1, initial=0)
-        return np.maximum(worst / stderr, errors / _SCORE_STDERR / _TOLERATED)
+        return np.maximum(worst / stderr, errors / _SCORE_STDERR / _TOLERATED / (1 + rough))
 
-    _walk_until_sure(model, rows, np.flatnonzero(np.isnan(out.log_weights)), None, use)
+    _walk_until_sure(model, rows, np.flatnonzero(np.isnan(out.log_weights)), None, use, effort)
     out.means[known] = rows[~np.isnan(rows)]
     return out
 
@@ -158,7 +162,7 @@ def visible_means(model: Model, rows: np.ndarray) -> np.ndarray:
 
 def means_to_fill(model: Model, rows: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
     units = slice(model.visible.n_units)
-    return _marginals(model, rows, units, _FILL_STDERR).means[:, units]
+    return _marginals(model, rows, units, rough=True).means[:, units]
 
 
 def hidden_means(model: Model, rows: np.ndarray) -> np.ndarray:
@@ -202,15 +206,17 @@ def likeliest(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.nd
 def _polish(
     model: Model, rows: np.ndarray, filled: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Climbing moves the hidden units in turn. This refits 5 bits of gaps at a time without."""
+    """Climbing moves the hidden units in turn. This refits a few gaps at a time, exactly."""
     visible = model.visible
     discrete = visible.gaps(rows) & np.isfinite(visible.counts)
     widths = np.where(discrete, np.log2(visible.counts), 0)
-    for _ in range(_POLISHES):
-        order = np.where(discrete, rng.random(discrete.shape), 2).argsort(axis=1)
+    most, waits = max(5, widths.max()), rng.random(discrete.shape)
+    for _ in range(int(np.clip(2 * widths.sum(axis=1).max() / most, *_POLISHES))):
+        order = np.where(discrete, -waits, 2).argsort(axis=1)
         bits = np.take_along_axis(widths, order, axis=1)
         reopened = np.zeros_like(discrete)
-        np.put_along_axis(reopened, order, (bits > 0) & (bits.cumsum(axis=1) <= 5), axis=1)
+        np.put_along_axis(reopened, order, (bits > 0) & (bits.cumsum(axis=1) <= most), axis=1)
+        waits = np.where(reopened, rng.random(discrete.shape), waits + 0.5)
         holed = np.where(reopened.repeat(visible.sizes, axis=1), np.nan, filled)
         filled = Fillings(model, holed).best()
     return filled

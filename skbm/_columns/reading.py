@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from skbm._columns.numbers.blanks import first_blanks, with_blanks, without_blanks
 from skbm._columns.numbers.columns import BITS_ALONE, Columns, Style
 from skbm._columns.numbers.kinds import choose_kinds, read_visible
 from skbm._columns.numbers.survey import Ranges, column_ranges, column_values, whole_range
@@ -14,7 +15,7 @@ from skbm._columns.tables import fields, frames, writing
 from skbm._columns.tables.frames import Cells
 from skbm._columns.tables.schema import Schema, warn_unseen
 from skbm._columns.validation import check_sample_weight, column_names
-from skbm._utils.checks import Matrix, as_dense, is_auto, name_some
+from skbm._utils.checks import Matrix, as_dense, check_option, is_auto, name_some
 
 
 class Reading(NamedTuple):
@@ -59,6 +60,7 @@ def read_first(
     visible: Any,
     binarize: Any,
     style: Style,
+    missing: str,
     more_to_come: bool = False,
 ) -> tuple[Reading, np.ndarray, Columns]:
     """The numbers, the rows' weights, and a coding fitted to them."""
@@ -66,22 +68,26 @@ def read_first(
     validate_data(estimator, table, skip_check_array=True)
     weights = check_sample_weight(sample_weight, table.shape[0])
     names, rows = column_names(estimator), np.flatnonzero(weights)
-    schema, given = None, frames.names_of(table)
+    schema, unseen, given = None, None, frames.names_of(table)
     wanted = read_visible(visible, names)
     numbers = None if given else frames.plain_numbers(table)
     if numbers is None:
         cells = frames.read_cells(table)
         schema = Schema.fit(table, cells, given or names.tolist(), wanted)
-        numbers, wanted = schema.encode(cells)[0], schema.kinds
+        (numbers, unseen), wanted = schema.encode(cells), schema.kinds
         if any(field.get("type", "number") != "number" for field in schema.fields):
             binarize = "auto"  # it is a rule for numbers, and would cut the codes of labels too
     ranges = column_ranges(numbers, rows)
+    blanks: dict[int, float] = {}
+    if check_option(missing, "missing", ("latent", "category")) == "category" and ranges.has_gaps:
+        numbers, blanks, wanted = first_blanks(numbers, unseen, rows, ranges, wanted, names)
+        ranges = column_ranges(numbers, rows)
     if not is_auto(binarize):
         wanted = [kind.replace("auto", "binary") for kind in wanted]
     kinds = choose_kinds(wanted, numbers, rows, ranges, more_to_come and style != BITS_ALONE)
     if style == BITS_ALONE and "gaussian" in kinds:
         raise ValueError("This machine has no Gaussian units. Use 'ordinal' in visible, or an RBM.")
-    columns = Columns.fit(kinds, binarize, numbers, weights, ranges, names, style)
+    columns = Columns.fit(kinds, binarize, numbers, weights, ranges, names, style, blanks)
     if schema:
         columns = Columns(columns.state | {"schema": schema._asdict()})
     return Reading(numbers, ranges), weights, columns
@@ -112,6 +118,7 @@ def read_again(
         numbers, unseen = (schema or plain).encode(cells_at(table, places))
     elif places != sorted(places):
         numbers = numbers[:, places]
+    numbers = with_blanks(numbers, columns, unseen)
     if columns.groups.all_binary and not by_column:
         ranges = whole_range(numbers)
     else:
@@ -142,19 +149,26 @@ def check_coverage(numbers: Matrix, columns: Columns, names: np.ndarray) -> None
 
 def as_given(numbers: np.ndarray, columns: Columns, given: Any = ()) -> Any:
     """Whole rows, in the kind of table and the dtypes that ``fit`` saw."""
+    numbers, empty = without_blanks(numbers, columns) if columns.blanks else (numbers, None)
     if columns.schema:
-        return columns.schema.decode(numbers, given)
-    dtype = writing.array_dtype([numbers], np.dtype(columns.bits.dtype))
-    return numbers.astype(dtype, copy=False)
+        table = columns.schema.decode(numbers, given)
+    else:
+        dtype = writing.array_dtype([numbers], np.dtype(columns.bits.dtype))
+        table = numbers.astype(dtype, copy=False)
+    return table if empty is None else writing.with_nulls(table, empty)
 
 
 def with_fills(reading: Reading, columns: Columns, numbers: Matrix) -> Any:
     """A copy of the user's rows, with their gaps taken from ``numbers``."""
+    if columns.blanks and not columns.schema:
+        numbers = np.where(without_blanks(numbers, columns)[1], np.nan, numbers)
     if reading.table is None or reading.places is None:
         return numbers
     table = as_dense(reading.table)
     if columns.schema:
-        return columns.schema.fill(table, reading.places, cells_at(table, reading.places), numbers)
+        found = cells_at(table, reading.places)
+        found = [None if c in columns.blanks else cells for c, cells in enumerate(found)]
+        return columns.schema.fill(table, reading.places, found, numbers)
     if reading.unseen is not None:
         numbers[reading.unseen] = np.asarray(table)[:, reading.places][reading.unseen]
     return numbers

@@ -71,6 +71,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     _style = Style()
     visible: Any
     binarize: Any
+    missing = "latent"  # unless it is a parameter
     early_stopping: bool
     n_jobs: int | None
     verbose: int
@@ -288,7 +289,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 weights = check_sample_weight(sample_weight, reading.numbers.shape[0])
                 columns, start = self._continued(reading, request)
             else:
-                options = self.visible, self.binarize, self._style, streaming
+                options = self.visible, self.binarize, self._style, self.missing, streaming
                 reading, weights, columns = read_first(self, X, sample_weight, *options)
                 start = self._newborn(columns)
             run = Run(

@@ -184,6 +184,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
             template.visible,
             template.binarize,
             BITS_ALONE if template._style == BITS_ALONE else COARSE_LEVELS,
+            template.missing,
         )
         reading, weights, columns = read_first(self, X, metadata["sample_weight"], *options)
         X = reading.numbers

@@ -15,18 +15,23 @@ METHODS = {"marginal": gaps.means_to_fill, "map": gaps.likeliest, "sample": gaps
 def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator) -> Matrix:
     """A copy of the rows' numbers."""
     out, positions = rows.X.copy(), np.flatnonzero(rows_with_gaps(rows.X))
+    model, columns = fitted.model, rows.columns
+    if method == "map" and columns.ordinals:  # a wide level is likely, but none of its values is
+        model = model.tilted(columns.peak_heights())
 
     def fill_part(task: tuple[slice, np.random.Generator]) -> None:
         chosen = positions[task[0]]
         given = as_dense(rows.X[chosen])
-        values = rows.columns.encode(given, np.float64, graded=False)
-        units = METHODS[method](fitted.model, values, task[1])
-        drawn = method == "sample"
-        found = (
-            rows.columns.decode_states(units, task[1])
-            if drawn
-            else rows.columns.decode_fills(units)
-        )
+        values = columns.encode(given, np.float64, graded=False)
+        units = METHODS[method](model, values, task[1])
+        if method == "marginal":
+            found = columns.decode_fills(units, given, 1 / model.visible.gaussian.precisions)
+        else:
+            found = (
+                columns.decode_peaks(units)
+                if method == "map"
+                else columns.decode_states(units, task[1], given)
+            )
         if not sparse.issparse(out):
             out[chosen] = np.where(np.isnan(given), found, given)
             return

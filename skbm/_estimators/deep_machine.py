@@ -63,7 +63,7 @@ class DeepBoltzmannMachine(DensityEstimator):
     (1797, 24)
     """
 
-    _WEIGHTS = ("coefs_", "intercepts_", "variances_")
+    _WEIGHTS = ("coefs_", "intercepts_", "variances_", *rbm_weights.COUPLING_NAMES)
     _SIZE = "hidden_layer_sizes"
 
     def __init__(
@@ -159,10 +159,11 @@ class DeepBoltzmannMachine(DensityEstimator):
             zip(rbm_weights.NAMES, (coefs[0].T, *biases[:2], attributes["variances_"]), strict=True)
         )
         lowest |= {"_n_hidden": sizes[1], "_base": base[: sum(sizes[:2])]}
+        lowest |= {name: attributes[name] for name in rbm_weights.COUPLING_NAMES}
         first, arrays, shift = rbm_weights.read(lowest, columns)
         return (
             DeepModel.stacked(first, coefs[1:], biases[2:], base),
-            arrays + coefs[1:] + biases[2:],
+            arrays[:-2] + coefs[1:] + biases[2:] + arrays[-2:],
             shift,
         )
 
@@ -171,11 +172,14 @@ class DeepBoltzmannMachine(DensityEstimator):
         blocks = layers.blocks(joint.weights)
         biases = layers.split(np.concatenate([joint.visible_bias, joint.hidden_bias]))
         first = LayeredModel(blocks[0], biases[0], biases[1], model.base, model.visible)
-        components, *lowest, variances = rbm_weights.write(first, columns).values()
+        components, *lowest, variances = map(
+            rbm_weights.write(first, columns).__getitem__, rbm_weights.NAMES
+        )
         return {
             "coefs_": [block.copy() for block in (components.T, *blocks[1:])],
             "intercepts_": [bias.copy() for bias in (*lowest, *biases[2:])],
             "variances_": variances,
+            **rbm_weights.write_couplings(model.lateral, first.n_visible),
         }
 
     @property

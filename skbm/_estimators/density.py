@@ -1,15 +1,15 @@
 """The methods of a model of p(x): features, scores, samples and fills."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn.base import clone
 from sklearn.utils import check_array
 
-from skbm._algorithms import gaps, sampling
+from skbm._algorithms import gaps
 from skbm._algorithms.partition import SCORE_STDERR
 from skbm._columns.reading import as_given, with_fills
 from skbm._columns.validation import check_sample_weight
@@ -17,9 +17,10 @@ from skbm._estimators import questions
 from skbm._estimators.base import Estimator
 from skbm._estimators.completion import METHODS, fill_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.given import Given, find_column
 from skbm._estimators.pipelines import machine_in
 from skbm._inference.results import LogPartition
-from skbm._utils.checks import Matrix, Seed, as_dense, check_option
+from skbm._utils.checks import Matrix, Seed, as_dense, check_option, is_auto
 from skbm._utils.threads import Workers, slices
 
 
@@ -241,9 +242,14 @@ class DensityEstimator(Estimator):
             NaN at the gaps.
         """
         fitted, rows = self._read(X)
-        return questions.like_table(questions.cell_scores(fitted.model, rows), rows)
+        return questions.like_table(
+            questions.cell_scores(
+                fitted.model, rows, fitted.columns.log_jacobians(as_dense(rows.X))
+            ),
+            rows,
+        )
 
-    def conditional(self, column: Any, given: Mapping[Any, Any] | None = None) -> Any:
+    def conditional(self, column: Any, given: Any = None) -> Any:
         """The probability of each value of one column, given the values of some others.
 
         It is found as ``complete_proba`` describes.
@@ -252,7 +258,8 @@ class DensityEstimator(Estimator):
         ----------
         column : str or int
             Its name, or else its position.
-        given : dict, optional
+        given : dict or pandas row, optional
+            As in ``sample``.
 
         Returns
         -------
@@ -260,15 +267,15 @@ class DensityEstimator(Estimator):
             A series if ``fit`` coded the columns of a pandas frame. A numeric column with many
             values is indexed by the lowest and highest value of each of its levels.
         """
-        fitted, position = self._fitted(), questions.find_column(self, column, "column")
-        known = questions.read_given(self, given, fitted.columns)[1]
-        return questions.conditional(fitted.model, fitted.columns, position, column, known)
+        fitted, position = self._fitted(), find_column(self, column, "column")
+        known = Given(self, given, fitted.columns, fitted.model, position)
+        return questions.conditional(known, position, column)
 
     def sample(
         self,
         n_samples: int = 1,
         *,
-        given: Mapping[Any, Any] | None = None,
+        given: Any = None,
         random_state: Seed = None,
     ) -> Any:
         """Draw rows from the model.
@@ -279,8 +286,9 @@ class DensityEstimator(Estimator):
         Parameters
         ----------
         n_samples : int, default=1
-        given : dict, optional
-            Values that every row must have, by the name or else the position of their columns.
+        given : dict or pandas row, optional
+            What every row must have, by the name or else the position of each column: a value, a
+            list of values, or a ``slice``, which includes both of its ends.
         random_state : int, RandomState or Generator, optional
             By default each call advances a stream of the model's own, which ``fit`` resets.
 
@@ -292,10 +300,9 @@ class DensityEstimator(Estimator):
         fitted = self._fitted()
         model, n_samples = fitted.model, check_n_samples(n_samples, len(self._base))
         rng = next_rng(self._seeds, random_state)
-        numbers, known = questions.read_given(self, given, fitted.columns)
+        known = Given(self, given, fitted.columns, model)
         with Workers(self.n_jobs) as workers:
-            states = sampling.sample(model, n_samples, known, rng, workers)
-        return questions.write_samples(states, numbers, fitted.columns, rng)
+            return known.write(known.draw(n_samples, rng, workers), rng)
 
     def complete(
         self, X: ArrayLike, *, method: str = "marginal", random_state: Seed = None
@@ -346,3 +353,16 @@ class DensityEstimator(Estimator):
         units = visible.gaussian.units
         means[:, units] = rows.columns.centres + rows.columns.scales * means[:, units]
         return means
+
+
+def machine_for(owner: Any, usual: DensityEstimator, **fixed: Any) -> Any:
+    """A clone of the owner's ``estimator``, for the likelihood, with the owner's own settings."""
+    template = usual if owner.estimator is None else owner.estimator
+    if not isinstance(template, DensityEstimator):
+        raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
+    had = template.get_params()
+    params = {name: getattr(owner, name, None) for name in ("n_jobs", "random_state")} | fixed
+    params["verbose"] = getattr(owner, "verbose", 0) or None
+    params["objective"] = "likelihood" if is_auto(had.get("objective")) else None
+    chosen = {name: value for name, value in params.items() if value is not None and name in had}
+    return clone(template).set_params(**chosen)

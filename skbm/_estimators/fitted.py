@@ -36,6 +36,10 @@ def check_n_samples(n_samples: int, n_units: int) -> int:
     return n_samples
 
 
+def digest(arrays: list[np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
 def _snapshot(value: Any) -> Any:
     if isinstance(value, list | tuple) and any(isinstance(part, np.ndarray) for part in value):
         return list(map(_snapshot, value))
@@ -73,7 +77,7 @@ class Version:
 
     @cached_property
     def _digest(self) -> str:
-        return hashlib.sha256(b"".join(array.tobytes() for array in self._arrays)).hexdigest()
+        return digest(self._arrays)
 
     def log_partition(
         self, n_jobs: int | None, verbose: int, stderr: float = SCORE_STDERR

@@ -11,20 +11,21 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skbm._columns.numbers.grid import find_grid, may_be_stored
 from skbm._columns.numbers.kinds import read_visible
 from skbm._columns.reading import cells_at, find_places
 from skbm._columns.tables import fields, frames, writing
 from skbm._columns.tables.frames import Cells
 from skbm._columns.tables.schema import Schema, warn_of_title
 from skbm._columns.validation import all_or_nothing, column_names, naming_validation_rows
-from skbm._estimators.blending import blended_fills, fit_field
 from skbm._estimators.callbacks import hook_arguments
-from skbm._estimators.density import DensityEstimator
+from skbm._estimators.density import DensityEstimator, machine_for
 from skbm._estimators.fitted import next_rng
 from skbm._estimators.rbm import RBM
 from skbm._estimators.stored import StoredEstimator
+from skbm._training.plan import short_epochs
 from skbm._utils.advice import inside_wrapper
-from skbm._utils.checks import Seed, check_count, check_option, check_seed, is_auto
+from skbm._utils.checks import Seed, check_count, check_option, check_seed
 
 
 def _as_dense_table(X: Any) -> Any:
@@ -41,9 +42,9 @@ class BoltzmannImputer(
     """Fills the gaps of an array or a data frame, from a model of its rows.
 
     Two-valued columns become binary units, text and unordered categories categorical ones, and
-    numbers, times and ordered categories ordinal ones. A fill is a value that its column could
-    hold: within the training range, and on the same grid. With the default ``estimator`` and from 2
-    to 64 numeric columns, a number's mean is averaged with that of a full-covariance Gaussian.
+    numbers, times and ordered categories ordinal ones. An imputed value is one that
+    its column could hold, with the same step. It may lie beyond the observed range, where the other
+    columns say that the missing values do.
 
     A column that is empty, that looks like an identifier, or that holds mixed types is left as it
     is, with a warning.
@@ -51,13 +52,13 @@ class BoltzmannImputer(
     Parameters
     ----------
     estimator : RBM or BoltzmannMachine, optional
-        Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is ``RBM()``;
-        or for the best guesses in a table without numbers, ``RBM(solver="cd", n_sweeps=2)``, whose
-        short chains teach it to predict a cell from the rest of its row.
+        Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is
+        ``RBM(64)`` with a short fit. For a table without numbers it is ``RBM()``; or for single
+        imputation ``RBM(solver="cd", n_sweeps=2)``, which learns to predict a cell from its row.
     sample_posterior : bool, default=False
         Whether to draw the fills rather than take each one's likeliest value or mean. Each call
         of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.
-    n_models : int, default=5
+    n_models : int, default=10
         With ``sample_posterior``, successive calls take turns among so many models, each fitted
         to a bootstrap of the rows. That puts the model's own uncertainty into the imputations, as
         Rubin's rules need. 1 fits the rows as they are.
@@ -107,7 +108,7 @@ class BoltzmannImputer(
         estimator: DensityEstimator | None = None,
         *,
         sample_posterior: bool = False,
-        n_models: int = 5,
+        n_models: int = 10,
         visible: str | Sequence[str] | Mapping[Any, str] = "auto",
         missing_values: Any = np.nan,
         add_indicator: bool = False,
@@ -174,26 +175,19 @@ class BoltzmannImputer(
         field = fields.choose_field(cells, name, wanted, self.n_features_in_)
         if field["kind"] != "auto":
             return field
-        return field | {"kind": "binary" if len(set(cells.known.tolist())) == 2 else "ordinal"}
+        numbers = fields.encode(cells, field, name)
+        values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        is_bit = len(values) == 2 and may_be_stored(values, counts, find_grid(values)[0]).all()
+        return field | {"kind": "binary" if is_bit else "ordinal"}
 
-    def _configure(self) -> DensityEstimator:
+    def _configure(self, n_rows: int, n_models: int) -> Any:
         kinds = [kind for kind in self.column_kinds_ if kind != "skipped"]
-        default = (
-            RBM() if self.sample_posterior or "ordinal" in kinds else RBM(solver="cd", n_sweeps=2)
-        )
-        template: Any = default if self.estimator is None else self.estimator
-        if not isinstance(template, DensityEstimator):
-            raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
-        own = {
-            "n_jobs": self.n_jobs,
-            "random_state": self.random_state,
-            "verbose": self.verbose or None,
-            "objective": "likelihood" if is_auto(getattr(template, "objective", None)) else None,
-        }
-        params = {name: value for name, value in own.items() if value is not None}
-        return clone(template).set_params(
-            visible=kinds, binarize="auto", passthrough=False, **params
-        )
+        if "ordinal" in kinds:
+            default = RBM(64, n_iter=short_epochs(n_rows, max(n_models, 1)))
+        else:
+            default = RBM() if self.sample_posterior else RBM(solver="cd", n_sweeps=2)
+        fixed = {"visible": kinds, "binarize": "auto", "passthrough": False, "missing": "latent"}
+        return machine_for(self, default, **fixed)
 
     def fit(self, X: Any, y: object = None, *, X_val: Any = None, **params: Any) -> Self:
         """Learn a model of the rows, gaps and all.
@@ -239,7 +233,7 @@ class BoltzmannImputer(
         n_models = (len(self._schema.skipped) < len(columns)) * (
             self.n_models if self.sample_posterior else 1
         )
-        template, held_out = self._configure(), None
+        template, held_out = self._configure(table.shape[0], n_models), None
         if X_val is not None and n_models and template.early_stopping:
             with naming_validation_rows():
                 held_out = self._encode(self._read(X_val)[2])
@@ -258,8 +252,6 @@ class BoltzmannImputer(
                 self.estimators_.append(model.fit(numbers, sample_weight=weights, X_val=held_out))
         first: Any = self.estimators_[0] if n_models else None
         self.estimator_ = first
-        blends = n_models and self.estimator is None and not self.sample_posterior
-        self._normal = fit_field(self.estimator_, numbers) if blends else None
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
     def transform(self, X: Any) -> Any:
@@ -299,6 +291,4 @@ class BoltzmannImputer(
         if self.sample_posterior:
             model = self.estimators_[self._seeds["samples_drawn"] % len(self.estimators_)]
             return model.complete(given, method="sample", random_state=next_rng(self._seeds, None))
-        if self._normal:
-            return blended_fills(self.estimator_, self._normal, given)
         return self.estimator_.complete(given)

@@ -8,8 +8,11 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skbm._columns.numbers.columns import Columns
 from skbm._columns.tables import writing
 from skbm._estimators.encoder import LOGISTIC
+from skbm._estimators.fitted import digest
+from skbm._estimators.rbm_weights import write_couplings
 from skbm._training.clusters import modes_of_chains
 
 State = dict[str, Any]
@@ -88,7 +91,8 @@ def _layout_from_2(layout: State) -> State:
 
 
 def _coding_from_2(coding: State) -> State:
-    new: State = {"ordinals": [], "couplings": None, "schema": None, "as_bits": []} | coding
+    new: State = {"ordinals": [], "schema": None, "as_bits": []} | coding
+    new |= {"relations": None, "blanks": []}
     if schema := coding.get("schema"):
         dtypes = schema["layout"].get("dtypes", [None] * len(schema["fields"]))
         fields = list(map(_field_from_2, schema["fields"], dtypes))
@@ -96,11 +100,50 @@ def _coding_from_2(coding: State) -> State:
     return new | {"reading": "table" if coding["kinds"].any() else "bits"}
 
 
+def _couplings_from_2(coding: State) -> State:
+    """The coding held minus the couplings, between the normal scores of all the ordinal columns."""
+    matrix, columns = coding.pop("couplings", None), Columns(coding)
+    if matrix is None:
+        return write_couplings(None, columns.visible.n_units)
+    scores = np.zeros((columns.visible.n_units, len(matrix)))
+    for k, (column, levels) in enumerate(columns.ordinals.items()):
+        scores[columns.units_of(column), k] = levels.scores
+    varies = scores.any(axis=0)
+    return {"couplings_": -matrix[varies][:, varies], "coupled_scores_": scores[:, varies]}
+
+
+def _relations_from_2(machine: Any, normal: State) -> None:
+    """An imputer blended a Gaussian into its guesses at every numeric column."""
+    columns = Columns(machine._coding)
+    moments = [
+        own.moments(own.totals[None] / own.totals.sum()) for own in columns.ordinals.values()
+    ]
+    means, variances = np.reshape(moments, (-1, 2)).T
+    found = {
+        "columns": np.array([*columns.visible.gaussian.columns, *columns.ordinals], int),
+        "centres": np.append(columns.centres, means),
+        "scales": np.append(columns.scales, np.sqrt(variances).clip(1e-300)),
+        "tight": np.ones(len(normal["mean"]), bool),
+    }
+    machine._coding = machine._coding | {"relations": normal | found}
+
+
+def _keep_log_z(estimator: Any) -> None:
+    """It is filed under a digest of the weights, which now takes in the couplings."""
+    arrays = estimator._read_weights(dict(vars(estimator)), Columns(estimator._coding))[1]
+    if (kept := estimator._log_z.get(digest(arrays[:-2]))) is not None:
+        estimator._log_z = {digest(arrays): kept}
+
+
 def _from_2(state: State, name: str) -> None:
     if "_coding" in state:
         state["_coding"] = _coding_from_2(state["_coding"])
+        couplings = _couplings_from_2(state["_coding"])
+        state |= couplings if "variances_" in state else {}
+    if normal := state.pop("_normal", None):
+        _relations_from_2(state["estimator_"], normal)
     if "_log_z" in state:
-        state["_log_z"] = {digest: [*found, 0.03] for digest, found in state["_log_z"].items()}
+        state["_log_z"] = {key: [*found, 0.03] for key, found in state["_log_z"].items()}
     if "_fields" in state:
         state["_fields"] = list(map(_field_from_2, state["_fields"]))
     if name == "PatchRBM" and "components_" in state:
@@ -122,7 +165,7 @@ def _from_2(state: State, name: str) -> None:
     if name != "RBMClassifier":
         state["passthrough"] = False if fitted else "auto"
     if name == "RBM":
-        state["activation"] = "logistic" if fitted else "auto"
+        state["activation"], state["missing"] = "logistic" if fitted else "auto", "latent"
         asked = [state[each] for each in ("optimizer", "learning_rate")]
         for_features = asked == ["auto", "auto"] and state.get("optimizer_") == "sgd"
         state["objective"] = "features" if for_features else "likelihood" if fitted else "auto"
@@ -144,6 +187,8 @@ def migrate(estimator: Any, found: int) -> None:
     if found < 3:
         known = (cls.__name__ for cls in type(estimator).__mro__ if cls.__module__ == "skbm")
         _from_2(state, next(known))
+        if "coupled_scores_" in state:
+            _keep_log_z(estimator)
     if found < 3 and "_training" in state and "modes" not in state["_training"]:
         model = estimator._model_alone()
         modes = modes_of_chains(model, state["_training"]["learner"]).state()

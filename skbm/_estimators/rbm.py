@@ -32,7 +32,8 @@ class RBM(DensityEstimator):
     """Restricted Boltzmann machine: hidden units that connect only to the visible ones.
 
     A row v has the probability ``exp(-F(v)) / Z``, with the free energy
-    ``F(v) = -a @ v - sum(softplus(b + W @ v))``.
+    ``F(v) = -a @ v - sum(softplus(b + W @ v))``. A table that has numbers also gets ``couplings_``
+    between its columns, and its hidden units learn what those miss.
 
     :class:`BernoulliRBM` is the exact stand-in for scikit-learn's estimator.
 
@@ -54,6 +55,10 @@ class RBM(DensityEstimator):
         "rectified" is the excess of its input over a threshold, on a scale that suits a linear
         model; a missing cell then counts as its column's mean. "auto" is "rectified" for the
         objective "features" and for tables.
+    missing : {"latent", "category"}, default="latent"
+        "latent" takes a missing cell for an unknown value, and sums over it. "category" makes it a
+        value of its own, for blanks that mean "does not apply", in each column that had some in
+        ``fit``. Samples then hold blanks, and ``complete`` leaves them.
     {feature_parameters}
     {sparsity}
     {training_parameters}
@@ -81,7 +86,7 @@ class RBM(DensityEstimator):
     'exact'
     """
 
-    _WEIGHTS = rbm_weights.NAMES
+    _WEIGHTS = (*rbm_weights.NAMES, *rbm_weights.COUPLING_NAMES)
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
@@ -96,6 +101,7 @@ class RBM(DensityEstimator):
         activation: str = "auto",
         passthrough: bool | str = "auto",
         visible: str | Sequence[str] | Mapping[Any, str] = "auto",
+        missing: str = "latent",
         sparsity: float | str | None = "auto",
         learning_rate: float | str = "auto",
         learning_rate_schedule: str = "linear",
@@ -120,6 +126,7 @@ class RBM(DensityEstimator):
         self.activation = activation
         self.passthrough = passthrough
         self.visible = visible
+        self.missing = missing
         self.sparsity = sparsity
         self.learning_rate = learning_rate
         self.learning_rate_schedule = learning_rate_schedule
@@ -165,6 +172,7 @@ class RBM(DensityEstimator):
         rbm.__dict__.update(rbm._newborn(Columns.of_bits(bits, rbm.n_features_in_)))
         rbm._log_z, rbm._held, rbm._unfinished = {}, [None], None
         rbm._n_hidden, rbm._encoder = rbm.n_components, dict(LOGISTIC)
+        rbm.__dict__.update(rbm_weights.write_couplings(None, rbm.n_features_in_))
         rbm.variances_ = np.zeros(0)
         for name in ("components_", "intercept_visible_", "intercept_hidden_"):
             setattr(rbm, name, np.array(getattr(fitted, name), np.float64))

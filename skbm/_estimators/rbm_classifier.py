@@ -10,16 +10,17 @@ from scipy.special import log_softmax, logsumexp
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
-from skbm._algorithms import gaps, sampling
+from skbm._algorithms import gaps
 from skbm._algorithms.labelled import Labelled
 from skbm._columns.numbers.columns import GRADED_STEPS, Style
 from skbm._columns.validation import check_sample_weight
-from skbm._estimators import labels, questions, rbm_weights
+from skbm._estimators import labels, rbm_weights
 from skbm._estimators.base import Estimator, Finished
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import with_mean_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.given import Given
 from skbm._estimators.rows import RowFunction, Rows
 from skbm._training.layered import layered_trainer
 from skbm._training.request import Request
@@ -105,7 +106,12 @@ class RBMClassifier(BayesRule, Estimator):
     True
     """
 
-    _WEIGHTS = (*rbm_weights.NAMES, *rbm_weights.LABEL_NAMES, "classes_")
+    _WEIGHTS = (
+        *rbm_weights.NAMES,
+        *rbm_weights.COUPLING_NAMES,
+        *rbm_weights.LABEL_NAMES,
+        "classes_",
+    )
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
@@ -368,7 +374,7 @@ class RBMClassifier(BayesRule, Estimator):
         n_samples: int = 1,
         y: Any = None,
         *,
-        given: Mapping[Any, Any] | None = None,
+        given: Any = None,
         random_state: Seed = None,
     ) -> tuple[Any, np.ndarray]:
         """Draw rows and their labels from the model.
@@ -378,8 +384,8 @@ class RBMClassifier(BayesRule, Estimator):
         n_samples : int, default=1
         y : label or array-like of labels, optional
             The class to draw from, or the class of each sample.
-        given : dict, optional
-            Values that every row must have, by the name or else the position of their columns.
+        given : dict or pandas row, optional
+            As in :meth:`RBM.sample`.
         random_state : int, RandomState or Generator, optional
             By default each call advances a stream of the model's own, which ``fit`` resets.
 
@@ -391,20 +397,15 @@ class RBMClassifier(BayesRule, Estimator):
         fitted = self._fitted()
         n_samples, model = check_n_samples(n_samples, len(self._base)), fitted.model
         label, rng = Labelled(model).label, next_rng(self._seeds, random_state)
-        numbers, inputs = questions.read_given(self, given, fitted.columns)
-        unlabelled = np.pad(inputs, ((0, 0), (0, len(self.classes_))), constant_values=np.nan)
+        known = Given(self, given, fitted.columns, model)
         with Workers(self.n_jobs) as workers:
 
             def draw_class(index: int, count: int) -> np.ndarray:
-                known = unlabelled.copy()
-                known[0, label] = np.arange(len(self.classes_)) == index
-                return sampling.sample(model, count, known, rng, workers)
+                return known.draw(count, rng, workers, np.arange(len(self.classes_)) == index)
 
             if y is None:
-                states = sampling.sample(model, n_samples, unlabelled, rng, workers)
+                drawn = known.draw(n_samples, rng, workers)
             else:
-                states = labels.draw_by_class(
-                    labels.classes_to_sample(y, n_samples, self.classes_), draw_class
-                )
-        X = questions.write_samples(states[:, : label.start], numbers, fitted.columns, rng)
-        return X, self.classes_[states[:, label].argmax(axis=1)]
+                indices = labels.classes_to_sample(y, n_samples, self.classes_)
+                drawn = labels.draw_by_class(indices, draw_class)
+        return known.write(drawn, rng), self.classes_[drawn[:, 1:][:, label].argmax(axis=1)]

@@ -10,10 +10,12 @@ import numpy as np
 from skbm._columns.numbers.columns import Columns
 from skbm._estimators.fitted import Attributes
 from skbm._models.layered.model import LayeredModel
+from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._utils.checks import as_floats
 
 NAMES = ("components_", "intercept_visible_", "intercept_hidden_", "variances_")
+COUPLING_NAMES = ("couplings_", "coupled_scores_")
 LABEL_NAMES = ("label_components_", "intercept_label_")
 
 
@@ -38,6 +40,33 @@ def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
     return arrays
 
 
+def _lateral(
+    couplings: np.ndarray, scores: np.ndarray, visible: Units, n_inputs: int
+) -> Lateral | None:
+    n_scores = scores.size // n_inputs
+    if (scores.shape, couplings.shape) == ((n_inputs, n_scores), (n_scores, n_scores)):
+        if not n_scores:
+            return None
+        lateral = Lateral(visible, scores, couplings)
+        if (
+            np.isfinite(couplings).all()
+            and np.allclose(couplings, couplings.T)
+            and lateral.is_valid
+        ):
+            return lateral
+    raise ValueError(
+        "couplings_ must be finite and symmetric, and coupled_scores_ as fit left it. Restore "
+        "them, or fit again."
+    )
+
+
+def write_couplings(lateral: Lateral | None, n_inputs: int) -> Attributes:
+    if lateral is None:
+        return {"couplings_": np.zeros((0, 0)), "coupled_scores_": np.zeros((n_inputs, 0))}
+    arrays = lateral.couplings.copy(), lateral.scores[:n_inputs].copy()
+    return dict(zip(COUPLING_NAMES, arrays, strict=True))
+
+
 def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[np.ndarray], float]:
     arrays = _checked(attributes, columns)
     components, visible_bias, hidden_bias, variances, *label = arrays
@@ -55,8 +84,9 @@ def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[n
         kinds = np.append(kinds, len(label[1]))
     visible = Units(kinds, columns.scales**2 / variances)
     model = LayeredModel(weights, visible_bias, hidden_bias, attributes["_base"], visible)
-    model.lateral = columns.lateral(model.n_visible - columns.visible.n_units)
-    return model, arrays, float((offsets**2 / variances).sum() / 2)
+    coupling = [as_floats(attributes[name], name) for name in COUPLING_NAMES]
+    model.lateral = _lateral(coupling[0], coupling[1], visible, columns.visible.n_units)
+    return model, arrays + coupling, float((offsets**2 / variances).sum() / 2)
 
 
 def write(model: LayeredModel, columns: Columns) -> Attributes:
@@ -69,4 +99,5 @@ def write(model: LayeredModel, columns: Columns) -> Attributes:
     arrays = [weights.T, visible_bias, model.hidden_bias - shift, columns.scales * spreads]
     if n_inputs < model.n_visible:
         arrays += [model.weights[n_inputs:].T.copy(), model.visible_bias[n_inputs:].copy()]
-    return dict(zip(NAMES + LABEL_NAMES, arrays, strict=False))
+    found = dict(zip(NAMES + LABEL_NAMES, arrays, strict=False))
+    return found | write_couplings(model.lateral, n_inputs)

@@ -43,7 +43,7 @@ cdef class Scratch:
     cdef float *noise
     cdef float *zeros
     cdef float *sums
-    cdef float *scores  # of each row's coupled groups, which outlast its visible units in a sweep
+    cdef float *coupled  # a spare slot, then each row's coupled columns, which outlast its units
     cdef Product[2] products
     cdef bint worth_following
 

@@ -76,8 +76,8 @@ cdef class Scratch:
         assert n_rows <= CHUNK
         cdef int64_t width = max(weights.visible_width, weights.hidden_width)
         cdef int64_t size = max(n_rows, 1) * width
-        cdef int64_t n_scores = (n_rows + 1) * weights.units.coupled_width
-        self.memory = <char *>malloc((3 * width + 7 * size + n_scores + PAD) * sizeof(float))
+        cdef int64_t n_coupled = (n_rows + 1) * weights.units.coupled_width
+        self.memory = <char *>malloc((3 * width + 7 * size + n_coupled + PAD) * sizeof(float))
         if self.memory == NULL:
             raise MemoryError
         self.row = <float *>(self.memory + (-<size_t>self.memory) % (PAD * sizeof(float)))
@@ -87,7 +87,7 @@ cdef class Scratch:
         self.index = <int32_t *>(self.value + size)
         self.products[0] = Product(self.value + 2 * size, self.value + 3 * size, 0)
         self.products[1] = Product(self.value + 4 * size, self.value + 5 * size, 0)
-        self.sums, self.scores = self.value + 6 * size, self.value + 7 * size
+        self.sums, self.coupled = self.value + 6 * size, self.value + 7 * size
         self.worth_following = weights.n_visible * weights.n_hidden >= FEWEST_TO_FOLLOW
 
     def __dealloc__(self):
@@ -234,7 +234,8 @@ cdef class Weights:
                               self.visible_stride, NULL, self.visible_stride16, self.step)
         cdef int64_t r, width = self.units.coupled_width
         for r in range(rows.n if width else 0):
-            self.units.read_scores(rows.visible + r * self.visible_width, scratch.scores + r * width)
+            self.units.read_coupled(rows.visible + r * self.visible_width,
+                                    scratch.coupled + (r + 1) * width)
         if self.step:
             side.rounded = self.Wt16
         multiply(side, rows.hidden, rows.n, rows.visible,
@@ -270,15 +271,11 @@ cdef class Weights:
         cdef float *row = rows.visible + r * width
         cdef uint32_t *rng = rows.rng + r * RNG_WORDS
         cdef const float *known = NULL if rows.known == NULL else rows.known + r * width
-        cdef const float *noise = scratch.noise
         self.units.draw(row, self.gumbels, rng, scratch.row, scratch.noise)
         if self.units.n_coupled:
-            if self.gumbels == NULL:
-                simd.gumbel_noise(rng, width, scratch.noise)
-            else:
-                noise = simd.tabled_noise(self.gumbels, rng)
             self.units.draw_coupled(row, scratch.row, known, beta,
-                                    scratch.scores + r * self.units.coupled_width, noise)
+                                    scratch.coupled + (r + 1) * self.units.coupled_width,
+                                    self.gumbels, rng, scratch.noise)
         if known != NULL:
             simd.restore(known, width, row)
 
@@ -295,10 +292,10 @@ cdef class Weights:
         cdef const float *base = self.base(rows, r)
         simd.blend(rows.fields + r * self.hidden_width, base + self.visible_width, beta,
                    self.hidden_width, scratch.row)
-        self.units.read_scores(visible, scratch.noise)
+        self.units.read_coupled(visible, scratch.coupled)
         return (
             simd.softplus_sum32(scratch.row, 1, scratch.zeros, self.n_hidden)
-            - beta * self.units.coupled_energy(scratch.noise)
+            - beta * self.units.coupled_energy(scratch.coupled)
             + beta * <double>simd.dot32(visible, self.a, self.visible_width)
             + (1 - <double>beta) * simd.dot32(visible, base, self.visible_width)
         )

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from skbm._kernels.isa cimport Step, simd
@@ -11,23 +12,27 @@ cdef inline void draw_bits(const float *fields, const float *gumbels, uint32_t *
         simd.draw_tabled_bits(fields, gumbels, rng, width, out)
 
 
+@cython.final
 cdef class UnitKernels:
     cdef int64_t width, n_binary, n_gaussian, n_groups, grouped_width
     cdef const int32_t[::1] gaussian, starts, sizes
     cdef readonly object precisions
     cdef float[::1] precision
-    cdef int64_t n_coupled, coupled_width
-    cdef const int32_t[::1] coupled_starts, coupled_sizes
-    cdef const float[::1] scores
-    cdef const float[:, ::1] couplings
+    cdef int64_t n_coupled, pulls_width, coupled_width
+    cdef const int32_t[::1] coupled_starts, coupled_sizes, firsts
+    cdef const float[::1] own
+    cdef const float[:, ::1] windows, pulls
 
     cdef void draw(self, float *row, const float *gumbels, uint32_t *rng, float *fields,
                    float *noise) noexcept nogil
-    cdef void read_scores(self, const float *row, float *out) noexcept nogil
-    cdef double coupled_energy(self, const float *scores) noexcept nogil
+    cdef inline void add_pulls(self, int64_t unit, float sign, float *pulls) noexcept nogil
+    cdef inline float pull_on(self, int64_t unit, const float *pulls) noexcept nogil
+    cdef void read_coupled(self, const float *row, float *held) noexcept nogil
+    cdef double coupled_energy(self, const float *held) noexcept nogil
     cdef void draw_coupled(self, float *row, float *fields, const float *known, float beta,
-                           float *scores, const float *noise) noexcept nogil
-    cdef void means(self, const float *fields, float *out) noexcept nogil
+                           float *held, const float *gumbels, uint32_t *rng,
+                           float *memory) noexcept nogil
+    cdef void means(self, const float *fields, const float *known, float *out) noexcept nogil
     cdef double energy(self, const float *row) noexcept nogil
     cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil
     cdef float own_gradient(self, int64_t unit, float linear, float square,

@@ -1,9 +1,10 @@
 """Each kind of visible unit: its draw, its mean, and the gradient of its own parameter."""
 
+cimport cython
 from libc.math cimport expf, isnan, sqrtf
 from libc.string cimport memcpy, memset
 
-from skbm._kernels.isa cimport simd
+from skbm._kernels.isa cimport PAD, simd
 
 import numpy as np
 
@@ -27,6 +28,7 @@ cdef void softmax(const float *fields, int64_t n, float *out) noexcept nogil:
         out[k] /= total
 
 
+@cython.final
 cdef class UnitKernels:
     """Units are binary, but for the ``gaussian`` ones and the one-hot groups at ``starts``."""
 
@@ -40,50 +42,81 @@ cdef class UnitKernels:
         self.precision = self.precisions = aligned_zeros(self.width)
         self.precisions[np.asarray(gaussian)] = precisions
 
-    def couple(self, const int32_t[::1] starts, const int32_t[::1] sizes, const float[::1] scores,
-               const float[:, ::1] couplings):
-        """Adds groups that ``draw`` leaves out, as ``_models/units/lateral.py`` describes."""
-        self.coupled_starts, self.coupled_sizes, self.n_coupled = starts, sizes, len(starts)
-        self.coupled_width = round_up(self.n_coupled)
-        self.scores, self.couplings = scores, padded(np.asarray(couplings), len(starts), self.coupled_width)
-        self.n_binary -= np.sum(sizes)
+    def couple(self, const int32_t[::1] starts, const int32_t[::1] sizes, const int32_t[::1] firsts,
+               const float[:, ::1] windows, const float[::1] own, pulls):
+        """Adds columns that ``draw`` leaves out, as ``_models/units/lateral.py`` describes.
 
-    cdef void read_scores(self, const float *row, float *out) noexcept nogil:
+        A size of 0 is a binary unit.
+        """
+        self.coupled_starts, self.coupled_sizes, self.n_coupled = starts, sizes, len(starts)
+        self.firsts, self.windows, self.own = firsts, windows, own
+        self.pulls_width = round_up(pulls.shape[1] + windows.shape[1])
+        self.coupled_width = self.pulls_width + round_up(self.n_coupled)
+        self.pulls = padded(pulls, len(pulls), self.pulls_width)
+        self.n_binary -= np.maximum(sizes, 1).sum()
+
+    cdef inline void add_pulls(self, int64_t unit, float sign, float *pulls) noexcept nogil:
+        cdef int64_t k
+        cdef const float *row = &self.pulls[unit if unit >= 0 else 0, 0]
+        for k in range(self.pulls_width if unit >= 0 else 0):
+            pulls[k] += sign * row[k]
+
+    cdef inline float pull_on(self, int64_t unit, const float *pulls) noexcept nogil:
+        cdef const float *window = &self.windows[unit, 0]
+        pulls += self.firsts[unit]
+        return window[0] * pulls[0] + window[1] * pulls[1] + window[2] * pulls[2]
+
+    cdef void read_coupled(self, const float *row, float *held) noexcept nogil:
+        """``held`` gets the pull on each score, and then each column's unit that is on, or -1."""
         cdef int64_t k, unit, last
-        memset(out, 0, self.coupled_width * sizeof(float))
+        memset(held, 0, self.pulls_width * sizeof(float))
         for k in range(self.n_coupled):
             unit, last = self.coupled_starts[k], self.coupled_starts[k] + self.coupled_sizes[k] - 1
             while unit < last and not row[unit]:
                 unit += 1
-            out[k] = self.scores[unit]
+            unit = unit if self.coupled_sizes[k] or row[unit] > 0.5 else -1
+            held[self.pulls_width + k] = unit
+            self.add_pulls(unit, 1, held)
 
-    cdef double coupled_energy(self, const float *scores) noexcept nogil:
-        cdef int64_t k
+    cdef double coupled_energy(self, const float *held) noexcept nogil:
+        cdef int64_t k, unit
         cdef double total = 0
         for k in range(self.n_coupled):
-            total += scores[k] * simd.dot32(scores, &self.couplings[k, 0], self.coupled_width)
-        return total / 2
+            unit = <int64_t>held[self.pulls_width + k]
+            if unit >= 0:
+                total -= self.own[unit] + self.pull_on(unit, held) / 2
+        return total
 
     cdef void draw_coupled(self, float *row, float *fields, const float *known, float beta,
-                           float *scores, const float *noise) noexcept nogil:
-        """One group at a time, given the others' ``scores``. The fields gain their pull."""
-        cdef int64_t k, unit, first, size, best
-        cdef float pull, own, peak, score
+                           float *held, const float *gumbels, uint32_t *rng,
+                           float *memory) noexcept nogil:
+        """One column at a time, given the others in ``held``. The fields gain their pull."""
+        cdef int64_t k, unit, first, size, best, old
+        cdef float peak, score
+        cdef const float *noise = memory
         for k in range(self.n_coupled):
-            first, size = self.coupled_starts[k], self.coupled_sizes[k]
+            first, size = self.coupled_starts[k], max(self.coupled_sizes[k], 1)
             if known != NULL and not isnan(known[first]):
                 continue
-            scores[k] = 0
-            pull = beta * simd.dot32(scores, &self.couplings[k, 0], self.coupled_width)
-            own, best, peak = beta * self.couplings[k, k] / 2, first, -1e38
+            if gumbels == NULL:
+                simd.gumbel_noise(rng, (size + PAD - 1) // PAD * PAD, memory)
+            else:
+                noise = simd.tabled_noise(gumbels, rng)
+            best, peak = first, -1e38
+            if not self.coupled_sizes[k]:  # off is the other choice
+                best, peak = -1, noise[1]
             for unit in range(first, first + size):
-                fields[unit] -= self.scores[unit] * (pull + own * self.scores[unit])
-            for unit in range(first, first + size):
-                score = fields[unit] + noise[unit]
+                fields[unit] += beta * (self.own[unit] + self.pull_on(unit, held))
+                score = fields[unit] + noise[unit - first]
                 best = unit if score > peak else best
                 peak = score if score > peak else peak
             memset(row + first, 0, size * sizeof(float))
-            row[best], scores[k] = 1, self.scores[best]
+            if best >= 0:
+                row[best] = 1
+            old, held[self.pulls_width + k] = <int64_t>held[self.pulls_width + k], best
+            if best != old:
+                self.add_pulls(old, -1, held)
+                self.add_pulls(best, 1, held)
 
     cdef void draw(self, float *row, const float *gumbels, uint32_t *rng, float *fields,
                    float *noise) noexcept nogil:
@@ -119,15 +152,20 @@ cdef class UnitKernels:
             row[self.starts[k] + best] = 1
             noise += self.sizes[k]
 
-    cdef void means(self, const float *fields, float *out) noexcept nogil:
-        cdef int64_t k
+    cdef void means(self, const float *fields, const float *known, float *out) noexcept nogil:
+        """Those of a ``known`` column mean nothing."""
+        cdef int64_t k, first
         simd.sigmoid32(fields, self.width, out)
         for k in range(self.n_gaussian):
             out[self.gaussian[k]] = fields[self.gaussian[k]] / self.precision[self.gaussian[k]]
         for k in range(self.n_groups):
-            softmax(fields + self.starts[k], self.sizes[k], out + self.starts[k])
+            first = self.starts[k]
+            if known == NULL or isnan(known[first]):
+                softmax(fields + first, self.sizes[k], out + first)
         for k in range(self.n_coupled):
-            softmax(fields + self.coupled_starts[k], self.coupled_sizes[k], out + self.coupled_starts[k])
+            first = self.coupled_starts[k]
+            if known == NULL or isnan(known[first]):
+                softmax(fields + first, self.coupled_sizes[k], out + first)
 
     cdef double energy(self, const float *row) noexcept nogil:
         cdef int64_t k

@@ -139,7 +139,8 @@ def add_means(Weights weights, Chains chains, int64_t n_sweeps, bint follow, flo
                     add(scratch.row, weights.hidden_width, &totals[first + r, width])
                     memcpy(scratch.row, rows.visible + r * width, width * sizeof(float))
                     weights.draw_row(rows, r, 1, scratch)
-                    weights.units.means(scratch.row, scratch.noise)
+                    weights.units.means(scratch.row, rows.known + r * width if rows.known != NULL else NULL,
+                                        scratch.noise)
                     add(scratch.noise, width, &totals[first + r, 0])
                 weights.up(rows, scratch)
             first += rows.n

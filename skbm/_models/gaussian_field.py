@@ -1,62 +1,70 @@
-"""A fully visible machine of Gaussian units: a normal distribution with a full covariance.
+"""A fully visible machine of Gaussian units: a normal distribution with a full covariance."""
 
-It finds the nearly collinear columns of a table with gaps.
-"""
-
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from skbm._utils.threads import slices
 
-MAX_UNITS = 64  # each row with gaps inverts a matrix of this order
-_MOST_ROWS = 2000
 _ROWS_IN_HAND = 256
-_ROUNDS = 15
-_PRIOR_ROWS_PER_UNIT = 0.15
+
+
+def moments(
+    rows: np.ndarray, shares: np.ndarray, shrinkage: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and the covariance with that share of independent columns mixed in."""
+    mean = shares @ rows
+    covariance = (rows - mean).T * shares @ (rows - mean)
+    own = np.diag(covariance.diagonal() + 1e-6)
+    return mean, (1 - shrinkage) * covariance + shrinkage * own
+
+
+def draw_missing(
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    shares: np.ndarray,
+    shrinkage: float,
+    n_rounds: int,
+    rng: np.random.Generator,
+) -> Iterator[np.ndarray]:
+    """Stochastic EM. It yields the completed rows after each round, and the caller may edit them.
+
+    The columns come in blocks of those ``sizes``, each of which is missing as a whole.
+    """
+    missing = np.isnan(rows)
+    means = shares @ np.nan_to_num(rows) / (shares @ ~missing).clip(1e-300)
+    filled, ends = np.where(missing, means, rows), sizes.cumsum()
+    blocks = [
+        (slice(start, end), np.flatnonzero(missing[:, start]))
+        for start, end in zip(ends - sizes, ends, strict=True)
+        if missing[:, start].any()
+    ]
+    for _ in range(n_rounds if blocks else 1):
+        mean, covariance = moments(filled, shares, shrinkage)
+        precision = np.linalg.inv(covariance) if blocks else covariance
+        for block, some in blocks:
+            root = np.linalg.inv(np.linalg.cholesky(precision[block, block]))
+            pulls = (filled[some] - mean) @ precision[:, block] @ root.T
+            filled[some, block] += (rng.standard_normal(pulls.shape) - pulls) @ root
+        yield filled
 
 
 class GaussianField(NamedTuple):
-    """For standardised columns."""
-
     mean: np.ndarray
     precision: np.ndarray
 
-    def _posterior(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's mean and covariance, given its known cells."""
-        gaps = np.isnan(rows)
-        among_gaps = gaps[:, :, None] & gaps[:, None, :]
-        covariances = among_gaps * np.linalg.inv(
-            np.where(among_gaps, self.precision, np.eye(len(self.mean)))
-        )
-        known = np.where(gaps, 0, rows - self.mean)
-        pull = np.einsum("ij,rj->ri", self.precision, known)
-        return self.mean + known - np.einsum("rij,rj->ri", covariances, pull), covariances
-
     def complete(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's mean and variance."""
+        """Each cell's mean and variance, given its row's known cells."""
         means, variances = np.empty((2, *rows.shape))
         for part in slices(len(rows), _ROWS_IN_HAND):
-            means[part], covariances = self._posterior(rows[part])
+            gaps = np.isnan(rows[part])
+            among_gaps = gaps[:, :, None] & gaps[:, None, :]
+            covariances = among_gaps * np.linalg.inv(
+                np.where(among_gaps, self.precision, np.eye(len(self.mean)))
+            )
+            known = np.where(gaps, 0, rows[part] - self.mean)
+            pull = np.einsum("ij,rj->ri", self.precision, known)
+            means[part] = self.mean + known - np.einsum("rij,rj->ri", covariances, pull)
             variances[part] = covariances.diagonal(axis1=1, axis2=2)
         return means, variances
-
-    @classmethod
-    def fit(cls, rows: np.ndarray) -> "GaussianField":
-        """By expectation-maximisation, with a weak prior of independent columns.
-
-        The gaps of wider rows than ``MAX_UNITS`` count as zeros, which weakens every relation.
-        """
-        rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
-        n_rows, n_units = rows.shape
-        field, prior = cls(np.zeros(n_units), np.eye(n_units)), _PRIOR_ROWS_PER_UNIT * n_units
-        gapped = np.flatnonzero(np.isnan(rows).any(axis=1) & (n_units <= MAX_UNITS))
-        for _ in range(_ROUNDS if len(gapped) else 1):
-            means, scatter = np.nan_to_num(rows), prior * np.eye(n_units)
-            for part in slices(len(gapped), _ROWS_IN_HAND):
-                means[gapped[part]], covariances = field._posterior(rows[gapped[part]])
-                scatter += covariances.sum(axis=0)
-            centred = means - means.mean(axis=0)
-            scatter += np.einsum("ri,rj->ij", centred, centred)
-            field = cls(means.mean(axis=0), np.linalg.inv(scatter / (n_rows + prior)))
-        return field

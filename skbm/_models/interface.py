@@ -76,6 +76,10 @@ class Model(Protocol):
         """Where the weights hardly matter any more."""
 
     @property
+    def n_lanes(self) -> int:
+        """The chains that sweep as one group."""
+
+    @property
     def row_cost(self) -> float: ...
 
     @property

@@ -90,7 +90,9 @@ def _log_likelihoods(units: Units, sums: np.ndarray, counts: Any, means: np.ndar
     return terms
 
 
-def _merged(units: Units, totals: np.ndarray, sizes: np.ndarray, overall: np.ndarray) -> np.ndarray:
+def _merged(
+    units: Units, totals: np.ndarray, sizes: np.ndarray, overall: np.ndarray, fewest: float
+) -> np.ndarray:
     """Each cluster's new number. It joins them while that loses no more than chance would gain.
 
     A row's label is charged twice, or the pieces that k-means cuts from one cloud would stay apart.
@@ -118,7 +120,9 @@ def _merged(units: Units, totals: np.ndarray, sizes: np.ndarray, overall: np.nda
     while alive.sum() > 1:
         kept, gone = np.unravel_index(losses.argmin(), losses.shape)
         if losses[kept, gone] > 0 and alive.sum() <= MOST_MODES:
-            break
+            if sizes[gone := np.where(alive, sizes, np.inf).argmin()] >= fewest:
+                break
+            kept = losses[gone].argmin()
         totals[kept] += totals[gone]
         sizes[kept] += sizes[gone]
         owners[owners == gone] = kept
@@ -169,8 +173,12 @@ def find_modes(
     weights: np.ndarray,
     rng: np.random.Generator,
     earlier: tuple[Modes, float] | None = None,
+    fewest: float = 0,
 ) -> Modes:
-    """``earlier`` has the modes of rows that are gone, and their weight over that of these."""
+    """``earlier`` has the modes of rows that are gone, and their weight over that of these.
+
+    No cluster has under ``fewest`` rows, since its mean would give them away.
+    """
     whole, n_rows = Units(kinds), rows.shape[0]
     weights = weights * (n_rows / weights.sum())
     if earlier:  # each old mode stands as one heavy row
@@ -198,7 +206,7 @@ def find_modes(
         totals, sizes = _totals(some, _members(labels, weights))
         means = _means(units, totals, overall[own])
         units = noise(means, labels)
-        labels = _merged(units, totals, sizes, overall[own])[labels] if merges else labels
+        labels = _merged(units, totals, sizes, overall[own], fewest)[labels] if merges else labels
     strata = _strata(Modes(units, sizes / sizes.sum(), means), real)
     means = _means(whole, _totals(rows, _members(labels, weights))[0], overall)
     return Modes(Units(kinds, units.gaussian.precisions), sizes / sizes.sum(), means, strata)

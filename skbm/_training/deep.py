@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from skbm._models.deep.model import DeepModel
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.units import Units
-from skbm._training.layered import LayeredTrainer, initial_model
+from skbm._training.layered import LayeredTrainer, initial_model, with_couplings
 from skbm._training.plan import Plan
 from skbm._training.request import Request
 from skbm._training.single import train_layer
@@ -38,7 +38,7 @@ def initial_stack(start: Start, sizes: list[int]) -> DeepModel:
             machine = train_layer(rows, request, f"Layer {k + 1}", rng, start.workers)
         else:
             machine = initial_model(units, base, size, 0, plan.first_activity, rng)
-            machine.lateral = None if k else table.coder.lateral(0)
+            machine = machine if k else with_couplings(machine, table, plan, rng)
         machines.append(machine)
         if plan.pretrains and k + 1 < len(sizes):
             some, usual = (

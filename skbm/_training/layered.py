@@ -12,6 +12,7 @@ from skbm._kernels.blocks import Weights
 from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruct
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.units import Units
+from skbm._training.pairwise import fit_couplings
 from skbm._training.plan import MEAN_UPDATE, Plan
 from skbm._training.table import Block, Smoother, Table
 from skbm._training.trainer import Start, State
@@ -77,6 +78,16 @@ def with_random_directions(
         hidden_bias=fields - np.einsum("v,vh->h", means, weights),
         base=np.append(model.base[: model.n_visible], logit(activity)),
     )
+
+
+def with_couplings(
+    model: LayeredModel, table: Table, plan: Plan, rng: np.random.Generator
+) -> LayeredModel:
+    """A first model whose columns follow their pairwise model, in place of their own rates."""
+    if (found := fit_couplings(table, plan.refines_couplings, rng)) is None:
+        return model
+    shifts = np.nan_to_num(found[1] - model.base[: model.n_visible])
+    return replace(model.tilted(shifts), lateral=found[0])
 
 
 def round_for_training(weights: Weights) -> None:
@@ -233,6 +244,7 @@ class LayeredTrainer:
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         filled = np.where(np.isnan(values), self.visible_means, values)
         fields = reconstruct(self.weights, filled, False, rng, SERIAL)
+        fields = fields + self.start.lateral.fields(filled) if self.start.lateral else fields
         return -self._visible().log_densities(values, fields)
 
 
@@ -251,9 +263,10 @@ def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
         )
         if plan.first_spread:
             model = with_random_directions(model, table, plan.first_spread, start.rng)
+        model = with_couplings(model, table, plan, start.rng)
     else:
         model = replace(
             start.earlier, base=np.append(start.visible_base, start.earlier.base[n_visible:])
         )
-    model.modes, model.lateral = start.modes, table.coder.lateral(table.n_classes)
+    model.modes = start.modes
     return LayeredTrainer(model, plan, len(table), start.state, table.coder.smoothers), model

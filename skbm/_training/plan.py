@@ -79,6 +79,7 @@ class Plan:
     first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
     mean_gaps: bool = False  # whether p(y | x) reads a gap as its mean, and does not sum over it
     straight_levels: bool = False  # whether a column's weights stay linear in its normal scores
+    refines_couplings: bool = False  # whether those of a table go beyond a Gaussian copula
     activation: str = "logistic"
     thresholds: tuple[float, float] = 0.5, 0.5  # of rectified units: their middle and their spread
     feature_variance: float = 16.0  # and their total variance
@@ -192,6 +193,18 @@ def _with_plenty_of_rows(usual: Pace, work: Workload) -> Pace:
     )
 
 
+def _with_couplings(usual: Pace, work: Workload) -> Pace:
+    """Hidden units learn only what the couplings miss, and smoothing holds their weights too."""
+    alpha = (_TIED_PRIOR + 0.3 * work.n_gaussian) / max(work.n_effective, 400)
+    n_updates = min(usual.n_updates, max(50 * math.sqrt(work.n_rows), 800))
+    return Pace(usual.batch_size, n_updates, 2 * usual.learning_rate, alpha)
+
+
+def short_epochs(n_rows: int, n_models: int = 1) -> int:
+    """For the imputer and the outlier detector, whose couplings do most of the work."""
+    return math.ceil(20 * math.sqrt(n_rows / n_models**0.5) / math.ceil(n_rows / 64))
+
+
 def _pace_for_features(usual: Pace, adam: bool, n_hidden: int, work: Workload) -> Pace:
     if not adam:
         n_updates = min(max(0.4 * min(usual.n_updates, 8000), work.n_rows / 2), 30_000)
@@ -240,7 +253,7 @@ def _free_phase(
     weak = _ramp(alpha, 1.2 * _WEAK_PENALTY, _WEAK_PENALTY)
     slow = max(_ramp(work.apart, 0.03, 0.05), request.family == "deep")
     if work.n_levels:
-        n_sweeps = 6 + 4 * _ramp(work.n_rows, 900, 1100)
+        n_sweeps = 5.0
     else:
         slow = max(slow, weak * _ramp(work.n_columns, 100, 110))
         n_sweeps = 6 + weak * np.clip(work.n_columns / 7 - 6, 0, 9)
@@ -284,6 +297,8 @@ def make_plan(request: Request, work: Workload) -> Plan:
     usual_batch_size = pace.batch_size
     if objective == "likelihood" and adam and by_chains and work.reading == "bits":
         pace = _with_plenty_of_rows(pace, work)
+    elif objective == "likelihood" and adam and work.n_levels:
+        pace = _with_couplings(pace, work)
 
     batch_size, alpha = (
         _or(request.batch_size, math.ceil(pace.batch_size)),
@@ -325,13 +340,14 @@ def make_plan(request: Request, work: Workload) -> Plan:
         finish_share=0.5 if objective in ("likelihood", "generative") else 3.0,
         defers=objective not in ("likelihood", "generative"),
         edge_threshold=selects * (alpha * request.l1_ratio) ** 2 * work.n_effective,
-        restarts=stiffness,
+        restarts=1.0 if work.n_levels else stiffness,  # couplings slow the chains
         first_activity=0.5 * stiffness,
         first_spread=(work.reading == "table")
         * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),
         thresholds={"counts": (-0.5, 0.0), "table": (0.5, 0.5)}.get(work.reading, (0.5, 0.0)),
         feature_variance=8.0 if work.reading == "counts" else 16.0,
         mean_gaps=work.has_steps,
+        refines_couplings=objective != "features",
         straight_levels=objective == "features",
         activation=request.activation
         or ("rectified" if objective == "features" or work.reading == "table" else "logistic"),

@@ -130,9 +130,12 @@ class Run:
                 return modes
             earlier = modes, self.clustered / max(self.weight - self.clustered, 1)
         self.clustered = self.weight
-        return find_modes(
-            kinds, *self._typical[:2], np.random.default_rng([self.seed, 0, 3]), earlier
+        fewest = min(4.5, self.weight / 10) / max(self.table.weights.mean(), 1)
+        rng, is_table = (
+            np.random.default_rng([self.seed, 0, 3]),
+            self.table.coder.reading == "table",
         )
+        return find_modes(kinds, *self._typical[:2], rng, earlier, is_table * fewest)
 
     @cached_property
     def _typical(self) -> tuple[Matrix, np.ndarray, np.ndarray]:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
@@ -39,13 +38,12 @@ class Coder(Protocol):
     has_steps: bool  # whether ordinal columns are ordered bits
     n_levels: int  # of all the ordinal columns
     smoothers: dict[int, Smoother]  # by their first units
+    ordinals: dict[int, Any]  # the levels of each ordinal column
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix: ...
 
     def slopes(self) -> sparse.csr_array: ...
-
-    def lateral(self, n_more_units: int) -> Lateral | None: ...
 
 
 class UnitCoder:
@@ -57,15 +55,13 @@ class UnitCoder:
         self.visible, self.holds_chances, self.n_levels = visible, visible.all_binary, 0
         self.sizes = visible.sizes
         self.smoothers: dict[int, Smoother] = {}
+        self.ordinals: dict[int, Any] = {}
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
         return rows.astype(dtype)
 
     def slopes(self) -> sparse.csr_array:
         return sparse.eye_array(self.visible.n_units, format="csr")
-
-    def lateral(self, n_more_units: int) -> None:
-        return None
 
 
 class Block(NamedTuple):

@@ -29,7 +29,7 @@ def _ties(rbm: RBM) -> np.ndarray:
     groups = np.eye(len(visible.kinds)).repeat(visible.sizes, axis=0)
     couplings = weights * (hidden * (1 - hidden)) @ weights.T
     if model.lateral:
-        couplings -= model.lateral.scores @ model.lateral.matrix @ model.lateral.scores.T
+        couplings += model.lateral.pulls @ model.lateral.scores.T
     # Adding a constant to a group's fields changes nothing, so take each group's mean away.
     centring = np.eye(len(means)) - groups * (visible.kinds > 0) @ groups.T * means
     spreads = np.where(groups @ visible.kinds > 0, means, means * (1 - means))

@@ -1,6 +1,7 @@
 """How the user's columns map to visible units and back: the ``visible`` parameter."""
 
 import warnings
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,18 +10,21 @@ from scipy import sparse
 
 from skbm._columns.numbers.binary import BinaryCoding
 from skbm._columns.numbers.kinds import KINDS
+from skbm._columns.numbers.margins import completed_margins
 from skbm._columns.numbers.ordered_bits import OrderedBits
 from skbm._columns.numbers.ordinal import Levels
+from skbm._columns.numbers.relations import Relations, find_relations
 from skbm._columns.numbers.survey import Ranges, column_moments, column_values
-from skbm._columns.tables.fields import MAX_CATEGORIES, looks_like_ids
+from skbm._columns.tables.fields import NUMBERS, Field
+from skbm._columns.tables.identifiers import MAX_CATEGORIES, too_many
 from skbm._columns.tables.schema import Schema
-from skbm._models.units.lateral import Lateral, tight_couplings
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
 from skbm._training.table import Smoother
 from skbm._utils.checks import Matrix, as_dense, name_some
+from skbm._utils.threads import one_blas_thread
 
 _CELLS_FOR_LEVELS = 2**22
-_MOST_COUPLED = 500
+_MOST_COMPLETED, _ROWS_TO_COMPLETE = 200, 20_000  # columns and rows
 
 
 class Style(NamedTuple):
@@ -46,7 +50,7 @@ def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
             f"Column {name_some([name])} is categorical, so it must hold integer codes. Make "
             "it 'ordinal' in visible, or use visible='auto'."
         )
-    if looks_like_ids(len(codes), n_rows):
+    if too_many(len(codes), n_rows):
         raise ValueError(
             f"Column {name_some([name])} has {len(codes):,} categories in {n_rows:,} rows, like an "
             f"identifier (the limit is half the rows, and {MAX_CATEGORIES:,}). Drop it, or group "
@@ -55,28 +59,47 @@ def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
     return codes if len(codes) else np.zeros(1)
 
 
+def _indicators(cells: np.ndarray) -> list[np.ndarray]:
+    """For each column, of its commoner values but the first. A missing cell has NaN."""
+    blocks = []
+    for values in cells.T:
+        codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        if len(codes := codes[counts > counts.sum() / 50][1:]):
+            blocks.append(np.where(np.isnan(values[:, None]), np.nan, values[:, None] == codes))
+    return blocks
+
+
 def _fit_ordinals(
-    X: Matrix, weights: np.ndarray, columns: np.ndarray, style: Style
+    X: Matrix,
+    weights: np.ndarray,
+    columns: np.ndarray,
+    others: np.ndarray,
+    style: Style,
+    blanks: Collection[int],
 ) -> dict[str, Any]:
+    """``others`` are the binary and categorical columns."""
     if not len(columns):
-        return {"ordinals": [], "couplings": None}
+        return {"ordinals": [], "relations": None}
     rng, rows = np.random.default_rng(0), np.flatnonzero(weights)
     rows = np.sort(rng.permutation(rows)[: max(_CELLS_FOR_LEVELS // len(columns), 1000)])
     cells, weights = as_dense(X[rows][:, columns]).astype(np.float64), weights[rows] / weights.max()
     most = np.clip(len(rows) ** 0.5 / 4, *style.n_levels)
     n_levels = int(np.clip(style.budget // len(columns), 4, most))
-    every = [Levels.fit(values, weights, n_levels) for values in cells.T]
-    ordinals = [[int(c), levels.state] for c, levels in zip(columns, every, strict=True)]
-    if style.as_bits or not 2 <= len(columns) <= _MOST_COUPLED:
-        return {"ordinals": ordinals, "couplings": None}
-    marks = (np.arange(len(rows)) + 0.5) * weights.mean()  # rows as often as their weights say
-    cells = cells[np.searchsorted(weights.cumsum()[:-1], marks)]
-    scores = [
-        np.append(levels.scores, np.nan)[np.nan_to_num(levels.level_of(values), nan=-1).astype(int)]
-        for levels, values in zip(every, cells.T, strict=True)
-    ]
-    couplings = tight_couplings(np.transpose(scores), np.array([each.stride for each in every]))
-    return {"ordinals": ordinals, "couplings": couplings if couplings.any() else None}
+    margins = [(values, weights) for values in cells.T]
+    some = slice(None, None, 1 + len(rows) // _ROWS_TO_COMPLETE)
+    with one_blas_thread():
+        if not style.as_bits and np.isnan(cells).any() and X.shape[1] <= _MOST_COMPLETED:
+            rest = _indicators(as_dense(X[rows[some]][:, others]).astype(np.float64))
+            margins = completed_margins(cells[some], rest, weights[some], rng)
+        every = {
+            int(c): Levels.fit(*own, n_levels, c in blanks)
+            for c, own in zip(columns, margins, strict=True)
+        }
+        plain = {c: levels for c, levels in every.items() if c not in blanks and not style.as_bits}
+        relations = find_relations(
+            cells[some][:, np.isin(columns, list(plain))], weights[some], plain, rng
+        )
+    return {"ordinals": [[c, levels.state] for c, levels in every.items()], "relations": relations}
 
 
 class Columns:
@@ -99,6 +122,8 @@ class Columns:
         self.smoothers: dict[int, Smoother] = {
             int(self.groups.starts[c]): levels.smoother for c, levels in self.ordinals.items()
         }
+        self.relations = state["relations"] and Relations(state["relations"], self.ordinals)
+        self.blanks: dict[int, float] = dict(state["blanks"])
         self.holds_chances = self.bits.kind == "probability"
         is_array = self.schema is None or self.schema.layout["library"] == "numpy"
         self.holds_numbers = is_array and set(self.kinds) <= {"binary", "ordinal"}
@@ -121,7 +146,7 @@ class Columns:
     @classmethod
     def of_bits(cls, bits: BinaryCoding, n_columns: int) -> "Columns":
         state: dict[str, Any] = dict.fromkeys(("centres", "scales", "codes"), np.zeros(0))
-        state |= {"ordinals": [], "couplings": None, "schema": None, "as_bits": []}
+        state |= {"ordinals": [], "relations": None, "schema": None, "as_bits": [], "blanks": []}
         kinds = np.full(n_columns, BINARY)
         return cls(state | {"kinds": kinds, "bits": bits._asdict(), "reading": "bits"})
 
@@ -135,6 +160,7 @@ class Columns:
         ranges: Ranges,
         names: np.ndarray,
         style: Style,
+        blanks: dict[int, float],
     ) -> "Columns":
         rows, asked = np.flatnonzero(weights), np.array(wanted, object)
         is_table = not set(wanted) <= {"binary", "skipped"}
@@ -156,12 +182,16 @@ class Columns:
         scales[constant] = np.maximum(abs(centres[constant]), 1)
         found = zip(column_values(X, rows, grouped), names[grouped], strict=True)
         codes = dict(zip(grouped, (_check_codes(*each, len(rows)) for each in found), strict=True))
-        state = _fit_ordinals(X, weights, ordinal, style)
+        state = _fit_ordinals(X, weights, ordinal, np.append(binary, grouped), style, blanks)
         codes |= {c: np.arange(cells["levels"][-1] + 1.0) for c, cells in state["ordinals"]}
         kinds = np.where(asked == "gaussian", GAUSSIAN, BINARY)
         kinds[list(codes)] = [len(group) for group in codes.values()]
         state |= {"kinds": kinds, "bits": bits._asdict(), "centres": centres, "scales": scales}
-        state |= {"schema": None, "as_bits": list(style.as_bits)}
+        state |= {
+            "schema": None,
+            "as_bits": list(style.as_bits),
+            "blanks": list(map(list, blanks.items())),
+        }
         state["reading"] = "table" if is_table and reading != "counts" else reading
         return cls(state | {"codes": np.concatenate([np.zeros(0), *map(codes.get, sorted(codes))])})
 
@@ -172,6 +202,9 @@ class Columns:
         special = dict.fromkeys(self.ordinals, "ordinal")
         special |= dict.fromkeys(self.schema.skipped if self.schema else (), "skipped")
         return [special.get(column, kind) for column, kind in enumerate(found)]
+
+    def field(self, column: int) -> Field:
+        return self.schema.fields[column] if self.schema else NUMBERS
 
     def units_of(self, column: int) -> slice:
         return slice(int(self.starts[column]), int(self.starts[column] + self.sizes[column]))
@@ -186,15 +219,6 @@ class Columns:
             )
             own[units][1:] = False
         return sparse.csr_array((slopes, (np.arange(len(own)), own.cumsum() - 1)))
-
-    def lateral(self, n_more_units: int) -> Lateral | None:
-        if self.state["couplings"] is None:
-            return None
-        scores, groups = np.zeros((self.visible.n_units + n_more_units, len(self.ordinals))), []
-        for k, (column, levels) in enumerate(self.ordinals.items()):
-            groups.append(self.starts[column] + np.arange(levels.size))
-            scores[groups[-1], k] = levels.scores
-        return Lateral(np.array(list(self.ordinals)), groups, scores, self.state["couplings"])
 
     def with_rule(self, binarize: Any, X: Matrix, ranges: Ranges) -> "Columns":
         """The same units, with the binary columns coded afresh."""
@@ -258,18 +282,57 @@ class Columns:
         return values[:, self.groups.starts[column] :][:, : self.groups.sizes[column]]
 
     def decode_states(
-        self, states: np.ndarray, rng: np.random.Generator | None = None
+        self,
+        states: np.ndarray,
+        rng: np.random.Generator | None = None,
+        given: np.ndarray | None = None,
     ) -> np.ndarray:
-        """With ``rng`` an ordinal column's values are drawn from within its levels."""
+        """With ``rng`` an ordinal column's values are drawn, beside any ``given`` numbers."""
         if self.groups.all_binary:
             return self.bits.decode_bits(states)
-        return self._decode(self.ordered.to_groups(states, rng) if self.ordered else states, rng)
+        out = self._decode(self.ordered.to_groups(states, rng) if self.ordered else states, rng)
+        free = np.broadcast_to(True if given is None else np.isnan(given), out.shape)
+        out = out if given is None else np.where(free, out, given)
+        if self.relations and rng:
+            self.relations.redraw(out, free, rng)
+        return out
 
-    def decode_fills(self, means: np.ndarray) -> np.ndarray:
-        """As ``decode_means``, with the likelier value of each binary column."""
+    def decode_peaks(self, states: np.ndarray) -> np.ndarray:
+        """With the likeliest value of each level."""
+        out = self.decode_states(states)
+        for column, levels in self.ordinals.items():
+            out[:, column] = levels.peaks[0][self.chances(states, column).argmax(axis=1)]
+        return out
+
+    def peak_heights(self) -> np.ndarray:
+        """What turns each unit's log probability into the log density of its likeliest value."""
+        out = np.zeros(self.visible.n_units)
+        for column, levels in self.ordinals.items():
+            heights = levels.peaks[1]
+            out[self.units_of(column)] = (
+                np.diff(heights) if self.ordered and levels.size > 1 else heights
+            )
+        return out
+
+    def decode_fills(self, means: np.ndarray, given: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """As ``decode_means``, with the likelier value of each binary column.
+
+        ``noise`` has the variances of the Gaussian columns, in standard units.
+        """
         bits, means = self.starts[self.groups.binary.columns], means.copy()
         means[:, bits] = means[:, bits] > 0.5
-        return self.decode_states(means)
+        out = self.decode_states(means)
+        if not self.relations:
+            return out
+        variances = np.zeros(out.shape)
+        variances[:, self.groups.gaussian.columns] = noise * self.scales**2
+        chances = {column: self.chances(means, column) for column in self.ordinals}
+        for column, levels in self.ordinals.items():
+            out[:, column], variances[:, column] = levels.moments(chances[column])
+        self.relations.sharpen(out, variances, given)
+        for column, levels in self.ordinals.items():
+            out[:, column] = levels.best(chances[column], out[:, column])
+        return out
 
     def decode_means(self, means: np.ndarray) -> np.ndarray:
         """Expected values, but the likeliest of some codes, and a possible value of some levels."""

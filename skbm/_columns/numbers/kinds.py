@@ -114,7 +114,10 @@ def choose_kinds(
     if scale.reading and set(wanted) <= {"auto", "skipped"}:
         return [kind.replace("auto", "binary") for kind in wanted]
     found = column_nonzeros(X, rows, columns, ranges)
-    binary = found.two_valued.copy()
+    # A bit stores both of its values, so a precise one that a row or two hold needs levels.
+    pairs = np.nan_to_num([ranges.lows[columns], ranges.highs[columns]], posinf=0, neginf=0)
+    lone = (found.shares * len(rows) < 3) & ((pairs % 1 != 0) | (abs(pairs) > 1000)).any(axis=0)
+    binary = found.two_valued & ~(lone & (len(rows) >= _FEWEST_ROWS))
     if scale.mostly_zero and len(columns) >= _FEWEST_WORDS:
         binary |= found.shares < 0.9  # a word says most by being there, and features see how often
     kinds[columns] = np.where(binary, "binary", "ordinal")

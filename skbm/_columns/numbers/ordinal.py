@@ -1,38 +1,25 @@
 """A numeric column as ordered levels, each a categorical unit, and the values within each level.
 
 The distinct training values are grouped into cells, and the cells into levels. A common value is a
-cell of its own. Draws are uniform over a cell, on the column's grid if it has one. The spaces
-between cells and the two tails are never drawn, but hold a little density, so every value scores.
+cell of its own, and any other cell reaches a little past its values, so that none is stored.
+Draws are uniform over a cell, on the column's grid if it has one. The spaces between cells and the
+two far tails are never drawn, but hold a little density, so every value scores.
 """
 
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import logsumexp, ndtr, ndtri
+
+from skbm._columns.numbers.grid import find_grid, may_be_stored
 
 _FEW_VALUES = 10  # such a column is filled with its likeliest value, and scored by probabilities
 _TAIL_STRETCH = 1.5  # levels of equal shares would be too wide in the tails
 _HOLE = 25  # times the nearby spacings
 _MOST_CELLS = 1000
+_BANDWIDTH = 0.3  # of a smoothed column, in standard deviations
 _SMOOTHING = 2.0  # per unit of learning rate, for 400 rows; chosen on five tables' held-out rows
-
-
-def _grid(values: np.ndarray) -> tuple[float, int]:
-    """The step of which all differences are multiples, or 0; and its decimals."""
-    # Numbers that came as float32 are round only to its precision.
-    with np.errstate(over="ignore"):
-        precision = 2e-7 if (values == values.astype(np.float32)).all() else 1e-14
-    for decimals in range(9):
-        scaled = values * 10.0**decimals
-        slack = precision * abs(scaled).max() * bool(decimals)
-        if abs(scaled).max() > 2**53 or slack > 0.02:
-            break
-        if (abs(scaled - scaled.round()) <= slack).all():
-            return float(
-                np.gcd.reduce(np.diff(scaled.round()).astype(np.int64))
-            ) / 10**decimals, decimals
-    return 0.0, 0
 
 
 def _holes(values: np.ndarray) -> np.ndarray:
@@ -44,13 +31,15 @@ def _holes(values: np.ndarray) -> np.ndarray:
     return spacings > _HOLE * np.delete(windows, 4, axis=1).max(axis=1)
 
 
-def _level_cuts(values: np.ndarray, counts: np.ndarray, n_levels: int) -> np.ndarray:
+def _level_cuts(
+    values: np.ndarray, counts: np.ndarray, exact: np.ndarray, n_levels: int
+) -> np.ndarray:
     """Whether each distinct value and the next lie in different levels."""
-    if len(values) <= n_levels:
+    if len(values) <= n_levels and (exact.all() or len(values) <= _FEW_VALUES):
         return np.ones(len(values) - 1, bool)
     common = np.zeros(len(values), bool)
     for _ in range(2):  # without its zeros, a column shows its other point masses
-        common |= counts >= max(1.5 * counts[~common].sum() / n_levels, 5)
+        common |= exact & (counts >= max(1.5 * counts[~common].sum() / n_levels, 5))
     rest = np.cumsum(counts * ~common)
     n_rest = int(np.clip(rest[-1] / 3, 1, max(n_levels - common.sum(), 4)))
     marks = rest[-1] * ndtr(_TAIL_STRETCH * ndtri(np.arange(1, n_rest) / n_rest))
@@ -58,6 +47,26 @@ def _level_cuts(values: np.ndarray, counts: np.ndarray, n_levels: int) -> np.nda
     places = np.searchsorted(rest, marks.clip(3, rest[-1] - 3))
     cuts[places.clip(max=len(cuts) - 1)] = True
     return cuts
+
+
+def _blurred_ends(
+    values: np.ndarray, first: np.ndarray, last: np.ndarray, grid: tuple[float, int]
+) -> np.ndarray:
+    """Each cell's ends, moved out by a part of its usual spacing. They cross no cell, nor zero."""
+    (step, decimals), lows, highs = grid, values[first], values[last]
+    gaps = np.r_[np.inf, lows[1:] - highs[:-1], np.inf]
+    spacings = np.where(
+        lows < highs,
+        (highs - lows) / (last - first).clip(1),
+        np.minimum(gaps[1:], gaps[:-1]).clip(max=values[-1] - values[0]),
+    )
+    # Nothing that is stored gives this part back, and so neither do the ends give the values.
+    part = 0.3 + 0.4 * (1000 * ((values - values[0]) / (values[-1] - values[0] or 1)).mean() % 1)
+    gaps[0] = 2 * lows[0] if lows[0] >= 0 else np.inf
+    gaps[-1] = -2 * highs[-1] if highs[-1] <= 0 else np.inf
+    reaches = np.minimum(spacings, [0.7 * gaps[:-1], 0.7 * gaps[1:]]) * [[part], [1 - part]]
+    ends = np.array([lows, highs]) + [[-1], [1]] * (step * (reaches // step) if step else reaches)
+    return ends.round(decimals) if step else ends
 
 
 class Levels:
@@ -73,42 +82,48 @@ class Levels:
         self.few_valued = self.discrete and len(self.lows) <= _FEW_VALUES
 
     @classmethod
-    def fit(cls, cells: np.ndarray, weights: np.ndarray, n_levels: int) -> Self:
+    def fit(
+        cls, cells: np.ndarray, weights: np.ndarray, n_levels: int, has_blank: bool = False
+    ) -> Self:
+        """A blank is the lowest value, and gets a level of its own."""
         known = ~np.isnan(cells)
         cells, weights = (
             (cells[known], weights[known]) if known.any() else (np.zeros(1), np.ones(1))
         )
         values, copies, counts = np.unique(cells, return_inverse=True, return_counts=True)
         weights, n = np.bincount(copies, weights / weights.mean()), len(cells)
-        level_cuts = _level_cuts(values, counts, n_levels)
+        step, decimals = find_grid(values)
+        exact = may_be_stored(values, counts, step)
+        level_cuts = _level_cuts(values, counts, exact, n_levels)
+        level_cuts[:1] |= has_blank
         levels = np.append(0, level_cuts.cumsum())
         # Few rows hold a value of their own, so a new row is unlikely to.
         n_lone = (counts == 1).sum()
-        if (
-            n_lone <= max(n / 50, _FEW_VALUES * (len(values) <= _FEW_VALUES))
-            and len(values) <= _MOST_CELLS
-        ):
+        few_lone = n_lone <= max(n / 50, _FEW_VALUES * (len(values) <= _FEW_VALUES))
+        if few_lone and len(values) <= _MOST_CELLS and exact.all():
             cuts, spare = np.ones_like(level_cuts), (n_lone + 0.1) / (2 * len(values))
         else:
             sizes, before = np.bincount(levels, counts), counts.cumsum() - counts
             within = (before - (sizes.cumsum() - sizes)[levels]) / sizes[levels]
             parts = np.floor(within * (sizes // max(10, n / 200)).clip(1)[levels])
-            cuts, spare = level_cuts | (np.diff(parts) != 0), 0.5
-        first, last = np.append(True, cuts), np.append(cuts, True)
-        totals = np.bincount(first.cumsum() - 1, weights)
-        step, decimals = _grid(values)
-        lows, highs = values[first], values[last]
-        if not cuts.all():  # a rare value that was cut off alone is spread towards its neighbours
-            lone, reach = (lows == highs) & (counts[first] < 3), (lows[1:] - highs[:-1]) / 3
-            reach = step * (reach // step) if step else reach
-            ends = np.array([lows - lone * np.append(0, reach), highs + lone * np.append(reach, 0)])
-            lows, highs = np.where(lone, ends.round(decimals) if step else ends, [lows, highs])
+            spikes = exact & (counts >= max(5 * np.median(counts), 10))
+            cuts, spare = level_cuts | (np.diff(parts) != 0) | spikes[1:] | spikes[:-1], 0.5
+        first, last = (
+            np.flatnonzero(each) for each in (np.append(True, cuts), np.append(cuts, True))
+        )
+        totals, (lows, highs) = np.add.reduceat(weights, first), values[np.array([first, last])]
+        means = np.add.reduceat(weights * values, first) / totals
+        if not (cuts.all() and exact.all()):
+            kept = np.where(first == last, exact[first] & (counts[first] >= 3), exact.all())
+            blurred = _blurred_ends(values, first, last, (step, decimals))
+            lows, highs = np.where(kept, [lows, highs], blurred)
+            means = np.where(first == last, lows / 2 + highs / 2, means)
         return cls(
             {
                 "lows": lows,
                 "highs": highs,
                 "counts": totals,
-                "means": np.bincount(first.cumsum() - 1, weights * values) / totals,
+                "means": means,
                 "levels": levels[first],
                 "step": step,
                 "decimals": decimals,
@@ -133,6 +148,11 @@ class Levels:
         """Whether each lies outside the training range by over half of it."""
         low, high = self.lows[0], self.highs[-1]
         return abs(values - (low / 2 + high / 2)) > high - low
+
+    def is_point_mass(self, values: np.ndarray) -> np.ndarray:
+        """Whether each is a value that a twentieth of the rows hold."""
+        cell = self._nearest_cell(values)
+        return ((self.lows == self.highs) & (self.counts > self.counts.sum() / 20))[cell]
 
     def level_of(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), np.nan, self.levels[self._nearest_cell(values)])
@@ -160,6 +180,18 @@ class Levels:
         widths = np.where(widths == 0, 1, widths / (step if self.few_valued and step else 1))
         masses = np.where(outside, sides[above, cell], bodies[cell])
         return np.where(np.isnan(values), 0, np.log(masses / totals) - np.log(widths))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def smooth_log_densities(self, values: np.ndarray) -> np.ndarray:
+        """As ``log_densities``, for a smoothed column, and in its standard deviations."""
+        shares, size = self.totals / self.totals.sum(), abs(self.means).max() or 1
+        means, values = self.means / size, values / size
+        spread = np.sqrt(shares @ (means - shares @ means) ** 2) or 1
+        widths = np.bincount(self.levels, (self.highs - self.lows) / size / spread)
+        variances = _BANDWIDTH**2 + widths**2 / 12
+        squares = ((values[:, None] - means) / spread).clip(-1e6, 1e6) ** 2 / variances
+        found = logsumexp(np.log(shares) - (squares + np.log(2 * np.pi * variances)) / 2, axis=1)
+        return found - np.log(shares)[self.levels[self._nearest_cell(values * size)]]
 
     def possible(self, values: np.ndarray) -> np.ndarray:
         cell = self._nearest_cell(values)
@@ -191,11 +223,34 @@ class Levels:
         )
         return centre + first, (second - first**2).clip(0)
 
-    def best(self, chances: np.ndarray) -> np.ndarray:
+    def best(self, chances: np.ndarray, means: np.ndarray | None = None) -> np.ndarray:
         """The possible value nearest to each row's mean, or the likeliest of a few."""
         if self.few_valued:
             return self.lows[chances.argmax(axis=1)]
-        return self.possible(self.moments(chances)[0])
+        return self.possible(self.moments(chances)[0] if means is None else means)
+
+    @cached_property
+    def peaks(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each level's likeliest value, and its log density within the level."""
+        values = self.possible(self.state["means"])
+        heights = self.log_densities(values)
+        best = np.lexsort([heights, self.levels])[np.bincount(self.levels).cumsum() - 1]
+        return values[best], heights[best]
+
+    def between(self, low: float, high: float) -> "Levels | None":
+        """The same column, cut to those ends. A level that is left with nothing has no weight."""
+        if self.step:
+            steps = (np.array([low, high]) - self.lows[0]) / self.step + [-1e-6, 1e-6]
+            ends = self.lows[0] + self.step * np.array([np.ceil(steps[0]), np.floor(steps[1])])
+            low, high = ends.round(self.state["decimals"])
+        lows, highs = self.lows.clip(low), self.highs.clip(max=high)
+        if not (kept := lows <= highs).any():
+            return None
+        widths = self.highs - self.lows + self.step
+        parts = np.where(widths > 0, (highs - lows + self.step) / (widths + (widths == 0)), 1)
+        cut = {"lows": lows, "highs": highs, "counts": self.counts * parts.clip(1e-12)}
+        cut |= {"means": lows / 2 + highs / 2, "levels": self.levels}
+        return Levels(self.state | {name: array[kept] for name, array in cut.items()})
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -205,12 +260,17 @@ class Levels:
         means = -np.diff(np.exp(-(edges**2) / 2)) / shares.clip(1e-12)
         return means / (np.sqrt(shares @ means**2) or 1)
 
-    @property
-    def stride(self) -> float:
-        """The usual distance between a row's score and the next level's."""
-        if self.size == 1:
-            return 10.0  # a constant is tied to nothing
-        return float(np.average(abs(np.gradient(self.scores)), weights=self.totals))
+    @cached_property
+    def curves(self) -> np.ndarray:
+        """By level: the normal score, then what the value and the squared score each add to it."""
+        shares = self.totals / self.totals.sum()
+        found = [np.ones(self.size), self.scores]
+        for curve in self.means / (abs(self.means).max() or 1), self.scores**2:
+            spread = np.sqrt(shares @ (curve - shares @ curve) ** 2)
+            rest = curve - sum(each * (shares @ (each * curve)) for each in found)
+            if (left := np.sqrt(shares @ rest**2)) > 0.15 * spread + 1e-12:
+                found.append(rest / left)
+        return np.transpose(found[1:])
 
     def smoother(self, strength: float) -> np.ndarray:
         """Shrinks the curvature of weights across the levels, the less where rows are many."""

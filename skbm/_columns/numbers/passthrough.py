@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.grid import find_grid, may_be_stored
 from skbm._columns.numbers.survey import spaced_rows
 from skbm._columns.tables import fields
 from skbm._utils.checks import Matrix, as_dense
@@ -18,6 +19,15 @@ _STEPS = 8
 _VALUE_SCALE = 0.7
 _STEP_SCALE = 1.2  # for up to 16 columns. More share the same total, and past 512 get no steps.
 _FAR = 5  # standard deviations, past which a value grows only as its logarithm
+
+
+def _unrevealing(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A knot at a rare value moves towards the next one, so that it is not stored."""
+    distinct, counts = np.unique(values, return_counts=True)
+    places = np.searchsorted(distinct, knots)
+    others = distinct[np.where(places + 1 < len(distinct), places + 1, places - 1)]
+    exact = may_be_stored(distinct, counts, find_grid(distinct)[0])[places]
+    return np.unique(np.where(exact, knots, 0.7 * knots + 0.3 * others))
 
 
 class Passthrough:
@@ -48,6 +58,7 @@ class Passthrough:
                 values, shares = values[known], weights[known]
                 knots = np.unique(np.quantile(values, marks, weights=shares, method="inverted_cdf"))
                 knots = knots if len(knots) > 1 else np.unique([values.min(), values.max()])
+                knots = _unrevealing(knots, values)
                 size = np.ptp(knots) or max(abs(knots[0]), 1)
                 values = (values.clip(knots[0], knots[-1]) - knots[0]) / size
                 mean = np.average(values, weights=shares)
@@ -99,8 +110,8 @@ class Passthrough:
         for k, column in enumerate(self.sources.tolist()):
             suffix = f"_step{ranks[k]}" if self.steps[k] else "_value"
             if self.codes[k]:
-                field = columns.schema.fields[column] if columns.schema else fields.NUMBERS
                 code = self.starts[k, None].astype(int)
-                suffix = f"={fields.decode(code, field)[0]}"
+                blank = code[0] == columns.blanks.get(column)
+                suffix = "=" if blank else f"={fields.decode(code, columns.field(column))[0]}"
             out.append(f"{column_names[column]}{suffix}")
         return out

@@ -2,29 +2,27 @@
 
 import contextlib
 import warnings
+from collections import Counter
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from skbm._columns.tables import causes, times
+from skbm._columns.numbers.grid import rounded_outward
+from skbm._columns.tables import causes, identifiers, times
 from skbm._columns.tables.frames import EXACT_INTEGERS, Cells
+from skbm._columns.tables.identifiers import MAX_CATEGORIES, too_many
 from skbm._utils.checks import name_some
 
-MAX_CATEGORIES = 1000
 _FEWEST_IDS = 200  # a shorter run of whole numbers is as likely to be years or ranks
 _TIMES = "time", "duration"
 
 # Plain values, for pickles: the "kind" of unit, or "auto" or "skipped"; the "type" and "form" of
-# the cells; and the "levels" of labels, the "calendar" of times, or the "range" and "origin"
-# of "whole" numbers.
+# the cells; and the "levels" and "rare" fingerprints of labels, the "calendar" of times, or the
+# "range" and "origin" of "whole" numbers.
 Field = dict[str, Any]
 SKIPPED: Field = {"kind": "skipped"}
 NUMBERS: Field = {"kind": "auto", "type": "number", "form": {}}
-
-
-def looks_like_ids(n_distinct: int, n_values: int) -> bool:
-    return n_distinct > min(MAX_CATEGORIES, max(20, n_values / 2))
 
 
 def _reason_to_skip(cells: Cells, levels: np.ndarray, wanted: str) -> str | None:
@@ -42,8 +40,11 @@ def _reason_to_skip(cells: Cells, levels: np.ndarray, wanted: str) -> str | None
         and (levels % 1 == 0).all()
         and int(levels[-1]) - int(levels[0]) < 1.5 * len(cells.missing)
     )
-    if counts_rows or (cells.kind == "label" and looks_like_ids(len(levels), n)):
-        remedy = "make it 'ordinal' in visible" if counts_rows else "group its rare values"
+    labelled = cells.kind == "label" and wanted == "auto" and cells.order is None
+    numerous = cells.kind == "label" and too_many(len(levels), n)
+    if counts_rows or numerous or (labelled and identifiers.identifies(Counter(cells.known))):
+        kind = "ordinal" if counts_rows else "categorical"
+        remedy = "group its rare values" if numerous else f"make it {kind!r} in visible"
         count = f"{len(levels):,} distinct values in {n:,} cells"
         return f"it has {count}, like an identifier. Drop it, or {remedy}"
     return None
@@ -106,11 +107,15 @@ def choose_field(cells: Cells, name: Any, wanted: str, n_columns: int) -> Field:
     field: Field = {"kind": wanted, "type": cells.kind, "form": cells.form}
     whole = cells.kind == "number" and levels.dtype.kind in "iuO"
     ends = [int(levels[0]), int(levels[-1])] if whole else [0, 0]
-    too_fine = ends[1] - ends[0] > EXACT_INTEGERS and not looks_like_ids(
-        len(levels), len(cells.known)
-    )
+    too_fine = ends[1] - ends[0] > EXACT_INTEGERS and not too_many(len(levels), len(cells.known))
     if cells.kind == "label" or wanted == "categorical" or too_fine:
-        return field | {"kind": _label_kind(cells, levels, name, wanted), "levels": levels}
+        field["kind"] = _label_kind(cells, levels, name, wanted)
+        plain = cells.kind == "label" and wanted == "auto" and not cells.form.get("declared")
+        if plain and 0 < len(rare := identifiers.rare_labels(Counter(cells.known))) < len(levels):
+            levels = levels[[level not in rare for level in levels]]
+            field["rare"] = sorted(identifiers.fingerprints(rare))
+        return field | {"levels": levels}
+    ends = rounded_outward(*ends)
     if cells.kind == "time":
         some = levels[:: 1 + len(levels) // MAX_CATEGORIES]
         return field | {"calendar": times.find_calendar(some, cells.form)}

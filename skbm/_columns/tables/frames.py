@@ -119,7 +119,7 @@ def series_cells(series: nw.Series[Any]) -> Cells:
     if (undefined := is_absent(values)).any():  # some libraries tell NaN from null
         missing[~missing], values = undefined, values[~undefined]
     if dtype in (nw.Categorical, nw.Enum):
-        return Cells(values, missing, "label", {}, declared_order(series))
+        return Cells(values, missing, "label", {"declared": True}, declared_order(series))
     cells = _typed(values, missing)
     if getattr(dtype, "time_zone", None) and len(values):
         return cells._replace(form={"zone": times.plain_zone(known[:1].to_list()[0].tzinfo)})

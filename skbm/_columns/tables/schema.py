@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from skbm._columns.tables import causes, fields, writing
 from skbm._columns.tables.fields import Field
 from skbm._columns.tables.frames import Cells
+from skbm._columns.tables.identifiers import fingerprints
 from skbm._utils.checks import name_some
 
 
@@ -69,7 +71,8 @@ class Schema(NamedTuple):
             if cells and field["kind"] != "skipped":
                 numbers[:, c] = fields.encode(cells, field, self.names[c])
                 unseen[:, c] = np.isnan(numbers[:, c]) & ~cells.missing
-                if new := list(dict.fromkeys(cells.known[unseen[~cells.missing, c]].tolist())):
+                new = list(dict.fromkeys(cells.known[unseen[~cells.missing, c]].tolist()))
+                if new := list(compress(new, ~np.isin(fingerprints(new), field.get("rare", [])))):
                     warn_unseen(self.names[c], new, field["levels"].tolist())
         return numbers, unseen
 

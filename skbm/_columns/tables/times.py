@@ -82,7 +82,7 @@ def find_calendar(seconds: np.ndarray, form: Form) -> Calendar | None:
             step = max(int(np.gcd.reduce(numbers - numbers[0])), 1)
             if unit == "D" and step == 1 and len(times) >= _FEWEST_WEEKDAYS:
                 unit = "B" if np.is_busday(points).all() else unit
-            return [unit, step, int(numbers[0]), int(shifts[0])]
+            return [unit, step, int(numbers[0] % step), int(shifts[0])]
     return None
 
 

@@ -211,8 +211,24 @@ def new_table(layout: Layout, columns: list[Any], levels: list[Any] | None = Non
     return (library.table if layout["library"] == "pyarrow" else library.DataFrame)(named)
 
 
+def with_nulls(table: Any, empty: np.ndarray) -> Any:
+    if isinstance(table, np.ndarray):
+        return np.where(empty, np.nan, table.astype(object) if table.dtype.kind in "US" else table)
+    if hasattr(table, "mask"):
+        return table.mask(empty)
+    frame = nw.from_native(table, eager_only=True)
+    kept = (nw.new_series("", ~own, backend=frame.implementation) for own in empty.T)
+    pairs = zip(kept, frame.columns, strict=True)
+    return frame.select(
+        nw.when(own).then(nw.col(name)).alias(name) for own, name in pairs
+    ).to_native()
+
+
 def keyed(layout: Layout, column: int, ends: list[Any], levels: Any, chances: np.ndarray) -> Any:
-    """Chances by a column's values, or by two ``ends`` of its intervals: a series or a dict."""
+    """Chances by a column's values, or by two ``ends`` of its intervals: a series or a dict.
+
+    A spare chance, which comes first, is that of a blank.
+    """
     library = import_module(layout["library"])
     if layout["library"] == "numpy":
         keys = [end.tolist() if isinstance(end, np.ndarray) else end for end in ends]
@@ -221,12 +237,14 @@ def keyed(layout: Layout, column: int, ends: list[Any], levels: Any, chances: np
         typed = [_typed_column(end, dtype, levels, library) for end in ends]
         keys = [_wrapped(each).to_list() for each in typed]
     keys = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
+    blanks = [None] * (len(chances) - len(keys))
     if layout["library"] != "pandas":
-        return dict(zip(keys, chances.tolist(), strict=True))
+        return dict(zip(blanks + keys, chances.tolist(), strict=True))
     try:
         index = (
             library.IntervalIndex.from_tuples(keys, "both") if ends[1:] else library.Index(typed[0])
         )
     except (TypeError, ValueError):  # it has no intervals of dates, decimals or text
         index = library.Index(keys, tupleize_cols=False)
+    index = library.Index([None, *index], object, tupleize_cols=False) if blanks else index
     return library.Series(chances, index.rename(layout["names"][column]), name="probability")

@@ -14,6 +14,7 @@ from skbm._models.interface import Marginals
 from skbm._models.layered.model import LayeredModel
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.modes import Modes
+from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers
@@ -42,16 +43,19 @@ class DeepModel:
         sides = np.split(
             layers.join([first.visible_bias, first.hidden_bias, *biases]), layers.shape[:1]
         )
-        n_deep, lateral = layers.shape[0] - first.n_visible, first.lateral
-        if lateral:
-            lateral = lateral._replace(scores=np.pad(lateral.scores, ((0, n_deep), (0, 0))))
-        matrix, units = layers.matrix([first.weights, *blocks]), first.visible.with_bits(n_deep)
+        units = first.visible.with_bits(layers.shape[0] - first.n_visible)
+        matrix, lateral = layers.matrix([first.weights, *blocks]), first.lateral
+        lateral = lateral and lateral.over(units)
         return cls(LayeredModel(matrix, sides[0], sides[1], base, units, None, lateral), layers)
 
     @cached_property
     def visible(self) -> Units:
         units = self.joint.visible
         return Units(units.kinds[units.starts < self.layers.sizes[0]], units.gaussian.precisions)
+
+    @cached_property
+    def lateral(self) -> Lateral | None:
+        return self.joint.lateral and self.joint.lateral.over(self.visible)
 
     @property
     def n_hidden(self) -> int:
@@ -60,6 +64,10 @@ class DeepModel:
     @property
     def base(self) -> np.ndarray:
         return self.joint.base
+
+    @property
+    def n_lanes(self) -> int:
+        return 1
 
     @property
     def melting_beta(self) -> float:
@@ -108,7 +116,8 @@ class DeepModel:
         return self.joint.down(hidden[:, -self.joint.n_hidden :])
 
     def visible_fields(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        return self._fields(hidden)[:, : rows.shape[1]]
+        fields = self._fields(hidden)[:, : rows.shape[1]]
+        return fields + self.lateral.fields(rows) if self.lateral else fields
 
     def hidden_means(self, rows: Matrix) -> np.ndarray:
         even = self.even_side(rows)

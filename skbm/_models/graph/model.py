@@ -48,6 +48,10 @@ class GraphModel:
         return Units.of_bits(self.n_visible)
 
     @property
+    def n_lanes(self) -> int:
+        return GROUP
+
+    @property
     def melting_beta(self) -> float:
         graph = self.graph
         largest_field = graph.scale * (1 + len(graph.index) / max(graph.n_units, 1)) ** 0.5

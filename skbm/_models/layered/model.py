@@ -63,7 +63,7 @@ class LayeredModel:
 
     @property
     def sweep_cost(self) -> float:
-        return sweep_cost(self.weights)
+        return sweep_cost(self.weights) + (12 * self.n_visible if self.lateral else 0)
 
     @cached_property
     def up(self) -> Affine:
@@ -98,8 +98,12 @@ class LayeredModel:
         return float(abs(self.weights).max())
 
     @property
+    def n_lanes(self) -> int:
+        return 1
+
+    @property
     def melting_beta(self) -> float:
-        return 1 / max(self._largest, 16, 4 * self.lateral.matrix.max() if self.lateral else 0)
+        return 1 / max(self._largest, 16)
 
     def population(
         self,
@@ -125,14 +129,17 @@ class LayeredModel:
         return self.up32(rows)
 
     def visible_fields(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        return self.down(hidden)
+        return self.down(hidden) + self.lateral.fields(rows) if self.lateral else self.down(hidden)
 
     def hidden_means(self, rows: Matrix) -> np.ndarray:
         return (self.up32 if rows.dtype == np.float32 else self.up).sigmoids(rows)
 
     def visible_means(self, hidden: np.ndarray) -> np.ndarray:
-        fields = self.down(hidden)
-        return self.visible.mean(self.lateral.relax(fields) if self.lateral else fields)
+        if not self.lateral:
+            return self.visible.mean(self.down(hidden))
+        usual = np.tile(self.visible.mean(self.base[: self.n_visible]), (len(hidden), 1))
+        fields, free = self.visible_fields(usual, hidden), np.ones(usual.shape, bool)
+        return self.visible.mean(self.lateral.settle(fields, usual, free, n_passes=4))
 
     def visible_terms(self, rows: Matrix) -> np.ndarray:
         """The part of -E that no hidden unit touches."""
@@ -150,16 +157,15 @@ class LayeredModel:
                 "pseudo_log_likelihood has no exact form for Gaussian columns; use score."
             )
         total, fields = np.zeros(len(values)), self.up.fields(values)
+        biases = self.visible_bias + (self.lateral.fields(values) if self.lateral else 0)
         if len(bits := visible.binary.units):
-            gains = ((1 - 2 * values) * self.visible_bias + self.up.flip_gains(values))[:, bits]
+            gains = ((1 - 2 * values) * biases + self.up.flip_gains(values))[:, bits]
             total -= np.logaddexp(0, gains).sum(axis=1)
         for column in visible.categorical.columns:
             group = slice(visible.starts[column], visible.starts[column] + visible.sizes[column])
             own = values[:, group].argmax(axis=1)
             others = fields - self.up.matrix[group][own, : self.up.width]
-            choices = self.visible_bias[group] + self.up.softplus_sums_with(others, group)
-            if self.lateral:
-                choices += self.lateral.pulls(values, column)
+            choices = biases[..., group] + self.up.softplus_sums_with(others, group)
             total += choices[np.arange(len(own)), own] - np.logaddexp.reduce(choices, axis=1)
         return total
 

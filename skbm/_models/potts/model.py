@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp
 
+from skbm._kernels.layout import GROUP
 from skbm._kernels.sites import Sites
 from skbm._models.interface import Marginals
 from skbm._models.modes import Modes
@@ -26,7 +27,7 @@ class PottsModel:
     table: Table
     base: np.ndarray
     modes: Modes | None = None
-    n_hidden = 0
+    n_hidden, n_lanes = 0, GROUP
 
     @property
     def tiles(self) -> Tiles:

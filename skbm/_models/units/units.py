@@ -53,9 +53,10 @@ class Units:
         units, starts, sizes = (array.astype(np.int32) for array in arrays)
         kernels = UnitKernels(self.n_units, units, gaussian.precisions, starts, sizes)
         if lateral is not None:
-            places = (array[coupled].astype(np.int32) for array in (self.starts, self.sizes))
-            reals = (array.astype(np.float32) for array in (lateral.scores.sum(1), lateral.matrix))
-            kernels.couple(*places, *reals)
+            firsts, windows = lateral.windows()
+            places = self.starts[coupled], self.kinds[coupled], firsts
+            reals = windows, lateral.own, lateral.pulls
+            kernels.couple(*(a.astype(np.int32) for a in places), *(a.astype("f4") for a in reals))
         return kernels
 
     def _by_unit(self, method: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:

@@ -1,0 +1,201 @@
+"""The ``given`` argument: values, lists and ranges of some columns, as the rows that they allow."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+
+from skbm._algorithms import gaps, sampling
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.ordinal import Levels
+from skbm._columns.reading import as_given
+from skbm._columns.tables import fields, frames
+from skbm._columns.validation import column_names, is_absent
+from skbm._models.interface import Model
+from skbm._utils.checks import name_some
+from skbm._utils.threads import Workers, slices
+
+_MOST_CASES = 10_000
+_ROWS_IN_A_TASK = 8
+
+
+def find_column(estimator: BaseEstimator, name: Any, argument: str) -> int:
+    names = column_names(estimator).tolist()
+    if name not in names:
+        raise ValueError(f"{argument} names {name!r}, but the columns are {name_some(names)}.")
+    return names.index(name)
+
+
+def _is_blank(value: Any) -> bool:
+    return bool(is_absent(np.fromiter([value], object))[0])
+
+
+def _number(value: Any, column: int, name: Any, columns: Columns) -> float:
+    field = columns.field(column)
+    if column in columns.blanks and _is_blank(value):
+        return columns.blanks[column]
+    is_time = isinstance(value, np.datetime64 | np.timedelta64)
+    cell = value.astype(value.dtype.kind + "8[us]") if is_time else value
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    cells = frames.read_cells(np.fromiter([cell], object)[None])[0]
+    try:
+        number = float(fields.encode(cells, field, name)[0])
+    except ValueError:
+        number = np.nan
+    if np.isnan(number):
+        wanted = f"it must be a finite {field['type']}"
+        if "levels" in field:
+            labels = fields.decode(np.arange(len(field["levels"])), field)
+            wanted = f"its values are {name_some(labels)}"
+        raise ValueError(f"given sets {name!r} to {value!r}; {wanted}.")
+    return number
+
+
+class Choices(NamedTuple):
+    """What one column may hold. In a range, each number stands for its level."""
+
+    numbers: np.ndarray
+    log_shares: np.ndarray  # of each within its level
+    within: Levels | None = None
+
+
+def _range(ends: slice, column: int, name: Any, columns: Columns) -> Choices:
+    levels = columns.ordinals.get(column)
+    if ends.step is not None or (levels is None and columns.kinds[column] != "binary"):
+        raise ValueError(
+            f"given sets {name!r} to {ends}; a range needs an ordinal column, and no step. "
+            "Pass a list of values."
+        )
+    low, high = (
+        far if end is None else _number(end, column, name, columns)
+        for end, far in ((ends.start, -np.inf), (ends.stop, np.inf))
+    )
+    if levels is None:
+        both = columns.decode_states(np.outer([0, 1], np.ones(columns.visible.n_units)))[:, column]
+        found = Choices(both := both[(low <= both) & (both <= high)], np.zeros(len(both)))
+    elif within := levels.between(max(low, levels.lows[int(column in columns.blanks)]), high):
+        kept, firsts = np.unique(within.levels, return_index=True)
+        shares = within.totals[kept] / levels.totals[kept]
+        found = Choices(within.state["means"][firsts], np.log(shares), within)
+    else:
+        found = Choices(np.zeros(0), np.zeros(0))
+    if not len(found.numbers):
+        raise ValueError(f"given sets {name!r} to {ends}, where no training row lies. Widen it.")
+    return found
+
+
+def _choices(value: Any, column: int, name: Any, columns: Columns) -> Choices:
+    if columns.kinds[column] == "skipped":
+        raise ValueError(f"given names {name!r}, which fit skipped. Leave it out.")
+    if isinstance(value, slice):
+        return _range(value, column, name, columns)
+    values = list(value) if isinstance(value, set) or np.ndim(value) else [value]
+    if not values:
+        raise ValueError(f"given has an empty list for {name!r}. Name a value, or leave it out.")
+    numbers = np.unique([_number(each, column, name, columns) for each in values])
+    if (levels := columns.ordinals.get(column)) is None:
+        return Choices(numbers, np.zeros(len(numbers)))
+    if levels.is_far(numbers).any():
+        warnings.warn(
+            f"given sets {name!r} to {value!r}, far outside the training rows. The model takes it "
+            "as their nearest value.",
+            stacklevel=4,
+        )
+    return Choices(numbers, levels.log_densities(numbers))
+
+
+def _as_mapping(estimator: BaseEstimator, given: Any, columns: Columns, asked: int) -> Mapping:
+    """A pandas row says nothing by its missing cells, skipped columns, or the column ``asked``."""
+    if isinstance(given, Mapping | None):
+        return given or {}
+    if getattr(given, "ndim", 0) == 2 and hasattr(given, "iloc") and len(given) == 1:
+        given = given.astype(object).iloc[0]
+    if getattr(given, "ndim", 0) != 1 or not hasattr(given, "items"):
+        raise TypeError(
+            f"given must be a dict of column names and values, or a pandas row; got {given!r}."
+        )
+    places = {name: find_column(estimator, name, "given") for name in given.index}
+    return {
+        name: value
+        for name, value in given.items()
+        if columns.kinds[places[name]] != "skipped"
+        and places[name] != asked
+        and (places[name] in columns.blanks or not _is_blank(value))
+    }
+
+
+class Given:
+    """A case is one choice for each column. Its ``numbers`` and ``units`` are NaN elsewhere."""
+
+    def __init__(
+        self, estimator: BaseEstimator, given: Any, columns: Columns, model: Model, asked: int = -1
+    ) -> None:
+        self.columns, self.model, self.choices = columns, model, {}
+        for name, value in _as_mapping(estimator, given, columns, asked).items():
+            column = find_column(estimator, name, "given")
+            self.choices[column] = _choices(value, column, name, columns)
+        sizes = [len(own.numbers) for own in self.choices.values()]
+        if (n_cases := math.prod(sizes)) > _MOST_CASES:
+            raise ValueError(
+                f"given allows {n_cases:,} combinations of levels, and the limit is "
+                f"{_MOST_CASES:,}. Narrow its ranges, or filter the samples instead."
+            )
+        self.numbers, self.log_shares = (
+            np.full((n_cases, len(columns.sizes)), np.nan),
+            np.zeros(n_cases),
+        )
+        picks = np.indices(sizes).reshape(len(sizes), n_cases)
+        for (column, own), chosen in zip(self.choices.items(), picks, strict=True):
+            self.numbers[:, column] = own.numbers[chosen]
+            self.log_shares += own.log_shares[chosen]
+        units = columns.encode(self.numbers, np.float64, graded=False)
+        if (unseen := np.isnan(units[:, columns.starts]) & ~np.isnan(self.numbers)).any():
+            names = name_some(column_names(estimator)[unseen.any(axis=0)])
+            raise ValueError(f"given has a value that fit did not see, for {names}.")
+        labels = (0, 0), (0, model.visible.n_units - units.shape[1])
+        self.units = np.pad(units, labels, constant_values=np.nan)
+
+    def chances(self, units: np.ndarray) -> np.ndarray:
+        if len(units) == 1:
+            return np.ones(1)
+        return softmax(gaps.log_weights(self.model, units) + self.log_shares)
+
+    def means(self) -> np.ndarray:
+        """Of the visible units, in one row."""
+        return np.einsum(
+            "c,cu->u", self.chances(self.units), gaps.visible_means(self.model, self.units)
+        )[None]
+
+    def draw(
+        self, n_samples: int, rng: np.random.Generator, workers: Workers, label: Any = ()
+    ) -> np.ndarray:
+        """Each row's case, and then its visible units. A ``label`` has those of a class."""
+        units = self.units.copy()
+        units[:, units.shape[1] - len(label) :] = label
+        if len(units) == 1:
+            states = sampling.sample(self.model, n_samples, units, rng, workers)
+            return np.pad(states, ((0, 0), (1, 0)))
+        cases, parts = (
+            rng.choice(len(units), n_samples, p=self.chances(units)),
+            slices(n_samples, _ROWS_IN_A_TASK),
+        )
+        found = workers.map(
+            lambda task: gaps.draw(self.model, units[cases[task[0]]], task[1]),
+            list(zip(parts, rng.spawn(len(parts)), strict=True)),
+        )
+        return np.c_[cases, np.vstack(found)]
+
+    def write(self, drawn: np.ndarray, rng: np.random.Generator) -> Any:
+        """A single number comes back exactly, and not as some value of its level."""
+        columns, cases = self.columns, self.numbers[drawn[:, 0].astype(int)]
+        for column, own in self.choices.items():
+            if own.within:
+                levels = columns.ordinals[column].level_of(cases[:, column]).astype(int)
+                cases[:, column] = own.within.draw(levels, rng)
+        cases[:, np.setdiff1d(list(self.choices), list(columns.ordinals)).astype(int)] = np.nan
+        numbers = columns.decode_states(drawn[:, 1 : 1 + columns.visible.n_units], rng, cases)
+        return as_given(numbers, columns, [c for c, own in self.choices.items() if not own.within])

@@ -1,0 +1,201 @@
+"""``BoltzmannOutlierDetector``: rows that a model of the others finds unlikely."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OutlierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skbm._algorithms.ais import walk
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.reading import read_again
+from skbm._columns.tables.frames import as_table
+from skbm._columns.validation import all_or_nothing
+from skbm._estimators import questions
+from skbm._estimators.density import DensityEstimator, machine_for
+from skbm._estimators.fitted import Fitted
+from skbm._estimators.rbm import RBM
+from skbm._estimators.rows import Rows, rows_with_gaps
+from skbm._estimators.stored import StoredEstimator
+from skbm._training.plan import short_epochs
+from skbm._utils.advice import inside_wrapper
+from skbm._utils.checks import Seed, as_dense, check_number
+from skbm._utils.threads import SERIAL, Workers, per_task, slices
+
+_WALKS = 16, 24  # chains and steps that complete a row
+
+
+def _margin_terms(columns: Columns, numbers: np.ndarray) -> np.ndarray:
+    """For each cell, what turns the probability of its level into a smooth density."""
+    out = np.zeros(numbers.shape)
+    for column, levels in columns.ordinals.items():
+        known = ~np.isnan(numbers[:, column])
+        out[known, column] = levels.smooth_log_densities(numbers[known, column].astype(np.float64))
+    return out
+
+
+def _row_scores(fitted: Fitted, numbers: np.ndarray) -> np.ndarray:
+    """A row with missing cells gets the mean score of its completions."""
+    model, columns = fitted.model, fitted.columns
+    units = as_dense(columns.encode(numbers, np.float64, graded=False))
+    out, gapped = _margin_terms(columns, numbers).sum(axis=1), rows_with_gaps(units)
+    if not gapped.all():
+        out[~gapped] += model.log_weights(units[~gapped])
+    if gapped.any():
+        n_chains, rng = max(_WALKS[0], model.n_lanes), np.random.default_rng(0)
+        walks = walk(model, units[gapped], n_chains, _WALKS[1], rng, SERIAL, same_noise=True)
+        ends = walks.chains.states()[:, : units.shape[1]].astype(np.float64)
+        missing = np.isnan(numbers[gapped]).repeat(n_chains, axis=0)
+        terms = _margin_terms(columns, np.where(missing, columns.decode_states(ends), np.nan))
+        scores = (model.log_weights(ends) + terms.sum(axis=1)).reshape(-1, n_chains)
+        out[gapped] += (walks.shares * scores).sum(axis=1)
+    return out
+
+
+class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
+    """Finds unusual rows in an array or a raw data frame, and the cells that make them so.
+
+    A row's score is its log-likelihood under a Boltzmann machine, up to a constant. Each numeric
+    column's own distribution is smoothed first, so that a number scores by how far it lies from the
+    others. A row with missing cells gets the mean score of its likely completions, and so looks no
+    more normal for what it lacks.
+
+    Parameters
+    ----------
+    estimator : RBM, BoltzmannMachine or DeepBoltzmannMachine, optional
+        Cloned, and fitted for the likelihood. The default is ``RBM(64)`` with a short fit.
+    contamination : float, default=0.05
+        The share of the training rows that ``predict`` calls outliers, in (0, 0.5].
+    n_jobs : int, optional
+        Threads, or -1 for one per core. It never changes a result.
+    random_state : int, RandomState or Generator, optional
+        If it is None, a seed that ``estimator`` has is used.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted machine.
+    offset_ : float
+        ``decision_function`` is ``score_samples`` less this.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Present if X had column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skbm import BoltzmannOutlierDetector
+    >>> detector = BoltzmannOutlierDetector(random_state=0).fit(load_iris().data)
+    >>> detector.predict([[5.0, 3.4, 1.5, 0.2], [5.0, 3.4, 1.5, 2.2]])
+    array([ 1, -1])
+    """
+
+    def __init__(
+        self,
+        estimator: DensityEstimator | None = None,
+        *,
+        contamination: float = 0.05,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn what the rows are usually like. A few outliers among them do little harm.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        share = check_number(self.contamination, "contamination", 0, 0.5, "right")
+        with all_or_nothing(self), inside_wrapper():
+            X = as_table(X)
+            usual = RBM(64, n_iter=short_epochs(X.shape[0]))
+            self.estimator_: Any = machine_for(self, usual, passthrough=False).fit(X)
+            validate_data(self, X, skip_check_array=True)
+            self.offset_ = float(np.quantile(self.score_samples(X), share))
+        return self
+
+    def _read(self, X: Any) -> tuple[Fitted, Rows]:
+        check_is_fitted(self)
+        fitted = self.estimator_._fitted()
+        return fitted, Rows(read_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
+
+    @inside_wrapper()
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """How normal each row is, in nats. The lower, the more unusual.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        fitted, rows = self._read(X)
+        cost = fitted.costs[0] + rows.has_gaps * 2 * np.prod(_WALKS) * fitted.model.sweep_cost
+        parts = slices(rows.X.shape[0], per_task(cost, 256))
+        with Workers(self.n_jobs) as workers:
+            found = workers.map(lambda part: _row_scores(fitted, as_dense(rows.X[part])), parts)
+        return np.concatenate(found) + rows.unseen_scores(fitted.model).sum(axis=1)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """``score_samples`` less ``offset_``, which is negative for outliers.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """1 for a normal row, and -1 for an outlier.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @inside_wrapper()
+    def score_cells(self, X: ArrayLike) -> Any:
+        """How normal each cell is, given the rest of its row. The lowest make the row unusual.
+
+        Numbers are in standard deviations of their columns, so the columns can be compared.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray or data frame of shape (n_samples, n_features)
+            NaN for a missing cell.
+        """
+        fitted, rows = self._read(X)
+        terms = _margin_terms(fitted.columns, as_dense(rows.X))
+        return questions.like_table(questions.cell_scores(fitted.model, rows, terms), rows)
