@@ -26,6 +26,7 @@ from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 from skbm import RBM, BoltzmannImputer, BoltzmannOutlierDetector, RBMClassifier
@@ -51,16 +52,19 @@ def our_rows(train: pd.DataFrame, seed: int) -> pd.DataFrame:
     return RBM(visible="auto", random_state=seed).fit(train).sample(2000)
 
 
-def forest_rows(train: pd.DataFrame, seed: int) -> pd.DataFrame:
-    from arfpy import arf
-
-    np.random.seed(seed)  # noqa: NPY002
-    model = arf.arf(train.astype(dict.fromkeys(categorical(train), "category")), verbose=False)
-    model.forde()
-    drawn = model.forge(2000)
-    # Its numbers are on no grid, which would give them away at once.
-    whole = [c for c in train if train[c].dtype.kind == "i" and c not in categorical(train)]
-    return drawn.round(dict.fromkeys(whole, 0)).astype(train.dtypes.to_dict())
+def tree_rows(train: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """As synthpop does: each column in turn, copied from a row in the same leaf of a tree."""
+    rng, labels, donors = np.random.default_rng(seed), categorical(train), {}
+    inputs, drawn = np.zeros((len(train), 1)), np.zeros((2000, 1))
+    for column in train:
+        kind = DecisionTreeClassifier if column in labels else DecisionTreeRegressor
+        target = train[column].astype(str) if column in labels else train[column]
+        tree = kind(min_samples_leaf=5, random_state=seed).fit(inputs, target)
+        leaves = tree.apply(inputs)
+        donors[column] = [rng.choice(np.flatnonzero(leaves == leaf)) for leaf in tree.apply(drawn)]
+        own = pd.get_dummies(train[[column]]).to_numpy(float)
+        inputs, drawn = np.hstack([inputs, own]), np.hstack([drawn, own[donors[column]]])
+    return pd.DataFrame({c: train[c].to_numpy()[rows] for c, rows in donors.items()})
 
 
 def shuffled_columns(train: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -85,7 +89,7 @@ def judge(method: Method, table: pd.DataFrame, seed: int) -> tuple[float, float,
 def synthetic(data: Path) -> Iterator[Row]:
     methods = {
         "skbm": our_rows,
-        "arfpy": forest_rows,
+        "sequential trees": tree_rows,
         "independent columns": shuffled_columns,
     }
     for name in "adult", "houses":
