@@ -62,15 +62,21 @@ def peers(net: Network) -> dict[str, Callable[[int], np.ndarray]]:
     )
 
     def bifurcation(length: int) -> np.ndarray:
+        """Its pump takes 1,000 steps to rise. Of its four modes, these two did best."""
         options = {
             "best_only": False,
             "verbose": False,
             "early_stopping": False,
-            "mode": "discrete",
+            "mode": "ballistic" if net.spin else "discrete",
         }
         domain = "spin" if net.spin else "binary"
         return simulated_bifurcation.minimize(
-            couplings, fields, domain=domain, agents=32, max_steps=length, **options
+            couplings,
+            fields,
+            domain=domain,
+            agents=32,
+            max_steps=max(length, 1000 + 2 * length),
+            **options,
         )[1].numpy()
 
     return {

@@ -41,9 +41,11 @@ def cpu_timed(call: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def median_times(*calls: Callable[[], Any], rounds: int = 5) -> list[float]:
-    """The calls take turns, so that a noisy spell slows them all."""
-    times = [[timed(call)[0] for call in calls] for _ in range(rounds)]
+def median_times(*calls: Callable[[], Any], rounds: int = 5, enough: float = np.inf) -> list[float]:
+    """The calls take turns, so that a noisy spell slows them all, for up to ``enough`` seconds."""
+    times: list[list[float]] = []
+    while len(times) < rounds and np.sum(times) < enough:
+        times.append([timed(call)[0] for call in calls])
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 

@@ -10,6 +10,7 @@ from sweep_races import networks
 
 from skbm import RBM, Network
 from skbm._kernels import gradient, isa, layout, sums
+from skbm._utils.threads import SERIAL
 
 NOISE_OPERATIONS = 30  # the generator, the logit and the comparison
 SOFTPLUS_OPERATIONS = 26  # mostly the exponential, in float64
@@ -17,7 +18,7 @@ SOFTPLUS_OPERATIONS = 26  # mostly the exponential, in float64
 
 def best_time(call: Callable[[], Any], repeats: int = 1) -> float:
     return (
-        min(timed(lambda: [call() and None for _ in range(repeats)])[0] for _ in range(7)) / repeats
+        min(timed(lambda: [call() is None for _ in range(repeats)])[0] for _ in range(7)) / repeats
     )
 
 
@@ -36,6 +37,42 @@ def row(kernel: str, working: str, amount: float, seconds: float, limit: float, 
         "Rate": rates,
         "Share": f"{rate / limit:.0%}",
     }
+
+
+def integer_shares(
+    X: np.ndarray, rbm: RBM, lanes: int, operations: float, level2: float
+) -> Iterator[Row]:
+    """Anneals and an RBM's long runs round their weights to 16 bits."""
+    for name, weights in networks().items():
+        net, n = Network(weights, spin=True), weights.shape[0]
+        degree, temperature = weights.nnz / n, np.sqrt((weights**2).sum() / n)
+        short, long = (
+            best_time(partial(net.anneal, [(temperature, count)], n_reads=32))
+            for count in (100, 600)
+        )
+        seconds = (long - short) / (500 * 32 * n)
+        if degree < n / 8:
+            amount = (2 * degree + 3 + NOISE_OPERATIONS / 16) / (2 * lanes)
+            working = f"(2 x {degree:.0f} edges + 5) / {2 * lanes} vector operations an update"
+            yield row(f"16-bit lanes, {name}", working, amount, seconds, operations, "op")
+        else:
+            states = net.run_chains(32, 20, temperature=temperature).states
+            flips = np.diff(states, axis=1).astype(bool).mean()
+            working = f"{flips:.2f} flips x {2 * n} bytes an update, from level 2"
+            yield row(f"16-bit cached fields, {name}", working, flips * 2 * n, seconds, level2, "B")
+    model = rbm._fitted().model
+    chains = model.population(64, np.random.default_rng(0), np.pad(X[:64], ((0, 0), (0, 500))))
+    seconds = best_time(partial(chains.anneal, np.linspace(0.85, 0.86, 101), SERIAL)) / 6400
+    visible, hidden = (part.sum() / 64 for part in np.hsplit(chains.states(), [784]))
+    working = f"{visible:.0f} + {hidden:.0f} active rows a sweep, from level 2; draws not counted"
+    yield row(
+        "16-bit row sums, 784 x 500",
+        working,
+        2 * (512 * visible + 800 * hidden),
+        seconds,
+        level2,
+        "B",
+    )
 
 
 def shares(X: np.ndarray, rbm: RBM) -> Iterator[Row]:
@@ -74,6 +111,7 @@ def shares(X: np.ndarray, rbm: RBM) -> Iterator[Row]:
             working = f"{flips:.2f} flips x {4 * n} bytes an update, from level 2"
             yield row(f"cached fields, {name}", working, flips * 4 * n, seconds, level2, "B")
 
+    yield from integer_shares(X, rbm, lanes, operations, level2)
     up, rows = rbm._fitted().model.up32, X[:256]
     out, entries = layout.aligned_zeros(256, up.width), sums.nonzeros(rows)
     seconds = best_time(partial(sums.add_rows, up.matrix, up.bias, *entries, out), 20)

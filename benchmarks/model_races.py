@@ -8,11 +8,10 @@ from functools import partial
 
 import numpy as np
 import torch
+import torch_peers
 from common import Race
 from learnergy.models.bernoulli import DiscriminativeRBM
 from numpy_peers import deep_epoch, machine_epochs, pooled_patches, rbm_walk
-from rbms.bernoulli_bernoulli.classes import BBRBM
-from rbms.training.pcd import fit_batch_pcd
 from sklearn.datasets import load_digits
 from sklearn.neural_network import BernoulliRBM
 
@@ -20,26 +19,9 @@ import skbm
 from skbm import RBM, BoltzmannMachine, RBMClassifier
 from skbm._utils.threads import SERIAL
 
-torch.set_num_threads(1)
 logging.disable(logging.INFO)
 EPOCHS = 3
 RATE = 0.1
-
-
-def fit_rbms(X: np.ndarray, batch_size: int) -> None:
-    """The update of the rbms package, without the logging and checkpoints of its own loop."""
-    data, ones = torch.from_numpy(X), torch.ones(batch_size)
-    model = BBRBM(0.01 * torch.randn(784, 512), torch.zeros(784), torch.zeros(512))
-    chains = model.init_chains(batch_size)
-    optimizer = torch.optim.SGD(model.parameters(), lr=RATE, maximize=True)
-    for parameter in model.parameters():
-        parameter.grad = torch.zeros_like(parameter)
-    with torch.no_grad():
-        for _ in range(EPOCHS):
-            for rows in torch.randperm(len(X)).split(batch_size):
-                optimizer.zero_grad(set_to_none=False)
-                chains = fit_batch_pcd((data[rows], ones), chains, model, 1, 1.0)[0]
-                optimizer.step()
 
 
 def pcd(X: np.ndarray, test: np.ndarray, batch_size: int) -> Race:
@@ -47,8 +29,7 @@ def pcd(X: np.ndarray, test: np.ndarray, batch_size: int) -> Race:
     ours = skbm.BernoulliRBM(512, learning_rate=RATE, **shared)
     theirs = BernoulliRBM(512, learning_rate=RATE, **shared)
     peers = {"BernoulliRBM": partial(theirs.fit, X)}
-    if batch_size > 10:
-        peers["rbms"] = partial(fit_rbms, X, batch_size)
+    peers["PyTorch"] = partial(torch_peers.pcd_epochs, X, 512, RATE, batch_size, EPOCHS)
 
     def quality() -> str:
         scores = (RBM.from_sklearn(model).pseudo_log_likelihood(test) for model in (ours, theirs))
@@ -81,7 +62,9 @@ def walk(name: str, rbm: RBM, start: np.ndarray, betas: np.ndarray) -> Race:
         else:
             chains.anneal(betas, SERIAL)
 
-    return Race(f"RBM 784 x 500, {name}", ours, {"NumPy": partial(rbm_walk, rbm, start, betas)})
+    peers = {"NumPy": rbm_walk, "PyTorch": torch_peers.rbm_walk}
+    calls = {label: partial(peer, rbm, start, betas) for label, peer in peers.items()}
+    return Race(f"RBM 784 x 500, {name}", ours, calls)
 
 
 def deep(X: np.ndarray) -> Race:
@@ -103,7 +86,7 @@ def races(X: np.ndarray, y: np.ndarray, rbm: RBM) -> Iterator[Race]:
     yield Race(
         "transform", partial(rbm.transform, X), {"BernoulliRBM": partial(theirs.transform, X)}
     )
-    patches = skbm.PatchRBM(random_state=0).fit(X)
+    patches = skbm.PatchRBM(random_state=0).fit(X[:10_000])
     apart = abs(patches.transform(X[:80]) - pooled_patches(patches, X[:80])).max()
     peers = {"NumPy": partial(pooled_patches, patches, X[:4000])}
     yield Race(

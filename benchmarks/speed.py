@@ -1,23 +1,22 @@
-"""The speed suite: ratios to peers, threads, default training, and the kernels' limits."""
+"""The speed suite: ratios to peers, threads, and the kernels' limits."""
 
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
+import call_races
 import kernel_limits
 import matplotlib.pyplot as plt
 import model_races
 import numpy as np
 import sweep_races
-from common import RESULTS, Race, Row, cpu_timed, load, main, median_times
-from sklearn.neural_network import BernoulliRBM, MLPClassifier
+from common import RESULTS, Row, load, main, median_times
 from threadpoolctl import threadpool_limits
 
-from skbm import RBM, Network, RBMClassifier
+from skbm import RBM, Network
 from skbm._algorithms.partition import rough_log_partition
-from skbm._kernels import isa
-from skbm._utils.threads import SERIAL, Workers
+from skbm._utils.threads import Workers
 
 
 @cache
@@ -27,28 +26,22 @@ def mnist(data: Path) -> tuple[np.ndarray, np.ndarray, RBM]:
     return X, arrays["y_train"], RBM(500, n_iter=2, random_state=0).fit(X)
 
 
-def narrowed(name: str, race: Race) -> None:
-    fastest = isa.selected
-    isa.select(name)
-    race.ours()
-    isa.select(fastest)
-
-
 def speed(data: Path) -> Iterator[Row]:
     ratios = {}
-    for race in chain(sweep_races.races(data), model_races.races(*mnist(data))):
-        others = [partial(narrowed, name, race) for name in ("avx2", "baseline")]
-        *peers, avx2, narrow, own = median_times(*race.peers.values(), *others, race.ours, rounds=3)
-        peer, name = min(zip(peers, race.peers, strict=True))
-        ratios[f"{race.work} ({name})"] = peer / own
+    for race in chain(
+        sweep_races.races(data), model_races.races(*mnist(data)), call_races.races(mnist(data)[0])
+    ):
+        *peers, own = median_times(*race.peers.values(), race.ours, rounds=3, enough=8)
+        (peer, name), *others = sorted(zip(peers, race.peers, strict=True))
+        if "`" not in race.work:
+            ratios[f"{race.work} ({name})"] = peer / own
         yield {
             "Work": race.work,
             "Fastest peer": name,
             "Peer (s)": f"{peer:.3g}",
             "skbm (s)": f"{own:.3g}",
             "Ratio": f"{peer / own:.1f}",
-            "Ratio with AVX2": f"{peer / avx2:.1f}",
-            "Ratio at 128 bits": f"{peer / narrow:.1f}",
+            "Other peer": ", ".join(f"{name} {other / own:.1f}" for other, name in others),
             "Quality: skbm, peer": race.quality(),
         }
     figure, ax = plt.subplots(figsize=(9, 4.5), layout="constrained")
@@ -85,59 +78,6 @@ def threads(data: Path) -> Iterator[Row]:
         }
 
 
-def one_row(data: Path) -> Iterator[Row]:
-    """Float64, which is each library's default. A network of the same size predicts."""
-    X, y, rbm = mnist(data)
-    X, y, row = np.float64(X[:1000]), y[:1000], np.float64(X[-1:])
-    theirs = BernoulliRBM(500, n_iter=1).fit(X)
-    classifiers = RBMClassifier(500, n_iter=1), MLPClassifier(500, max_iter=1)
-    for name, models in {
-        "transform": (rbm, theirs),
-        "predict": [model.fit(X, y) for model in classifiers],
-        "gibbs": (rbm, theirs),
-        "score_samples": (rbm, theirs),
-    }.items():
-        own, peer = median_times(*(partial(getattr(m, name), row) for m in models), rounds=2001)
-        yield {
-            "Call on one row": f"`{name}`",
-            "scikit-learn (µs)": f"{1e6 * peer:.0f}",
-            "skbm (µs)": f"{1e6 * own:.0f}",
-            "Time, against scikit-learn's": f"{own / peer:.2f}",
-        }
-
-
-def rough_score(rbm: RBM, X: np.ndarray) -> float:
-    log_z = rough_log_partition(rbm._fitted().model, 4000, np.random.default_rng(0), SERIAL)
-    return float(-rbm.free_energy(X).mean() - log_z)
-
-
-def catching_up(data: Path) -> Iterator[Row]:
-    """BernoulliRBM's best of three rates, against default fits of growing length."""
-    plants, X = load(data, "density/plants"), mnist(data)[0]
-    for name, train, valid in (
-        ("plants", plants["train"], plants["valid"]),
-        ("MNIST, 20,000 rows", X[:20_000], X[-2000:]),
-    ):
-        train, tried = np.float32(train), []
-        for rate in 0.1, 0.03, 0.01:
-            seconds, theirs = cpu_timed(
-                partial(BernoulliRBM(learning_rate=rate, n_iter=3, random_state=0).fit, train)
-            )
-            tried.append((rough_score(RBM.from_sklearn(theirs), valid), seconds))
-        goal, peer = max(tried)
-        for n_iter in 1, 2, 4, 8, 16, 32:
-            own, ours = cpu_timed(partial(RBM(n_iter=n_iter, random_state=0).fit, train))
-            if (score := rough_score(ours, valid)) >= goal:
-                break
-        whole, default = cpu_timed(partial(RBM(random_state=0).fit, train))
-        yield {
-            "Data": name,
-            "BernoulliRBM's best": f"{goal:.1f} in {peer:.1f} s",
-            "RBM passes it": f"{score:.1f} in {own:.2f} s ({n_iter} of its epochs)",
-            "Whole default fit": f"{rough_score(default, valid):.1f} in {whole:.0f} s",
-        }
-
-
 def kernels(data: Path) -> Iterator[Row]:
     X, _, rbm = mnist(data)
     return kernel_limits.shares(X, rbm)
@@ -145,6 +85,4 @@ def kernels(data: Path) -> Iterator[Row]:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(
-            speed=speed, threads=threads, one_row=one_row, catching_up=catching_up, kernels=kernels
-        )
+        main(speed=speed, threads=threads, kernels=kernels)

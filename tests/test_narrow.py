@@ -11,7 +11,7 @@ from scipy import sparse
 from skbm import Network
 from skbm._kernels import walks
 from skbm._models.graph.graph import Graph
-from skbm._models.graph.rounding import Rounded, exact_step
+from skbm._models.graph.rounding import Rounded, exact_step, field_reach
 from skbm._models.layered import model as layered
 from skbm._models.units.units import Units
 
@@ -26,7 +26,10 @@ def ring(values):
 def test_the_step_is_the_common_factor(whole, scale):
     graph = Graph(ring(scale * np.array(whole, float)), np.zeros(len(whole)))
     if any(whole):
-        assert_allclose(exact_step(graph, 127), scale * np.gcd.reduce(whole))
+        assert_allclose(
+            exact_step(graph, field_reach(graph.start, graph.weights, graph.biases))[0],
+            scale * np.gcd.reduce(whole),
+        )
 
 
 @pytest.mark.parametrize(("largest", "n_bits"), [(63, 8), (64, 16), (16_383, 16)])

@@ -42,7 +42,7 @@ def automatic_temperatures(graph: Graph, clamp: np.ndarray, count: int) -> np.nd
     costs = _flip_costs(graph, clamp)
     costs = costs if len(costs) else np.array([5 * graph.scale])
     hot, cold = np.log(costs[[int(0.9 * len(costs)), int(0.1 * len(costs))]] / [5, _FROZEN])
-    grid = np.linspace(np.log(costs[-1] / 2), np.log(costs[0] / _FROZEN), 2000)
+    grid = np.linspace(np.log(costs[-1] / 2), np.log(costs[0] / _FROZEN), 1000)
     moving = np.diff(np.searchsorted(costs, np.exp(grid)[:, None] * [1.99, 1.01 * _FROZEN]))[
         :, 0
     ] / len(costs)

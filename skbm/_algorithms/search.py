@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 
-from skbm._algorithms.annealing import automatic_schedule, cool
+from skbm._algorithms.annealing import automatic_temperatures, cool
 from skbm._kernels import layout
 from skbm._kernels.merging import merge
 from skbm._models.graph.graph import Graph
@@ -21,8 +21,11 @@ from skbm._utils.threads import Workers
 
 _MOST_LISTED = 16  # units; listing their states takes a millisecond
 _FIXED_COST = 4e9  # of a search with no time limit: a second or two
-_FIXED_SWEEPS = 1000, 30_000
-_FIRST_SWEEPS = 150
+_FIXED_SWEEPS = 150, 30_000
+_FIRST_SWEEPS = 150, 75  # on a sparse graph, where the round also tries merging; and on a dense one
+_LOOKS = 50  # at the clock, in a search
+_CYCLES_A_SECOND = 2e9
+_MOST_FOR_MANY_CHAINS = 2**15  # units; a larger graph needs the sweeps more
 _GROWTH = 3
 _SWEEPS_TO_SELECT = 300  # between selections, so that copies drift apart
 _REPLACED = 8  # one chain in so many, at each selection
@@ -64,12 +67,16 @@ class Search:
         workers: Workers,
     ) -> None:
         self.graph, self.target, self.rng, self.workers = graph, target, rng, workers
-        self.n_chains = 2 * layout.GROUP * (2 if math.isinf(deadline) else workers.count)
+        began, n_bundles = time.perf_counter(), 1 + (graph.n_units <= _MOST_FOR_MANY_CHAINS)
+        self.n_chains = 2 * layout.GROUP * (n_bundles if math.isinf(deadline) else workers.count)
+        self.is_sparse = len(graph.index) < 16 * graph.n_units
         self.rounded = Rounded(graph, self.n_chains)
         blank = np.full((1, graph.n_units), np.nan)
-        temperatures = automatic_schedule(graph, blank, 1005).temperatures
+        temperatures = automatic_temperatures(graph, blank, 1000)
         self.log_betas = -np.log(temperatures[temperatures > 0])
         self.best, self.lowest = np.zeros((1, graph.n_units), np.int8), graph.offset
+        # Settling the reads and handing them back takes about twice as long as this did.
+        deadline -= 2 * (time.perf_counter() - began)
         self.budget = Budget(
             deadline, int(np.clip(_FIXED_COST / graph.group_cost, *_FIXED_SWEEPS)), workers
         )
@@ -114,20 +121,25 @@ class Search:
         """A round of about so many sweeps, which ends within that share of the budget."""
         chains, began, done = self._chains(None), self.budget.used, 0.0
         stage = int(np.clip(n_sweeps / 100, _SWEEPS_TO_SELECT, 10 * _SWEEPS_TO_SELECT))
+        seconds = min((self.budget.deadline - self.budget.began) / _LOOKS, 1)
+        count = 1 + min(
+            stage, n_sweeps, int(max(seconds, 0) * _CYCLES_A_SECOND / self.graph.group_cost)
+        )
+        unselected = 0
         while done < 1:
-            count = 1 + min(stage, n_sweeps, int(2e9 / self.graph.group_cost))
             self._cool(chains, done, min(done + count / n_sweeps, 1), count)
             done = max(done + count / n_sweeps, (self.budget.used - began) / share)
-            if done < 1 and n_sweeps > _SWEEPS_TO_SELECT:
+            if done < 1 and (unselected := unselected + count) >= stage:
+                unselected = 0
                 order = np.argsort(chains.energies(self.workers), kind="stable")
                 order[-self.n_chains // _REPLACED :] = order[: self.n_chains // _REPLACED]
                 chains = self._chains(chains.states(order))
         return self._settled(chains)
 
-    def _cycle(self, states: np.ndarray) -> np.ndarray:
-        """Until the reads stop gaining, both from warming and from each other."""
+    def _cycle(self, states: np.ndarray, cost: float) -> np.ndarray:
+        """Until the reads stop gaining, or no cycle of about that share of the budget fits."""
         level, stalls = math.inf, 0
-        while not self.over and stalls < _STALLS:
+        while not self.over and stalls < _STALLS and (began := self.budget.used) + cost < 1:
             chains = self._chains(states)
             self._cool(chains, self.rng.uniform(*_CYCLE_STARTS), 1, _CYCLE_SWEEPS)
             self._merge(states, chains.states())
@@ -140,29 +152,29 @@ class Search:
                 self._merge(states, self.rng.permutation(states))
                 level = self.graph.energies(states).mean()
             self.budget.spend(_CYCLE_SWEEPS)
+            cost = self.budget.used - began
         return states
 
     def run(self) -> np.ndarray:
         """The best state, and then those of the last round."""
-        n_sweeps, merges = _FIRST_SWEEPS, None
+        n_sweeps, merges = _FIRST_SWEEPS[not self.is_sparse], None
         with self.workers.progress("Minimizing", _PROGRESS_STEPS, "step"):
             while True:
                 began = self.budget.used
                 states, energies = self._anneal(n_sweeps, max(1 - began, 1e-9))
                 each = (self.budget.used - began) / n_sweeps
-                self._keep(
-                    states, energies, 8 if len(self.graph.index) < 16 * self.graph.n_units else 1
-                )
+                self._keep(states, energies, 8 if self.is_sparse and self.budget.used < 1.1 else 1)
+                round_cost = self.budget.used - began
                 if merges is None:
                     merges = energies.min() - self.lowest > _MERGES * energies.std()
                 elif merges:
-                    states = self._cycle(states)
-                if self.over:
+                    states = self._cycle(states, 2 * each * _CYCLE_SWEEPS)
+                if self.over or (merges and self.budget.used + round_cost / 2 > 1):
                     return np.vstack([self.best, states])
                 # The last round takes all that is left, since one long anneal beats several.
                 left = (1 - self.budget.used) / max(each, 1e-12)
                 if merges:
-                    n_sweeps = int(np.clip(left / 20, _FIRST_SWEEPS, 1000))
+                    n_sweeps = int(np.clip(left / 20, _FIRST_SWEEPS[0], 1000))
                 else:
                     n_sweeps = int(
                         _GROWTH * n_sweeps if left > 4 * _GROWTH * n_sweeps else max(left, 1)

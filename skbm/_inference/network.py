@@ -360,7 +360,7 @@ class Network(EnergyFunction):
         Parameters
         ----------
         time_limit : float, optional
-            Seconds; setting up and finishing can add about one for each million edges. By default
+            Seconds. Setting up and finishing take about one for each million edges. By default
             it does a fixed amount of work, of a second or two, so that a seed repeats whatever
             ``n_jobs`` is.
         target : float, optional

@@ -1,5 +1,8 @@
 from numpy import ndarray
 
+def field_reach(start: ndarray, weights: ndarray, biases: ndarray) -> float: ...
+def largest_rest(values: ndarray, step: float, enough: float) -> float: ...
+
 class NarrowGraph:
     n_bits: int
     n_groups: int

@@ -1,5 +1,6 @@
 """A graph whose weights are whole multiples of one step, for ``vector/narrow.h``."""
 
+from libc.math cimport copysign, fabs
 from libc.stdint cimport int16_t
 
 from skbm._kernels.isa cimport BLOCK, BUNDLE_BYTES, EDGE_RUN, GROUP, PAD, WIDE, Group, Rule, simd
@@ -18,19 +19,45 @@ def _next_prime(n):
 
 
 cdef inline int32_t nearest(double x) noexcept nogil:
-    return <int32_t>(x + (0.5 if x > 0 else -0.5))
+    return <int32_t>(x + copysign(0.5, x))
+
+
+def field_reach(const int64_t[::1] start, const double[::1] weights, const double[::1] biases):
+    """The largest size that any unit's field can have."""
+    cdef int64_t unit, k
+    cdef double total, size, most = 0
+    for unit in range(biases.shape[0]):
+        total = size = 0
+        for k in range(start[unit], start[unit + 1]):
+            total, size = total + weights[k], size + fabs(weights[k])
+        most = max(most, fabs(biases[unit] + total / 2) + size / 2)
+    return most
+
+
+def largest_rest(const double[::1] values, double step, double enough):
+    """The most that rounding to the step takes from a value; or the first to pass ``enough``."""
+    cdef int64_t k
+    cdef double most = 0
+    for k in range(values.shape[0]):
+        most = max(most, fabs(values[k] - step * nearest(values[k] / step)))
+        if most > enough:
+            break
+    return most
 
 
 cdef class NarrowGraph:
     """It takes the pattern of a CSR matrix. The owner chooses a step at which no field wraps."""
 
-    def __init__(self, const int64_t[::1] start, index, int n_bits):
+    def __init__(self, const int64_t[::1] start, const int32_t[::1] index, int n_bits):
         n_units, degrees = start.shape[0] - 1, np.diff(start)
         assert n_bits in (8, 16) and n_units * BUNDLE_BYTES < 2**31
         self.n_bits, self.n_groups, self.entries = n_bits, 8 * BUNDLE_BYTES // n_bits // GROUP, start
         self.start = padded = np.append(0, (-(-degrees // EDGE_RUN) * EDGE_RUN).cumsum())
         self.offsets = offsets = np.zeros(padded[n_units] + 1, np.int32)
-        offsets[np.arange(len(index)) + (padded - start)[:n_units].repeat(degrees)] = index * BUNDLE_BYTES
+        cdef int64_t unit, k
+        for unit in range(start.shape[0] - 1):
+            for k in range(start[unit + 1] - start[unit]):
+                self.offsets[self.start[unit] + k] = index[start[unit] + k] * BUNDLE_BYTES
         self.weights, self.biases = np.zeros_like(offsets), np.zeros(n_units, np.int32)
         self.graph = Narrow(
             n_units=n_units, start=&self.start[0], offsets=&self.offsets[0], weights=&self.weights[0],

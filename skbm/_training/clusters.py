@@ -187,8 +187,9 @@ def find_modes(
     overall = whole.mean(whole.fields_for(*_totals(rows, _members(0 * weights, weights))[0][0]))
     spreads = np.add.reduceat(overall * (1 - overall), whole.starts)
     order = np.argsort(-np.where(kinds == GAUSSIAN, np.inf, spreads), kind="stable")
+    most = _MOST_UNITS // (4 if sparse.issparse(rows) else 1)  # they are made dense
     chosen = (kinds == GAUSSIAN) | np.isin(
-        np.arange(len(kinds)), order[whole.sizes[order].cumsum() <= _MOST_UNITS]
+        np.arange(len(kinds)), order[whole.sizes[order].cumsum() <= most]
     )
     own = np.flatnonzero(chosen.repeat(whole.sizes))
     some, units = as_dense(rows[:, own]), Units(kinds[chosen])

@@ -251,7 +251,7 @@ class LayeredTrainer:
 def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
     table, plan, n_visible = start.table, start.plan, len(start.visible_base)
     request = f"An RBM of {n_visible:,} visible and {plan.n_hidden:,} hidden units"
-    check_size(48 * n_visible * plan.n_hidden, request, "Lower n_components, or select columns.")
+    check_size(80 * n_visible * plan.n_hidden, request, "Lower n_components, or select columns.")
     if start.earlier is None:
         model = initial_model(
             table.visible,

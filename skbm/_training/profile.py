@@ -72,7 +72,7 @@ def dependence(rows: Matrix, weights: np.ndarray) -> tuple[float, float]:
     """
     shares = (weights / weights.sum()).astype(np.float32)
     slopes = sparse.eye_array(rows.shape[1], format="csr")
-    centred = plain_columns(sparse.csr_array(rows), shares, slopes)[0]
+    centred = plain_columns(sparse.csr_array(rows), shares, slopes)[0][:, : max(len(shares), 256)]
     if min(centred.shape) < 4:
         return 0.0, 0.0
     centred *= np.sqrt(shares)[:, None]

@@ -1,7 +1,7 @@
 /* Sequential sweeps that keep every unit's field and pay for a row of W only on a flip. */
 #pragma once
 #include "lanes.h"
-#include "rounded.h"
+#include "reals.h"
 
 static void cache_fields(const Graph *graph, Group *group) {
     for (int64_t unit = 0; unit < graph->n_units; unit++) {
@@ -19,23 +19,43 @@ typedef struct {
     uint64_t on, movable;
 } Block;
 
+INLINE uint64_t chain_bits(const uint32_t *words, int chain) {
+    uint64_t bits = 0;
+    UNROLL for (int k = 0; k < BLOCK; k += LANES)
+        bits |= (uint64_t)sign_bits((vi)(AT(vu, words + k) << (31 - chain))) << k;
+    return bits;
+}
+
 INLINE Block read_block(const Group *group, const Rule *rule, Rng *rng, int64_t first, int chain) {
-    Block block = {.on = 0, .movable = 0};
-    UNROLL for (int p = 0; p < BLOCK / LANES; p++) {
-        int64_t unit = first + p * LANES;
-        vf on = __builtin_convertvector(AT(vi, group->on + unit) >> chain & 1, vf);
-        vf movable = __builtin_convertvector(AT(vi, group->movable + unit) >> chain & 1, vf);
-        block.on |= (uint64_t)greater_bits(on, (vf){0}) << p * LANES;
-        block.movable |= (uint64_t)greater_bits(movable, (vf){0}) << p * LANES;
-        vf base = {0};
-        for (int k = 0; group->base && k < LANES; k++)
-            base[k] = rule->base_shares[chain] * group->base[(unit + k) * GROUP + chain];
-        block.limits[p] = threshold(rng, rule->metropolis, SPLAT(vf, rule->temperatures[chain]),
-                                    base, 2.0f * on - 1.0f);
+    Block block;
+    const vf temperature = SPLAT(vf, rule->temperatures[chain]);
+    block.on = chain_bits(group->on + first, chain);
+    block.movable = chain_bits(group->movable + first, chain);
+    if (rule->metropolis) {
+        for (int p = 0; p < BLOCK / LANES; p++) {
+            vi on = AT(vi, group->on + first + p * LANES) >> chain & 1;
+            vf sign = __builtin_convertvector(2 * on - 1, vf);
+            block.limits[p] = threshold(rng, 1, temperature, (vf){0}, sign);
+        }
+    } else {
+        for (int p = 0; p < BLOCK / LANES; p++) block.limits[p] = temperature * logistic(rng);
+    }
+    if (group->base) {
+        float share = rule->temperatures[chain] * rule->base_shares[chain];
+        for (int k = 0; k < BLOCK; k++)
+            ((float *)block.limits)[k] -= share * group->base[(first + k) * GROUP + chain];
     }
     return block;
 }
 
+INLINE uint64_t block_draws(const vf *fields, const Block *block) {
+    uint64_t drawn = 0;
+    UNROLL for (int p = 0; p < BLOCK / LANES; p++)
+        drawn |= (uint64_t)greater_bits(fields[p], block->limits[p]) << p * LANES;
+    return drawn;
+}
+
+/* It visits only the units that would flip as the block begins, and those that a flip reaches. */
 static void sweep_sparse(const Graph *graph, Group *group, const Rule *rule) {
     Rng rng = load_rng(group->rng);
     const int32_t *index = graph->index;
@@ -44,14 +64,21 @@ static void sweep_sparse(const Graph *graph, Group *group, const Rule *rule) {
         float *fields = group->fields + c * graph->stride;
         for (int64_t first = 0; first < graph->n_units; first += BLOCK) {
             Block block = read_block(group, rule, &rng, first, c);
-            for (uint64_t left = block.movable; left; left &= left - 1) {
+            uint64_t left = (block_draws((vf *)(fields + first), &block) ^ block.on) & block.movable;
+            while (left) {
                 int k = __builtin_ctzll(left), was = block.on >> k & 1;
                 int64_t unit = first + k;
+                uint64_t reached = 0;
+                left &= left - 1;
                 if ((fields[unit] > ((float *)block.limits)[k]) == was) continue;
                 group->on[unit] ^= 1u << c;
                 float change = 1 - 2 * was;
-                for (int64_t edge = graph->start[unit]; edge < graph->start[unit + 1]; edge++)
+                for (int64_t edge = graph->start[unit]; edge < graph->start[unit + 1]; edge++) {
+                    uint64_t place = index[edge] - first;
                     fields[index[edge]] += change * weights[edge];
+                    reached |= (uint64_t)(place < BLOCK) << place % BLOCK;
+                }
+                left |= reached & block.movable & ~UINT64_C(1) << k;
             }
         }
     }
@@ -85,52 +112,50 @@ static void sweep_shuffled(const Graph *graph, Group *group, const Rule *rule) {
     store_rng(group->rng, rng);
 }
 
+/* The flips of a block, for each chain in turn. */
+typedef struct {
+    int64_t start[GROUP + 1], count;
+    int32_t units[GROUP * BLOCK];
+    float changes[GROUP * BLOCK];
+} Flips;
+
+/* Takes the first flip among the units that are left, and returns its place; or -1. */
+INLINE int next_flip(uint64_t drawn, uint64_t on, uint64_t *left, int64_t first, int chain,
+                     Group *group, Flips *flips) {
+    uint64_t wanted = (drawn ^ on) & *left;
+    if (!wanted) return -1;
+    int k = __builtin_ctzll(wanted);
+    *left &= ~UINT64_C(1) << k;
+    group->on[first + k] ^= 1u << chain;
+    flips->units[flips->count] = first + k;
+    flips->changes[flips->count++] = 1 - 2 * (int)(on >> k & 1);
+    return k;
+}
+
 /* Each chain settles a block against its own fields, held in registers: compare them all, take
  * the first flip, and compare again from there. The other fields then take every chain's flips
  * in one pass, while the block's rows of W are in the cache. */
-INLINE void sweep_dense_by(const void *matrix, int64_t n_units, int64_t stride, Group *group,
-                           const Rule *rule, int narrow) {
-#define READ(array, at) \
-    (narrow ? widen((const int16_t *)(array) + (at)) : AT(vf, (const float *)(array) + (at)))
+static void sweep_dense(const Graph *graph, Group *group, const Rule *rule) {
     Rng rng = load_rng(group->rng);
-    int64_t start[GROUP + 1] = {0}, width = (n_units + PAD - 1) / PAD * PAD;
-    int32_t flipped[GROUP * BLOCK];
-    float changes[GROUP * BLOCK];
-    for (int64_t first = 0; first < n_units; first += BLOCK) {
-        int64_t n_flips = 0;
+    int64_t stride = graph->stride, width = (graph->n_units + PAD - 1) / PAD * PAD;
+    Flips flips;
+    for (int64_t first = 0; first < graph->n_units; first += BLOCK) {
+        flips.start[0] = flips.count = 0;
         for (int c = 0; c < group->n_chains; c++) {
             Block block = read_block(group, rule, &rng, first, c);
             vf fields[BLOCK / LANES];
-            UNROLL for (int p = 0; p < BLOCK / LANES; p++)
-                fields[p] = READ(group->fields, c * stride + first + p * LANES);
-            for (uint64_t left = block.movable;;) {
-                uint64_t drawn = 0;
-                UNROLL for (int p = 0; p < BLOCK / LANES; p++)
-                    drawn |= (uint64_t)greater_bits(fields[p], block.limits[p]) << p * LANES;
-                uint64_t flips = (drawn ^ block.on) & left;
-                if (!flips) break;
-                int k = __builtin_ctzll(flips);
-                left &= ~UINT64_C(1) << k;
+            memcpy(fields, group->fields + c * stride + first, sizeof fields);
+            uint64_t left = block.movable;
+            for (int k; (k = next_flip(block_draws(fields, &block), block.on, &left, first, c, group,
+                                       &flips)) >= 0;) {
+                const vf *row = (const vf *)(graph->dense + (first + k) * stride + first);
                 float change = 1 - 2 * (int)(block.on >> k & 1);
-                UNROLL for (int p = 0; p < BLOCK / LANES; p++)
-                    fields[p] += change * READ(matrix, (first + k) * stride + first + p * LANES);
-                group->on[first + k] ^= 1u << c;
-                flipped[n_flips] = first + k;
-                changes[n_flips++] = change;
+                UNROLL for (int p = 0; p < BLOCK / LANES; p++) fields[p] += change * row[p];
             }
-            start[c + 1] = n_flips;
+            flips.start[c + 1] = flips.count;
         }
-        if (narrow)
-            add_rows16(matrix, stride, width, start, flipped, changes, group->n_chains,
-                       (int16_t *)group->fields, stride);
-        else
-            add_rows32(matrix, stride, width, start, flipped, changes, group->n_chains, NULL,
-                       group->fields, stride);
+        add_rows32(graph->dense, stride, width, flips.start, flips.units, flips.changes,
+                   group->n_chains, NULL, group->fields, stride);
     }
     store_rng(group->rng, rng);
-#undef READ
-}
-
-static void sweep_dense(const Graph *graph, Group *group, const Rule *rule) {
-    sweep_dense_by(graph->dense, graph->n_units, graph->stride, group, rule, 0);
 }

@@ -52,15 +52,18 @@ static void NAME(gather_bits)(const Narrow *graph, Bundle *bundle) {
 }
 
 /* A whole field passes a threshold just when it passes its floor. The floor of -x is ~floor(x). */
+INLINE shortn NAME(floors)(vf limit) {
+    const vf highest = SPLAT(vf, (1 << (NARROW - 1)) - 1);
+    vf size = (vf)((vi)limit & INT32_MAX);
+    vi whole = __builtin_convertvector(CHOOSE(size < highest, size, highest), vi) ^ (limit < 0);
+    return __builtin_convertvector(whole, shortn);
+}
+
 INLINE void NAME(fill_pool)(Rng *rng, int metropolis, float temperature, int64_t n, lane *pool) {
-    const vf highest = SPLAT(vf, (1 << (NARROW - 1)) - 1), zero = {0};
-    for (int64_t i = 0; i < n; i += LANES) {
-        vf limit = threshold(rng, metropolis, SPLAT(vf, temperature), zero, zero - 1);
-        vi negative = limit < 0;
-        vf size = (vf)((vi)limit & INT32_MAX);
-        vi whole = __builtin_convertvector(CHOOSE(size < highest, size, highest), vi) ^ negative;
-        AT(shortn, pool + i) = __builtin_convertvector(whole, shortn);
-    }
+    const vf zero = {0};
+    for (int64_t i = 0; i < n; i += LANES)
+        AT(shortn, pool + i) =
+            NAME(floors)(threshold(rng, metropolis, SPLAT(vf, temperature), zero, zero - 1));
 }
 
 INLINE void NAME(sweep_by)(Narrow graph, Bundle bundle, float temperature, int metropolis,

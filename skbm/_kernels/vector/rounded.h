@@ -21,10 +21,12 @@ INLINE void add_tile16(const int16_t *matrix, int64_t stride, const int64_t *sta
                        int64_t out_stride, int n_vectors) {
     for (int64_t r = 0; r < n_rows; r++, out += out_stride) {
         if (start[r] == start[r + 1]) continue;
+        OPAQUE(out);
         v16 sums[13], ones = {0};
         UNROLL for (int p = 0; p < n_vectors; p++) sums[p] = AT(v16, out + 2 * p * LANES);
         for (int64_t k = start[r]; k < start[r + 1]; k++) {
             const int16_t *row = matrix + index[k] * stride;
+            OPAQUE(row);
             v16 minus = (v16)((vi)SPLAT(vf, signs[k]) >> 31);
             ones -= minus;
             UNROLL for (int p = 0; p < n_vectors; p++) sums[p] += AT(v16, row + 2 * p * LANES) ^ minus;

@@ -36,10 +36,12 @@ INLINE void NAME(add_tile)(const real *matrix, int64_t stride, const int64_t *st
                            const real *bias, real *out, int64_t out_stride, int n_vectors) {
     for (int64_t r = 0; r < n_rows; r++, out += out_stride) {
         if (!bias && start[r] == start[r + 1]) continue;
+        OPAQUE(out);
         vr sums[8];
         UNROLL for (int p = 0; p < n_vectors; p++) sums[p] = AT(vr, (bias ? bias : out) + p * N);
         for (int64_t k = start[r]; k < start[r + 1]; k++) {
             const real *row = matrix + index[k] * stride;
+            OPAQUE(row);
             UNROLL for (int p = 0; p < n_vectors; p++) sums[p] += value[k] * AT(vr, row + p * N);
         }
         UNROLL for (int p = 0; p < n_vectors; p++) AT(vr, out + p * N) = sums[p];

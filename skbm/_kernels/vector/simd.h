@@ -28,6 +28,8 @@ typedef uint32_t vu VECTOR;
 typedef uint64_t vul VECTOR;
 
 #define AT(type, pointer) (*(type *)(pointer))
+/* Hides where a pointer came from, or GCC keeps an offset in a register for each of its vectors. */
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
 #define SPLAT(type, x) ((x) - (type){0})
 #define CHOOSE(mask, yes, no) \
     ((__typeof__(yes))(((mask) & (__typeof__(mask))(yes)) | (~(mask) & (__typeof__(mask))(no))))
@@ -71,6 +73,16 @@ INLINE uint32_t greater_bits(vf a, vf b) {
 #else
     vi bits = (a > b) & (vi){EACH_LANE(SHIFTED, 1)};
     return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
+
+INLINE uint32_t sign_bits(vi a) {
+#if LANES == 16
+    return _mm512_cmplt_epi32_mask((__m512i)a, _mm512_setzero_si512());
+#elif LANES == 8
+    return _mm256_movemask_ps((__m256)a);
+#else
+    return greater_bits((vf){0}, __builtin_convertvector(a, vf));
 #endif
 }
 

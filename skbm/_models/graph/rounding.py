@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from skbm._kernels.layout import GROUP
-from skbm._kernels.rounded import NarrowGraph
+from skbm._kernels.rounded import NarrowGraph, field_reach, largest_rest
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.population import FLIP_RATE, GraphPopulation, kernel_cycles
 from skbm._utils.threads import Workers, per_task, slices
@@ -20,26 +20,17 @@ def suits_narrow_lanes(graph: Graph) -> bool:
     return _FEWEST_UNITS <= graph.n_units <= _MOST_UNITS and len(graph.index) > 0
 
 
-def field_reach(graph: Graph) -> float:
-    """The largest size that any unit's field can have."""
-    totals, sizes = graph.matrix.sum(axis=1), abs(graph.matrix).sum(axis=1)
-    return float((abs(graph.biases + totals / 2) + sizes / 2).max(initial=0))
+def exact_step(graph: Graph, reach: float) -> tuple[float, float] | None:
+    """A number of which every weight and bias is nearly a multiple, and the most that any is off.
 
-
-def _rests(graph: Graph, step: float) -> np.ndarray:
-    """What rounding to multiples of the step takes from each weight and bias."""
-    values = np.concatenate([graph.weights, graph.biases])
-    return abs(values - step * np.rint(values / step))
-
-
-def exact_step(graph: Graph, most_steps: int) -> float | None:
-    """A number of which every weight and bias is nearly a multiple, with every field in range."""
-    step = reach = field_reach(graph)
-    while step and step * most_steps >= reach:  # Euclid's algorithm, on all of them at once
-        rests = _rests(graph, step)
-        if not (off := rests > 1e-9 * step).any():
-            return step
-        step = float(rests[off].min())
+    There is none unless it keeps fields of that ``reach`` within 16 bits.
+    """
+    step = reach
+    while step and step * (2**15 - 1) >= reach:  # Euclid's algorithm, on all of them at once
+        rest = max(largest_rest(each, step, 1e-9 * step) for each in (graph.weights, graph.biases))
+        if rest <= 1e-9 * step:
+            return step, rest
+        step = rest
     return None
 
 
@@ -50,7 +41,7 @@ def cheapest_form(graph: Graph, n_chains: int, whole_bytes: bool) -> str | None:
     cycles = {
         None: min(kernel_cycles(graph, n_chains).values()),
         "lanes": (20 + 1.7 * degree) / (2 if whole_bytes and n_chains > GROUP else 1),
-        "dense": chains * (3 + FLIP_RATE * (40 + n / 16)) if degree > n / 8 else np.inf,
+        "dense": chains * (3 + FLIP_RATE * (30 + n / 24)) if degree > n / 8 else np.inf,
     }
     return min(cycles, key=cycles.__getitem__)
 
@@ -62,15 +53,18 @@ class Rounded:
         self.graph, self.kernel, self.error = graph, None, math.inf
         if not suits_narrow_lanes(graph):
             return
-        byte_step = exact_step(graph, 2**7 - 1)
-        if (form := cheapest_form(graph, n_chains, byte_step is not None)) is None:
+        reach, degree = (
+            field_reach(graph.start, graph.weights, graph.biases),
+            np.diff(graph.start).max(),
+        )
+        finest = reach / max(2**15 - 2 - degree, 1)  # each rounding may add a half
+        step, rest = exact_step(graph, reach) or (finest, finest / 2)
+        in_bytes = step * (2**7 - 1) >= reach
+        if not reach or (form := cheapest_form(graph, n_chains, in_bytes)) is None:
             return
-        degree = np.diff(graph.start).max()
-        finest = field_reach(graph) / max(2**15 - 2 - degree, 1)  # each rounding may add a half
-        step = byte_step or exact_step(graph, 2**15 - 1) or finest
-        self.error = float(_rests(graph, step).max()) * math.sqrt(1 + degree)
+        self.error = rest * math.sqrt(1 + degree)
         self.kernel = NarrowGraph(
-            graph.start, graph.index, 8 if byte_step and form == "lanes" else 16
+            graph.start, graph.index, 8 if in_bytes and form == "lanes" else 16
         )
         self.kernel.round(graph.weights, graph.biases, step, form == "dense")
 
