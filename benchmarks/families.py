@@ -2,9 +2,11 @@
 
 import resource
 import tempfile
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from scipy.stats import spearmanr
 from threadpoolctl import threadpool_limits
 
 from skbm import PottsMachine
-from skbm._columns.sequences import alignments
+from skbm._columns.sequences import files
 from skbm._models.potts.readings import contact_scores, mutation_effects
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._utils.threads import SERIAL
@@ -90,7 +92,7 @@ def generated(data: Path) -> Iterator[Row]:
         path, rng = alignment(data, name), np.random.default_rng(0)
         rough = PottsMachine(solver="pseudolikelihood", n_iter=1).fit(path)
         records, symbols, weights = (
-            alignments.read_records(path),
+            files.read_alignment(path).records,
             rough._symbols(path),
             rough.sequence_weights_,
         )
@@ -99,7 +101,9 @@ def generated(data: Path) -> Iterator[Row]:
         )
         kept = np.setdiff1d(np.arange(len(records)), held)
         model = PottsMachine(n_jobs=2, random_state=0)
-        seconds, _ = timed(partial(model.fit, [records[k].text for k in kept]))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            seconds, _ = timed(partial(model.fit, [records[k].text for k in kept]))
         drawing, samples = timed(partial(model.sample, 10_000))
         drawn, q = model._symbols(samples), len(model.alphabet_)
         site = np.arange(model.fields_.size) // q
@@ -115,6 +119,7 @@ def generated(data: Path) -> Iterator[Row]:
             "Fit (s)": f"{seconds:.0f}",
             "`pearson_`": f"{model.pearson_:.3f}",
             "Pearson of 10,000 samples": f"{np.corrcoef(*found)[0, 1]:.3f}",
+            "Warnings": len(caught),
             "Sampling (s)": f"{drawing:.0f}",
             "Top-L precision": quality(
                 path.parent, model.fields_, model.couplings_, model.alphabet_, symbols[0]
@@ -168,7 +173,7 @@ def potts_speed(data: Path) -> Iterator[Row]:
         each = 1e9 / (1024 * n_sites)
         yield {
             "Work": f"a site update, {n_sites} sites",
-            "Peer": "adabmDCA's faster sampler",
+            "Peer": f"adabmDCA {version('adabmDCA')}, its faster sampler",
             "Its time": f"{min(peers) * each:,.0f} ns",
             "skbm": f"{ours / n_sweeps * each:,.0f} ns",
             "Ratio": f"{min(peers) * n_sweeps / ours:.1f}",
@@ -193,25 +198,23 @@ def potts_speed(data: Path) -> Iterator[Row]:
             }
 
 
-def fit_random(n_sequences: int, n_sites: int, n_chains: int) -> Row:
+def fit_random(n_sequences: int, n_sites: int, band: int | None) -> Row:
     rows = np.random.default_rng(0).integers(21, size=(n_sequences, n_sites), dtype=np.int8)
-    model = PottsMachine(solver="pcd", n_iter=1, n_sweeps=20, n_chains=n_chains, random_state=0)
-    once, _ = cpu_timed(partial(model.fit, rows))
-    trainer = PottsTrainer(rows[:1000], np.ones(1000), 21, SERIAL)
-    chains = trainer.chains(n_chains, np.random.default_rng(0))
-    sweeps, _ = cpu_timed(partial(chains.sweep, np.ones((20, 1)), SERIAL))
-    pairs, _ = cpu_timed(partial(trainer.likelihood_gradient, chains.symbols()))
+    apart = abs(np.subtract.outer(range(n_sites), range(n_sites)))
+    mask = "full" if band is None else apart <= band
+    model = PottsMachine(solver="pseudolikelihood", connectivity=mask, n_iter=2, random_state=0)
+    seconds, _ = cpu_timed(partial(model.fit, rows))
+    model.contact_scores(), model.mutation_effects(rows[0])
     return {
-        "Sequences x sites": f"{n_sequences:,} x {n_sites}",
-        "Chains": n_chains,
-        "A fit of one update (CPU s)": f"{once:.0f}",
-        "20 sweeps and a gradient (CPU s)": f"{sweeps + pairs:.2f}",
-        "Peak (GB)": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f}",
+        "Sequences x sites": f"{n_sequences:,} x {n_sites:,}",
+        "Pairs": "all" if band is None else f"up to {band} sites apart",
+        "A fit of two updates (CPU s)": f"{seconds:.0f}",
+        "Peak (GiB)": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f}",
     }
 
 
 def potts_scale(_: Path) -> Iterator[Row]:
-    for size in (1000, 125, 512), (1000, 125, 2048), (50_000, 500, 512):
+    for size in (2000, 500, None), (2000, 2800, 10), (500, 2200, None):
         with ProcessPoolExecutor(1) as pool:
             yield pool.submit(fit_random, *size).result()
 

@@ -55,6 +55,7 @@ def examples():
         "deep": (DeepBoltzmannMachine((3, 2), **small), bits),
         "patches": (PatchRBM(2, patch_size=3, n_patches=100, random_state=0), bits),
         "potts": (PottsMachine(reweight=None, **small), words),
+        "masked": (PottsMachine(connectivity=1 - np.eye(4), **small), words),
         "plain": (BernoulliRBM(3, random_state=0), bits),
     }
     found = {name: (model.fit(X, y), X, y) for name, (model, X) in models.items()}

@@ -1,11 +1,14 @@
 """The Potts model, its chains and its gradients, against enumeration."""
 
+import pickle
+
 import numpy as np
 import oracle
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import log_softmax, logsumexp, softmax
 from sklearn.exceptions import ConvergenceWarning
 
@@ -13,8 +16,10 @@ from skbm import PottsMachine
 from skbm._algorithms import ais, gaps, sampling
 from skbm._algorithms.tempering import Ladders
 from skbm._models.potts.model import PottsModel
+from skbm._models.potts.pair_list import PairList
 from skbm._models.potts.statistics import connected_frequencies, sequence_weights, triangle_row
 from skbm._models.potts.tiles import TILE, Table
+from skbm._training.potts.pair_trainer import PairTrainer
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._utils.threads import SERIAL
 
@@ -56,14 +61,27 @@ def draws_of(fields, couplings, count):
 
 @pytest.mark.parametrize(
     ("n_sites", "q", "whole", "n_chains"),
-    [(7, 2, True, 33), (4, 5, False, 600), (4, 21, True, 600), (3, 32, False, 33), (5, 3, True, 1)],
+    [
+        (7, 2, True, 33),
+        (4, 5, False, 600),
+        (4, 21, True, 600),
+        (3, 32, False, 33),
+        (5, 3, True, 1),
+        (5, 5, None, 600),
+        (3, 21, None, 33),
+    ],
 )
 @pytest.mark.parametrize("clamped", [False, True])
 def test_conformance(instruction_set, n_sites, q, whole, n_chains, clamped):
     rng, (fields, couplings) = np.random.default_rng(0), random_potts(n_sites, q, q)
     couplings = np.rint(couplings * 64) / 64 if whole else couplings
-    model = PottsModel(fields, Table.of(couplings), rng.normal(0, 0.3, fields.size))
-    assert bool(model.table.step) == whole
+    table = Table.of(couplings)
+    if whole is None:  # as a list, with one pair left out
+        pairs = np.argwhere(np.tri(n_sites, k=-1).T)[1:].astype(np.int32)
+        table = PairList(table.tiles, pairs, couplings[tuple(pairs.T)])
+        couplings[0, 1] = couplings[1, 0] = 0
+    model = PottsModel(fields, table, rng.normal(0, 0.3, fields.size))
+    assert bool(model.table.step) == bool(whole)
     states, clamp = every_sequence(n_sites, q), np.full((1, fields.size), np.nan)
     if clamped:
         states, clamp[0, q : 2 * q] = states[states[:, 1] == 1], np.arange(q) == 1
@@ -262,3 +280,67 @@ def test_fresh_chains_that_fall_short_warn():
     with pytest.warns(ConvergenceWarning) as caught:
         model.fit(subfamilies(0.02, n_sites=80)[1])
     assert "Fresh chains" in str(caught[0].message)
+
+
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(2, 50), st.integers(2, 32), st.integers(1, 70))
+def test_both_gradients_under_a_mask(instruction_set, n_sites, q, n_rows):
+    rng = np.random.default_rng(n_rows)
+    symbols, weights = rng.integers(q, size=(n_rows, n_sites), dtype=np.int8), rng.random(n_rows)
+    pairs = np.argwhere(np.triu(rng.random((n_sites, n_sites)) < 0.9, 1)).astype(np.int32)
+    trainer, shares = PairTrainer(symbols, weights, q, pairs, SERIAL), weights / weights.sum()
+    trainer.table.cells[:] = rng.normal(0, 0.2, trainer.table.cells.shape)
+    trainer.publish()
+    model, rows, centres = trainer.model(), one_hot(symbols, q), trainer.means.ravel()
+    matrix = flat(model.table.couplings())
+    assert_allclose(model.fields.ravel() + matrix @ centres, np.log(centres), atol=1e-4)
+    means = softmax((rows @ matrix).reshape(-1, n_sites, q) + model.fields, axis=2)
+    means = means.reshape(rows.shape)
+
+    def assert_gradient(found, products):
+        blocks = ((products + products.T) / 2).reshape(n_sites, q, n_sites, q).swapaxes(1, 2)
+        own = np.vstack([trainer.couplings[:0], *map(found.of_row, range(len(trainer.parts)))])
+        assert_allclose(own[: len(pairs)], blocks[tuple(pairs.T)], atol=2e-5)
+
+    found = trainer.pseudolikelihood_gradient(np.arange(n_rows), shares)
+    assert_gradient(found, (rows - means).T * shares @ (rows - centres))
+    assert_allclose(found.of_fields[trainer.tiles.units], (centres - shares @ means) / 2, atol=2e-5)
+    wanted = (rows - shares @ rows).T * shares @ (rows - shares @ rows)
+    free = (means - centres).T @ (rows - centres) / n_rows
+    assert_gradient(trainer.likelihood_gradient(symbols), wanted - free)
+
+
+@pytest.mark.parametrize("solver", ["pcd", "pseudolikelihood"])
+def test_a_masked_fit_recovers_its_model(solver):
+    fields, couplings = random_potts(5, 3, 1)
+    mask = abs(np.subtract.outer(range(5), range(5))) == 1
+    couplings *= mask[..., None, None]
+    X, states = draws_of(fields, couplings, 20_000), every_sequence(5, 3)
+    machine = PottsMachine(connectivity=mask, solver=solver, n_iter=300, random_state=0).fit(X)
+    exact = log_softmax(log_weights(fields, couplings, states))
+    assert np.exp(exact) @ (exact - machine.score_samples(states)) < 0.01
+    assert not machine.couplings_[~mask].any()
+    assert not machine.contact_scores()[~mask].any()
+    dense = machine_of(machine.fields_, np.array(machine.couplings_))
+    assert_allclose(machine.mutation_effects(X[0]), dense.mutation_effects(X[0]), atol=1e-5)
+
+
+def test_a_mask_makes_room_for_a_long_protein():
+    X = np.random.default_rng(0).integers(21, size=(40, 2800))
+    band = sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(2800, 2800))
+    machine = PottsMachine(connectivity=band, solver="pseudolikelihood", n_iter=2).fit(X)
+    assert len(pickle.dumps(machine)) < 2e7
+    assert machine.mutation_effects(X[0]).shape == (2800, 21)
+    with pytest.raises(ValueError, match=r"2,800 columns.* GiB.*connectivity"):
+        PottsMachine().fit(X)
+    with pytest.raises(ValueError, match="symmetric mask of shape"):
+        PottsMachine(connectivity=sparse.triu(band)).fit(X)
+
+
+@pytest.mark.parametrize("temperature", [0.5, 2])
+def test_samples_at_a_temperature(temperature):
+    fields, couplings = random_potts(4, 3, 0)
+    states = every_sequence(4, 3)
+    drawn = machine_of(fields, couplings).sample(4000, temperature=temperature, random_state=0)
+    chances = softmax(log_weights(fields, couplings, states) / temperature)
+    assert oracle.fit_p_value(drawn, states, chances) > oracle.SIGNIFICANCE

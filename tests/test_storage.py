@@ -14,7 +14,7 @@ from skbm._utils import storage
 
 FIRST_NAMES = ["rbm", "mixed", "machine", "joint", "per_class", "blended", "imputer", "network"]
 SECOND_NAMES = [*FIRST_NAMES, "table", "deep", "patches", "plain", "potts"]
-NAMES = [*SECOND_NAMES, "levels", "ordered", "blanks", "outliers"]
+NAMES = [*SECOND_NAMES, "levels", "ordered", "blanks", "outliers", "masked"]
 
 
 def through_pickle(model, _):

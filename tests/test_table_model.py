@@ -106,7 +106,7 @@ def test_ranges_and_lists_agree_with_filtering(rbm):
     assert_allclose(drawn[["x2", "y"]].mean(), kept[["x2", "y"]].mean(), atol=0.15)
     chances = rbm.conditional("g", {"y": slice(2.5, None)})
     assert_allclose(chances, free.g[free.y >= 2.5].value_counts(True).sort_index(), atol=0.03)
-    with pytest.raises(ValueError, match="given sets 'y' to slice.*no training row"):
+    with pytest.raises(ValueError, match=r"given sets 'y' to slice.*no training row"):
         rbm.sample(given={"y": slice(50, 60)})
     with pytest.raises(ValueError, match="a range needs an ordinal column"):
         rbm.sample(given={"g": slice("a", "b")})

@@ -152,8 +152,11 @@ def _from_2(state: State, name: str) -> None:
         state |= {"dilations": [1], "dilations_": [1], "_rectifiers": [], "_pads": False}
     elif name == "PatchRBM":
         state |= {"activation": "auto", "dilations": "auto"}
-    if name == "PottsMachine" and "couplings_" in state:
-        state["fidelity_"] = {}
+    if name == "PottsMachine":
+        state["connectivity"] = "full"
+        if state.get("solver_") == "pseudolikelihood":  # under "auto", sample would now refuse
+            state["solver"] = "pseudolikelihood"
+        state |= {"fidelity_": {}, "_matches": None} if "couplings_" in state else {}
     if "binarize" not in state:
         return
     fitted = "_coding" in state

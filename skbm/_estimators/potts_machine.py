@@ -25,20 +25,28 @@ from skbm._columns.sequences.alphabet import (
 from skbm._columns.validation import all_or_nothing, check_sample_weight
 from skbm._estimators.completion import METHODS
 from skbm._estimators.fitted import check_n_samples, next_rng
-from skbm._estimators.potts_weights import FORBIDDEN, HeldPotts, fill_unknown, model_of
+from skbm._estimators.potts_weights import (
+    WEIGHTS,
+    DenseCouplings,
+    HeldPotts,
+    fill_unknown,
+    listed_pairs,
+    model_of,
+)
 from skbm._estimators.stored import StoredEstimator
 from skbm._inference.results import LogPartition
-from skbm._models.potts.model import PottsModel
+from skbm._models.potts.model import FORBIDDEN, PottsModel
+from skbm._models.potts.pair_list import PairList
 from skbm._models.potts.readings import contact_scores, mutation_effects
-from skbm._models.potts.statistics import frequencies, sequence_weights
+from skbm._models.potts.statistics import compared_columns, frequencies, sequence_weights
 from skbm._models.potts.tiles import Tiles
 from skbm._training.loop import announce
 from skbm._training.plan import make_potts_plan
-from skbm._training.potts.learners import check_memory, count_cycles
+from skbm._training.potts.learners import count_cycles
+from skbm._training.potts.pair_trainer import PairTrainer
 from skbm._training.potts.run import train_family, with_subfamilies
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._training.request import Request
-from skbm._utils.advice import warn_unsure
 from skbm._utils.checks import Seed, check_count, check_number, check_option, check_seed, is_auto
 from skbm._utils.threads import Workers, one_blas_thread
 
@@ -57,13 +65,16 @@ class PottsMachine(DensityMixin, StoredEstimator):
     solver : {"auto", "pcd", "pseudolikelihood"}, default="auto"
         "pcd" follows the likelihood with persistent chains, and so gives samples like the data.
         "pseudolikelihood" is faster, and better for the effects of mutations. "auto" is "pcd" up
-        to about 200 amino acids or 800 bases.
+        to about 200 amino acids or 800 bases, and further under a mask.
     alphabet : {"auto", "protein", "rna", "dna"}, str or list, default="auto"
         Up to 32 symbols. The named ones are ``-ACDEFGHIKLMNPQRSTVWY``, ``-ACGU`` and ``-ACGT``.
         "auto" finds one of those, or else sorts the symbols that it sees.
-    reweight : float or None, default=0.8
-        A sequence weighs 1 over the number that are at least this identical to it. Use None for
-        independent rows, such as survey answers.
+    connectivity : "full" or boolean matrix of shape (n_sites, n_sites), default="full"
+        A symmetric mask, dense or sparse, of the pairs of sites to couple. Time and memory then
+        follow the number of pairs, though each pair takes several times as long.
+    reweight : float, "auto" or None, default="auto"
+        A sequence weighs 1 over the number that are at least this identical to it. "auto" is 0.8
+        for proteins, RNA and DNA, and None, which counts every row, for other symbols.
     alpha : float or "auto", default="auto"
         The penalty ``alpha * J**2 / 2`` on each coupling, against the mean log-likelihood or half
         the mean pseudolikelihood.
@@ -89,6 +100,10 @@ class PottsMachine(DensityMixin, StoredEstimator):
     fields_ : ndarray of shape (n_sites, n_states)
     couplings_ : ndarray of shape (n_sites, n_sites, n_states, n_states)
         Float32, with ``couplings_[i, j, a, b] == couplings_[j, i, b, a]`` and zeros for ``i == j``.
+    pairs_ : ndarray of shape (n_pairs, 2)
+    pair_couplings_ : ndarray of shape (n_pairs, n_states, n_states)
+        Under a mask, or past about 1,600 amino acids, these hold the block of each two sites i < j.
+        ``couplings_`` is then a read-only copy, which is made each time that it is read.
     alphabet_ : str or list
         The states in order. A table's missing cells are the state None.
     sequence_weights_ : ndarray of shape (n_sequences,)
@@ -126,6 +141,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
     """
 
     alphabet_: Alphabet
+    couplings_: Any = DenseCouplings()
     _held: list[HeldPotts | None]
 
     def __init__(
@@ -133,7 +149,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
         *,
         solver: str = "auto",
         alphabet: Any = "auto",
-        reweight: float | None = 0.8,
+        connectivity: Any = "full",
+        reweight: float | str | None = "auto",
         alpha: float | str = "auto",
         learning_rate: float | str = "auto",
         n_iter: int | str = "auto",
@@ -146,6 +163,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
     ) -> None:
         self.solver = solver
         self.alphabet = alphabet
+        self.connectivity = connectivity
         self.reweight = reweight
         self.alpha = alpha
         self.learning_rate = learning_rate
@@ -163,19 +181,16 @@ class PottsMachine(DensityMixin, StoredEstimator):
         return tags
 
     def _weigh(self, symbols: np.ndarray, sample_weight: Any) -> np.ndarray:
-        repeats = check_sample_weight(sample_weight, len(symbols))
-        if self.reweight is None:
+        repeats, identity = check_sample_weight(sample_weight, len(symbols)), self.reweight
+        if is_auto(identity):
+            identity = 0.8 if is_biological(self.alphabet_) else None
+        if identity is None:
             return repeats.copy()
-        identity = check_number(self.reweight, "reweight", 0, 1, "right")
+        identity = check_number(identity, "reweight", 0, 1, "right")
         weights, kept = np.zeros(len(symbols)), repeats > 0
+        compared = compared_columns(symbols[kept], gap_of(self.alphabet_))
         with Workers(self.n_jobs) as workers:
-            weights[kept] = sequence_weights(symbols[kept], repeats[kept], identity, workers)
-        if weights.sum() < kept.sum() / 2 and not is_biological(self.alphabet_):
-            warnings.warn(
-                f"reweight={identity} counts these {kept.sum():,} rows as {weights.sum():,.0f}, "
-                "and makes rare ones weigh more. If they are independent, set reweight=None.",
-                stacklevel=3,
-            )
+            weights[kept] = sequence_weights(compared, repeats[kept], identity, workers)
         return weights
 
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -193,6 +208,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
         self
         """
         request = Request.of("potts", 0, self.get_params())
+        if isinstance(self.connectivity, str):
+            check_option(self.connectivity, "connectivity", ("full",))
         check_count(2 if request.n_chains is None else request.n_chains, "n_chains", 2)
         # The products of a step are too small for BLAS's threads to help beside ours.
         with (
@@ -203,33 +220,51 @@ class PottsMachine(DensityMixin, StoredEstimator):
             rows, rng = reading.read(self, X, reset=True), check_seed(self.random_state)
             self.alphabet_ = choose_alphabet(self.alphabet, rows.cells, rows.form == "text")
             tiles = Tiles(self.n_features_in_, len(self.alphabet_))
-            n_bytes = check_memory(len(rows.cells), tiles)
+            pairs, n_bytes = listed_pairs(
+                self.connectivity, tiles, len(rows.cells), request.solver == "pcd"
+            )
             symbols = with_gaps(encode(rows.cells, self.alphabet_, rows.names), self.alphabet_)
             self.sequence_weights_ = weights = self._weigh(symbols, sample_weight)
             self.n_effective_, kept = float(weights.sum()), weights > 0
-            plan = make_potts_plan(request, tiles.n_sites, tiles.width, max(self.n_effective_, 1))
-            announce(plan, count_cycles(plan, tiles), n_bytes)
+            n_listed = None if pairs is None else len(pairs)
+            plan = make_potts_plan(
+                request, tiles.n_sites, tiles.n_states, n_listed, max(self.n_effective_, 1)
+            )
+            data = symbols[kept], weights[kept], tiles.n_states
+            trainer = (
+                PottsTrainer(*data, workers)
+                if pairs is None
+                else PairTrainer(*data, pairs, workers)
+            )
+            announce(plan, count_cycles(plan, trainer), n_bytes)
             with workers.progress(
                 f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", plan.n_iter, "update"
             ):
-                trainer = PottsTrainer(symbols[kept], weights[kept], tiles.n_states, workers)
                 model, loop, self.pearson_, self.fidelity_, trouble = train_family(
                     trainer, plan, rng
                 )
             if not is_biological(self.alphabet_) and is_auto(self.alphabet) and rows.form != "text":
                 # A table's columns share an alphabet, but each may use only some of it.
                 model.fields[frequencies(symbols, weights, tiles.n_states) == 0] = FORBIDDEN
-            self._keep(model, rows.form, rng)
             for name in "solver", "alpha", "learning_rate", "n_chains", "n_sweeps":
                 setattr(self, name + "_", getattr(loop.learner.plan, name))
             self.history_, self.n_iter_ = dict(loop.curves), loop.n_iter
+            del loop, trainer  # their memory is needed for the public weights
+            self._keep(model, rows.form, rows.matches, rng)
             if trouble:
                 trouble.warn()
         return self
 
-    def _keep(self, model: PottsModel, form: str, rng: np.random.Generator) -> None:
+    def _keep(
+        self, model: PottsModel, form: str, matches: np.ndarray | None, rng: np.random.Generator
+    ) -> None:
         assert model.modes is not None
-        self.fields_, self.couplings_, self._form = model.fields, model.table.couplings(), form
+        self.__dict__ = {name: value for name, value in vars(self).items() if name not in WEIGHTS}
+        self.fields_, self._form, self._matches = model.fields, form, matches
+        if isinstance(model.table, PairList):
+            self.pairs_, self.pair_couplings_ = model.table.pairs, model.table.cells
+        else:
+            self.couplings_ = model.table.couplings()
         score_seed, sample_seed = rng.integers(2**62, size=2).tolist()
         self._seeds = {"score": score_seed, "sample": sample_seed, "samples_drawn": 0}
         self._base, self._modes = model.base, model.modes.state()
@@ -273,12 +308,16 @@ class PottsMachine(DensityMixin, StoredEstimator):
             scores = self._fitted().model.site_log_likelihoods(self._symbols(X), workers)
         return float(scores.sum(axis=1).mean())
 
-    def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> Any:
+    def sample(
+        self, n_samples: int = 1, *, temperature: float = 1.0, random_state: Seed = None
+    ) -> Any:
         """Draw sequences, from chains that start in every subfamily, as :meth:`RBM.sample` does.
 
         Parameters
         ----------
         n_samples : int, default=1
+        temperature : float, default=1.0
+            Divides the energy. Below 1, sequences are likelier and less varied, as design wants.
         random_state : int, RandomState or Generator, optional
             By default each call advances a stream of the model's own.
 
@@ -289,10 +328,12 @@ class PottsMachine(DensityMixin, StoredEstimator):
         model, rng = self._fitted().model, next_rng(self._seeds, random_state)
         n_samples = check_n_samples(n_samples, model.fields.size // 6)  # they are bytes
         if is_auto(self.solver) and getattr(self, "solver_", "") == "pseudolikelihood":
-            warn_unsure(
-                "So wide a family was fitted by pseudolikelihood, whose samples may be unlike it.",
-                "Fit with solver='pcd'.",
+            raise ValueError(
+                "So long a family was fitted by pseudolikelihood, whose samples are unlike it. Fit "
+                "with solver='pcd', which takes far longer."
             )
+        if (temperature := check_number(temperature, "temperature", 0.01, 100, "both")) != 1:
+            model = model.at(temperature)
         with Workers(self.n_jobs, self.verbose) as workers:
             states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
         return reading.write(self, model.tiles.read_one_hot(states), self._form)
@@ -315,9 +356,9 @@ class PottsMachine(DensityMixin, StoredEstimator):
         model, rows = self._fitted().model, reading.read(self, X, reset=False)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
         symbols = encode(rows.cells, self.alphabet_, rows.names)
-        if self.alphabet_[0] is None:  # "missing" is no filling
+        if (gap := gap_of(self.alphabet_)) is not None:  # what is unknown is not absent
             model = model.tilted(
-                FORBIDDEN * (np.arange(model.fields.size) % len(self.alphabet_) == 0)
+                FORBIDDEN * (np.arange(model.fields.size) % len(self.alphabet_) == gap)
             )
         with Workers(self.n_jobs) as workers:
             filled = fill_unknown(model, symbols, method, rng, workers)
@@ -327,16 +368,18 @@ class PottsMachine(DensityMixin, StoredEstimator):
         """The number of an aligned sequence's residue in each column, or 0 at its gaps.
 
         Insertions count. A record named like "BLAT_ECOLX/24-286" starts at 24, and others at 1.
+        One of the reverse strand counts down.
         """
         record = reading.read_one(self, sequence)
         places = alignments.residues_of_columns(record)[0]
-        return np.where(places < 0, 0, places + alignments.first_residue(record))
+        first, step = alignments.numbering(record)
+        return np.where(places < 0, 0, first + step * places)
 
     def contact_scores(self, sequence: Any = None) -> np.ndarray:
         """How strongly each two sites are coupled. The highest distant pairs tend to touch.
 
         A score is the Frobenius norm of a block in the zero-sum gauge, without the gap state, less
-        the average-product correction.
+        the average-product correction. A pair that ``connectivity`` leaves out scores 0.
 
         Parameters
         ----------
@@ -385,7 +428,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
         ``h i a value``. Sites count from 0, and symbols are letters, in the order of ``alphabet_``.
         """
         held = self._fitted()
-        parameter_files.write(path, held.model.fields, held.couplings, self.alphabet_)
+        parameter_files.write(path, held.model.fields, self.couplings_, self.alphabet_)
 
     @classmethod
     def read_parameters(cls, path: str | os.PathLike, *, alphabet: str = "auto") -> Self:
@@ -402,5 +445,5 @@ class PottsMachine(DensityMixin, StoredEstimator):
         machine = cls(alphabet=found)
         machine.alphabet_, machine.n_features_in_ = choose_alphabet(found), len(fields)
         model, rng = model_of(fields, couplings, np.zeros(fields.size)), np.random.default_rng(0)
-        machine._keep(with_subfamilies(model, None, rng), "text", rng)
+        machine._keep(with_subfamilies(model, None, rng), "text", None, rng)
         return machine

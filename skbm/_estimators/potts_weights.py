@@ -1,17 +1,79 @@
 """A ``PottsMachine``'s public weights, as the model that the shared algorithms take."""
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 
 from skbm._columns.sequences.alphabet import UNKNOWN
 from skbm._estimators.completion import METHODS
 from skbm._estimators.fitted import Attributes, Version
 from skbm._models.modes import Modes
 from skbm._models.potts.model import PottsModel
-from skbm._models.potts.tiles import Table
+from skbm._models.potts.pair_list import PairList, pair_tiles
+from skbm._models.potts.readings import Couplings
+from skbm._models.potts.tiles import Table, Tiles
+from skbm._utils.checks import MAX_BYTES, as_square_csr, check_size
 from skbm._utils.threads import Workers, slices
 
-FORBIDDEN = -40.0  # a field that no sum of fitted couplings makes up for
+WEIGHTS = "fields_", "couplings_", "pairs_", "pair_couplings_"
 _ROWS_AT_ONCE = 16
+
+
+def listed_pairs(
+    connectivity: Any, tiles: Tiles, n_rows: int, by_chains: bool
+) -> tuple[np.ndarray | None, float]:
+    """The pairs of sites i < j, or None if the tiles' table serves; and the bytes of the fit."""
+    n_sites, rest = tiles.n_sites, 16.0 * n_rows * tiles.n_sites
+    if isinstance(connectivity, str):
+        # The pair sums, four triangles and the 16-bit table.
+        if (n_bytes := 14.0 * tiles.width**2 + rest) <= MAX_BYTES:
+            return None, n_bytes
+        n_pairs = n_sites * (n_sites - 1) // 2
+    else:
+        mask = as_square_csr(connectivity, "connectivity").astype(bool)
+        if mask.shape[0] != n_sites or (mask != mask.T).nnz:
+            raise ValueError(
+                f"connectivity must be a symmetric mask of shape ({n_sites}, {n_sites}); got shape "
+                f"{mask.shape}. If it lists each pair once, pass mask | mask.T."
+            )
+        upper = sparse.triu(mask, 1)
+        n_pairs = int(np.count_nonzero(upper.data))
+    n_bytes = (12.0 + 8 * by_chains) * n_pairs * tiles.n_states**2 + rest
+    n_bytes += 20.0 * (max(n_rows, 1024) if by_chains else min(n_rows, 2048)) * tiles.width
+    request = f"Fitting {n_sites:,} columns of {tiles.n_states} states"
+    check_size(
+        n_bytes, request, "Couple fewer pairs with connectivity, or fit one domain at a time."
+    )
+    ends = np.triu_indices(n_sites, 1) if isinstance(connectivity, str) else upper.nonzero()
+    return np.stack(ends, axis=1).astype(np.int32), n_bytes
+
+
+class DenseCouplings:
+    """``couplings_`` of a machine that holds them as a list: a read-only copy, made when asked."""
+
+    def __get__(self, machine: Any, owner: type) -> Any:
+        if machine is None:
+            return self
+        if "pairs_" not in vars(machine):
+            raise AttributeError(f"{owner.__name__!r} object has no attribute 'couplings_'")
+        dense = machine._fitted().model.table.couplings()
+        dense.flags.writeable = False
+        return dense
+
+
+def _pair_list(pairs: Any, blocks: Any, n_sites: int, q: int) -> PairList:
+    pairs, blocks = np.asarray(pairs, np.int32), np.ascontiguousarray(blocks, np.float32)
+    if not (
+        (pairs.shape, blocks.shape) == ((len(pairs), 2), (len(pairs), q, q))
+        and ((pairs[:, 0] >= 0) & (pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < n_sites)).all()
+        and len(np.unique(pairs @ [n_sites, 1])) == len(pairs)
+        and np.isfinite(blocks.sum())
+    ):
+        raise ValueError(
+            "pairs_ must list distinct sites i < j, each with a finite block in pair_couplings_."
+        )
+    return PairList(pair_tiles(n_sites, q, len(pairs)), pairs, blocks)
 
 
 def model_of(fields: np.ndarray, couplings: np.ndarray, base: np.ndarray) -> PottsModel:
@@ -27,13 +89,21 @@ def model_of(fields: np.ndarray, couplings: np.ndarray, base: np.ndarray) -> Pot
 
 
 class HeldPotts(Version):
+    couplings: Couplings
+
     def __init__(self, attributes: Attributes) -> None:
-        super().__init__(attributes, ("fields_", "couplings_"))
+        super().__init__(attributes, WEIGHTS)
         n_sites, q = attributes["n_features_in_"], len(attributes["alphabet_"])
-        fields, self.couplings = (np.asarray(each, np.float32) for each in self._sources.values())
-        if (fields.shape, self.couplings.shape) != ((n_sites, q), (n_sites, n_sites, q, q)):
+        fields, dense, pairs, blocks = self._sources.values()
+        fields = np.asarray(fields, np.float32)
+        if fields.shape != (n_sites, q) or np.shape(dense) not in ((), (n_sites, n_sites, q, q)):
             raise ValueError(f"fields_ and couplings_ must have {n_sites} sites of {q} states.")
-        self.model = model_of(fields, self.couplings, attributes["_base"])
+        if dense is None:
+            self.couplings = _pair_list(pairs, blocks, n_sites, q)
+            self.model = PottsModel(fields, self.couplings, attributes["_base"])
+        else:
+            self.couplings = np.asarray(dense, np.float32)
+            self.model = model_of(fields, self.couplings, attributes["_base"])
         self.model.modes = Modes.read(self.model.visible.kinds, attributes["_modes"])
         self._arrays = [fields, self.model.table.cells, np.array(self.model.table.step)]
 

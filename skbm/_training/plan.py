@@ -21,7 +21,7 @@ _WEAK_PENALTY = 3e-4
 _WITH_LABELS = "hybrid", "discriminative"
 _TIED_PRIOR = 1.5  # the precision of a prior on weights that hold neighbours together
 _MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with chains
-_WIDEST_FOR_CHAINS = 4300  # Potts units, or 200 amino acids: more take the best part of an hour
+_WIDEST_FOR_CHAINS = 4250  # Potts units, or 200 amino acids: more take the best part of an hour
 
 
 class Workload(NamedTuple):
@@ -363,28 +363,38 @@ def make_plan(request: Request, work: Workload) -> Plan:
     return plan
 
 
-def make_potts_plan(request: Request, n_sites: int, n_units: int, n_effective: float) -> Plan:
-    """An epoch is one update. A rate of 0 stands for one that follows the data's curvature."""
-    solver = request.solver or ("pcd" if n_units <= _WIDEST_FOR_CHAINS else "pseudolikelihood")
+def make_potts_plan(
+    request: Request, n_sites: int, n_states: int, n_listed: int | None, n_effective: float
+) -> Plan:
+    """An epoch is one update. ``n_listed`` is the number of pairs, if they are held as a list.
+
+    A rate of 0 stands for one that follows the data's curvature.
+    """
+    reach = n_sites if n_listed is None else 1 + 2 * n_listed / n_sites  # of a site's couplings
+    width = (
+        n_states * math.sqrt(n_sites * reach) * (1 if n_listed is None else 4)
+    )  # lists are slower
+    solver = request.solver or ("pcd" if width <= _WIDEST_FOR_CHAINS else "pseudolikelihood")
     # Against the whole log-likelihood. A site's noise adds up over its couplings, so it grows with
     # them; samples need a lighter one, though under too light a one the chains lag the model.
+    rate = float(np.clip(2.8 / reach, 0.003, 0.05))
     if by_chains := solver == "pcd":
-        penalty, rate = 1 + (n_sites / 23) ** 1.5, 0.0
+        penalty, rate = 1 + (reach / 23) ** 1.5, 0.0 if n_listed is None else rate / 4
         n_iter, n_chains = 2000, 1024 if n_sites < 100 else 512
     else:
-        penalty, rate = 1 + (n_sites / 29) ** 2, float(np.clip(0.9 / n_sites, 0.005, 0.05))
-        n_iter, n_chains = 300 if n_sites < 100 else 200, 1024
+        penalty = 1 + (reach / 29) ** 2
+        n_iter, n_chains = int(np.clip(12_000 / reach, 48, 200)), 2048
     n_chains = _or(request.n_chains, n_chains)
     check_size(20.0 * n_chains * n_sites, f"n_chains={n_chains}", "Lower it.")
     return Plan(
         request=request,
         objective="likelihood",
         solver=solver,
-        optimizer="natural" if by_chains else "adam",
+        optimizer="natural" if by_chains and n_listed is None else "adam",
         learning_rate=_or(request.learning_rate, rate),
         batch_size=n_chains,
         n_iter=_or(request.n_iter, n_iter),
-        n_sweeps=_or(request.n_sweeps, int(np.clip(n_sites / 8, 2, 20))),
+        n_sweeps=_or(request.n_sweeps, int(np.clip(reach / 8, 2, 20))),
         n_chains=n_chains,
         alpha=_or(request.alpha, penalty / n_effective),
         cooling=1 / 3 if by_chains else 1 / 2,

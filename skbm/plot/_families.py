@@ -19,7 +19,8 @@ _MOST_PAIRS = 2**22  # of states; a wider family shows evenly spaced sites
 def _numbering(machine: PottsMachine, sequence: Any) -> dict[str, Any]:
     if sequence is None:
         return {}
-    return {"first_residue": alignments.first_residue(reading.read_one(machine, sequence))}
+    first, step = alignments.numbering(reading.read_one(machine, sequence))
+    return {"first_residue": first if step > 0 else 1}
 
 
 def _axis_name(first_residue: int | None) -> str:

@@ -10,8 +10,8 @@ from skbm._models.potts.tiles import MOST_STATES
 
 Alphabet = str | list[Any]
 NAMED = {"protein": "-ACDEFGHIKLMNPQRSTVWY", "rna": "-ACGU", "dna": "-ACGT"}
-_AMBIGUOUS = {"protein": "BJOUXZ*", "rna": "BDHKMNRSVWXY", "dna": "BDHKMNRSVWXY"}
-_SAME = {"rna": {"T": "U"}, "dna": {"U": "T"}}
+_AMBIGUOUS = {"protein": "BJOUXZ*", "rna": "BDHKMNRSVWXY*", "dna": "BDHKMNRSVWXY*"}
+_SAME = {"rna": {"T": "U", "I": "A"}, "dna": {"U": "T", "I": "A"}}  # Easel reads inosine so
 UNKNOWN = -1
 
 
@@ -57,7 +57,7 @@ def _guess_kind(counts: dict[Any, int], is_text: bool) -> str | None:
 
     for kind, usual, fewest in ("rna", "ACGTU", 4), ("protein", NAMED["protein"], 15):
         if (
-            set(letters) <= set(usual + _AMBIGUOUS[kind])
+            (is_text or set(letters) <= set(usual + _AMBIGUOUS[kind]))
             and share(usual + ("N" if share(usual) > 0.7 else "")) > 0.9
             and (is_text or len(letters) >= fewest)
         ):
@@ -71,6 +71,8 @@ def choose_alphabet(given: Any, cells: np.ndarray | None = None, is_text: bool =
         symbols, places = _distinct(cells)
         counts = sum(np.bincount(column, minlength=len(symbols)) for column in places.T)
         kind = _guess_kind(dict(zip(symbols, np.ravel(counts), strict=True)), is_text)
+        if is_text and "?" in symbols:  # it stands for an unknown symbol, which counts as a gap
+            symbols = sorted({*symbols, "-"} - {"?"})
         alphabet = NAMED[kind] if kind else "".join(symbols) if is_text else symbols
     elif isinstance(given, str):
         alphabet = NAMED.get(given.lower(), given)

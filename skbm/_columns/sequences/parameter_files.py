@@ -5,7 +5,7 @@ from itertools import islice, product
 
 import numpy as np
 
-from skbm._columns.sequences.alphabet import Alphabet
+from skbm._columns.sequences.alphabet import NAMED, Alphabet
 from skbm._utils.checks import check_size
 
 _LINES_IN_HAND = 2**17
@@ -38,8 +38,9 @@ def _parse(lines: list[str], kind: str, n_sites: int) -> tuple[np.ndarray, np.nd
     )
 
 
-def _indices(symbols: np.ndarray, alphabet: str) -> np.ndarray:
-    found = np.char.find(alphabet, symbols)
+def _indices(symbols: np.ndarray, alphabet: str, numbered: bool) -> np.ndarray:
+    found = symbols.astype(int) if numbered else np.char.find(alphabet, symbols)
+    found[found >= len(alphabet)] = -1
     if (found < 0).any():
         raise ValueError(f"{str(symbols[found < 0][0])!r} is not in the alphabet {alphabet!r}")
     return found
@@ -52,16 +53,25 @@ def read(path: str | os.PathLike, alphabet: str | None) -> tuple[np.ndarray, np.
             sites, symbols, values = _parse([line for line in file if "J " not in line[:2]], "h", 1)
             if not len(values) or sites.min() < 0:
                 raise ValueError("it has no h lines, or a negative site")
-            alphabet = alphabet or "".join(dict.fromkeys(symbols.ravel()))
+            names = list(dict.fromkeys(symbols.ravel().tolist()))
+            # Older files number their states, which only an alphabet can name.
+            numbered = names == list(map(str, range(len(names)))) and (
+                len(names) > 10 or bool(alphabet and not set(names) <= set(alphabet))
+            )
+            if numbered and not alphabet:
+                alphabet = NAMED["protein"] if len(names) == len(NAMED["protein"]) else None
+                if alphabet is None:
+                    raise ValueError("its states are numbers, so pass alphabet")
+            alphabet = alphabet or "".join(names)
             n_sites, q = int(sites.max()) + 1, len(alphabet)
             check_size(10 * (n_sites * q) ** 2, f"its {n_sites:,} sites", "Use fewer")
             fields = np.zeros((n_sites, q), np.float32)
             couplings = np.zeros((n_sites, n_sites, q, q), np.float32)
-            fields[sites, _indices(symbols, alphabet)] = values[:, None]
+            fields[sites, _indices(symbols, alphabet, numbered)] = values[:, None]
             file.seek(0)
             while lines := list(islice(file, _LINES_IN_HAND)):
                 sites, symbols, values = _parse(lines, "J", 2)
-                (i, j), (a, b) = sites.T, _indices(symbols, alphabet).T
+                (i, j), (a, b) = sites.T, _indices(symbols, alphabet, numbered).T
                 if ((sites < 0) | (sites >= n_sites)).any() or (i == j).any():
                     raise ValueError("a J line does not join two of the h lines' sites")
                 couplings[i, j, a, b] += values

@@ -8,8 +8,8 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns.sequences import alignments
-from skbm._columns.sequences.alphabet import decode
+from skbm._columns.sequences import alignments, files
+from skbm._columns.sequences.alphabet import NAMED, decode
 from skbm._columns.validation import column_names, with_nan_gaps
 
 
@@ -17,17 +17,51 @@ class Sequences(NamedTuple):
     cells: np.ndarray
     names: list[str] | None
     form: str  # "text", "array", or the library of a frame
+    matches: np.ndarray | None = None  # which of an alignment's own columns are sites
+
+
+def _is_literal(text: str, alphabet: Any, n_sites: int) -> bool:
+    """Whether it is a row of the user's own symbols, in which case and dots mark nothing."""
+    is_own = isinstance(alphabet, list | tuple | np.ndarray) or str(alphabet).lower() not in (
+        "auto",
+        *NAMED,
+    )
+    return is_own and len(text) == n_sites and set(text) <= {"?", *map(str, alphabet)}
+
+
+def _read_alignment(machine: Any, alignment: files.Alignment, reset: bool) -> Sequences:
+    records, matches = alignment
+    if not reset:
+        alphabet, n_sites = machine.alphabet_, machine.n_features_in_
+        matches = matches if matches is not None and matches.sum() == n_sites else machine._matches
+    else:
+        # HH-suite puts a family's consensus first, and it is no member.
+        records = records[len(records) > 1 and records[0].name.endswith("_consensus") :]
+        alphabet, n_sites = machine.alphabet, len(records[0].text)
+        if matches is not None:
+            n_sites = int(matches.sum())
+        elif not all(_is_literal(record.text, alphabet, n_sites) for record in records):
+            matches, n_sites = alignments.find_sites(records)
+    texts = [
+        record.text
+        if _is_literal(record.text, alphabet, n_sites)
+        else alignments.sites_of(alignments.in_a2m(record, matches, n_sites))
+        for record in records
+    ]
+    if not n_sites:
+        raise ValueError("X has no match columns. Lower-case letters and dots are insertions.")
+    cells = np.array(texts).view("U1").reshape(len(texts), n_sites)
+    if reset:
+        validate_data(machine, cells, skip_check_array=True)
+    return Sequences(cells, [record.name for record in records], "text", matches)
 
 
 def read(machine: Any, X: Any, reset: bool) -> Sequences:
     if is_into_dataframe(X) and X.shape[1] == 1:  # a column of sequences, as read_csv gives it
         column = nw.from_native(X, eager_only=True)[:, 0].to_list()
         X = column if column and all(isinstance(cell, str) for cell in column) else X
-    if (records := alignments.read_records(X)) is not None:
-        cells = alignments.match_columns(records, None if reset else machine.n_features_in_)
-        if reset:
-            validate_data(machine, cells, skip_check_array=True)
-        return Sequences(cells, [record.name for record in records], "text")
+    if (alignment := files.read_alignment(X)) is not None:
+        return _read_alignment(machine, alignment, reset)
     if not is_into_dataframe(X):
         # NumPy would turn the numbers and NaN among a list's words into words.
         mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
@@ -42,12 +76,13 @@ def read(machine: Any, X: Any, reset: bool) -> Sequences:
     return Sequences(cells, None, str(frame.implementation))
 
 
-def read_one(machine: Any, sequence: Any) -> alignments.Record:
+def read_one(machine: Any, sequence: Any) -> files.Record:
     check_is_fitted(machine, "_base")
-    if (record := alignments.as_record(sequence)) is None:
+    if (record := files.as_record(sequence)) is None:
         raise ValueError("sequence must be an aligned string, or one of Biopython's records.")
-    alignments.match_columns([record], machine.n_features_in_)
-    return record
+    if _is_literal(record.text, machine.alphabet_, machine.n_features_in_):
+        return record._replace(text=record.text.upper().replace(".", "-"))
+    return alignments.in_a2m(record, machine._matches, machine.n_features_in_)
 
 
 def write(machine: Any, symbols: np.ndarray, form: str, like: Any = None) -> Any:

@@ -8,15 +8,16 @@ import numpy as np
 from scipy.special import logsumexp
 
 from skbm._kernels.layout import GROUP
-from skbm._kernels.sites import Sites
 from skbm._models.interface import Marginals
 from skbm._models.modes import Modes
-from skbm._models.potts.population import PottsPopulation, held_log_weights, held_means
+from skbm._models.potts.pair_list import PairList
+from skbm._models.potts.population import Kernel, PottsPopulation, held_log_weights, held_means
 from skbm._models.potts.tiles import Table, Tiles
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix
 from skbm._utils.threads import SERIAL, Workers, slices
 
+FORBIDDEN = -40.0  # a field that no sum of fitted couplings makes up for
 MOST_LISTED = 2**24  # sequences
 _FROZEN = np.full((8, 1), 1e6)  # betas at which a sweep gives each site its best state
 
@@ -24,7 +25,7 @@ _FROZEN = np.full((8, 1), 1e6)  # betas at which a sweep gives each site its bes
 @dataclass(eq=False)
 class PottsModel:
     fields: np.ndarray  # (site, state)
-    table: Table
+    table: Table | PairList
     base: np.ndarray
     modes: Modes | None = None
     n_hidden, n_lanes = 0, GROUP
@@ -38,7 +39,7 @@ class PottsModel:
         return Units(np.full(self.tiles.n_sites, self.tiles.n_states))
 
     @cached_property
-    def kernel(self) -> Sites:
+    def kernel(self) -> Kernel:
         return self.table.kernel(self.tiles.padded(self.fields.ravel()))
 
     @property
@@ -51,8 +52,7 @@ class PottsModel:
 
     @cached_property
     def melting_beta(self) -> float:
-        largest = max(float(self.table.cells.max()), -float(self.table.cells.min()))
-        return 1 / max(largest * (self.table.step or 1), 16)
+        return 1 / max(self.table.largest, 16)
 
     def population(
         self,
@@ -77,9 +77,7 @@ class PottsModel:
     hidden_means = hidden_fields
 
     def visible_fields(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        means = self.tiles.padded(rows)[:, : self.tiles.width]
-        pulls = np.hstack([means @ cells.astype(np.float32) for cells in self.table.cells])
-        return self.fields.ravel() + pulls[:, self.tiles.units] * (self.table.step or 1)
+        return self.fields.ravel() + self.table.pulls(rows)
 
     def visible_means(self, hidden: np.ndarray) -> np.ndarray:
         return self.visible.mean(np.tile(self.base, (len(hidden), 1)))
@@ -119,6 +117,20 @@ class PottsModel:
 
     def tilted(self, shifts: np.ndarray) -> Self:
         return replace(self, fields=self.fields + shifts.reshape(self.fields.shape))
+
+    def at(self, temperature: float) -> Self:
+        """With its energies divided by that. A state that is forbidden stays so."""
+        fields = np.where(
+            self.fields <= FORBIDDEN, FORBIDDEN / min(temperature, 1), self.fields / temperature
+        )
+        modes = self.modes and Modes(
+            self.modes.units,
+            self.modes.shares,
+            self.visible.mean(self.visible.fields_at(self.modes.means) / temperature),
+            self.modes.strata,
+        )
+        table = self.table.scaled(1 / temperature)
+        return replace(self, fields=fields, table=table, base=self.base / temperature, modes=modes)
 
     def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(0)

@@ -6,10 +6,12 @@ import numpy as np
 
 from skbm._kernels import layout
 from skbm._kernels.layout import PAD
+from skbm._kernels.site_graph import SiteGraph
 from skbm._kernels.sites import Sites
 from skbm._models.potts.tiles import TILE, Tiles
 from skbm._utils.threads import Workers, per_task, slices
 
+Kernel = Sites | SiteGraph
 _MOST_GROUPS = 64  # that share a tile's rows; with more, their sums would leave level 2
 
 
@@ -21,7 +23,7 @@ def _lanes(groups: slice) -> slice:
     return slice(groups.start * PAD, groups.stop * PAD)
 
 
-def held_log_weights(kernel: Sites, held: np.ndarray, workers: Workers) -> np.ndarray:
+def held_log_weights(kernel: Kernel, held: np.ndarray, workers: Workers) -> np.ndarray:
     """-E of every lane."""
     out = np.empty(len(held) * PAD)
     workers.map(
@@ -31,7 +33,7 @@ def held_log_weights(kernel: Sites, held: np.ndarray, workers: Workers) -> np.nd
     return out
 
 
-def held_means(kernel: Sites, tiles: Tiles, held: np.ndarray, workers: Workers) -> np.ndarray:
+def held_means(kernel: Kernel, tiles: Tiles, held: np.ndarray, workers: Workers) -> np.ndarray:
     """p(state | the other sites), by (lane, unit)."""
     parts = workers.map(lambda tile: kernel.means(tile, held), range(tiles.count))
     return np.hstack(parts)[:, tiles.units]
@@ -42,7 +44,7 @@ class PottsPopulation:
 
     def __init__(
         self,
-        kernel: Sites,
+        kernel: Kernel,
         tiles: Tiles,
         symbols: np.ndarray,
         rng: np.random.Generator,

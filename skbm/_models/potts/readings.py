@@ -2,22 +2,41 @@
 
 import numpy as np
 
+from skbm._models.potts.pair_list import PairList
 
-def contact_scores(couplings: np.ndarray, gap: int | None) -> np.ndarray:
-    n_sites, residues = len(couplings), np.arange(couplings.shape[2]) != gap
-    norms = np.zeros((n_sites, n_sites))
-    for site, blocks in enumerate(couplings):
-        blocks = blocks[:site] - blocks[:site].mean(axis=1, keepdims=True)
-        blocks -= blocks.mean(axis=2, keepdims=True)
-        norms[site, :site] = np.linalg.norm(blocks[:, residues][:, :, residues], axis=(1, 2))
-    norms += norms.T
-    totals = norms.sum(axis=0)
+Couplings = np.ndarray | PairList  # the first is by (site, site, state, state)
+
+
+def _norms(blocks: np.ndarray, gap: int | None) -> np.ndarray:
+    residues = np.arange(blocks.shape[2]) != gap
+    blocks = blocks - blocks.mean(axis=1, keepdims=True)
+    blocks -= blocks.mean(axis=2, keepdims=True)
+    return np.linalg.norm(blocks[:, residues][:, :, residues], axis=(1, 2))
+
+
+def contact_scores(couplings: Couplings, gap: int | None) -> np.ndarray:
+    """A pair that is not coupled scores 0."""
+    if isinstance(couplings, PairList):
+        norms, coupled = np.zeros((2, *(couplings.tiles.n_sites,) * 2))
+        for part in couplings.parts:
+            norms[tuple(couplings.pairs[part].T)] = _norms(couplings.cells[part], gap)
+        coupled[tuple(couplings.pairs.T)] = 1
+    else:
+        norms, coupled = np.zeros(couplings.shape[:2]), np.tri(len(couplings), k=-1)
+        for site, blocks in enumerate(couplings):
+            norms[site, :site] = _norms(blocks[:site], gap)
+    norms, coupled = norms + norms.T, coupled + coupled.T
     # The product of two sites' mean norms, over the mean of all.
-    background = np.outer(totals, totals) / (totals.sum() or 1) * n_sites / max(n_sites - 1, 1)
-    return (norms - background) * (1 - np.eye(n_sites))
+    means = norms.sum(axis=0) / coupled.sum(axis=0).clip(1)
+    return (norms - np.outer(means, means) * coupled.sum() / (norms.sum() or 1)) * coupled
 
 
-def mutation_effects(fields: np.ndarray, couplings: np.ndarray, symbols: np.ndarray) -> np.ndarray:
+def mutation_effects(fields: np.ndarray, couplings: Couplings, symbols: np.ndarray) -> np.ndarray:
     sites = np.arange(len(symbols))
-    local = fields + couplings[sites, :, symbols].sum(axis=0, dtype=float)
+    if isinstance(couplings, PairList):
+        local = fields + couplings.pulls(np.eye(fields.shape[1])[symbols][None]).reshape(
+            fields.shape
+        )
+    else:
+        local = fields + couplings[sites, :, symbols].sum(axis=0, dtype=float)
     return local - local[sites, symbols, None]

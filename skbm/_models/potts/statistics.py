@@ -1,5 +1,6 @@
 """An alignment's weights, and the connected pair frequencies that a Potts model must match."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,8 +11,18 @@ from skbm._models.potts.tiles import TILE, Tiles
 from skbm._utils.threads import SERIAL, Workers, per_task, slices
 
 _AT_ONCE = 1024  # sequences, whose residuals then stay in level 2
+_MOST_SHARED = 0.2  # of the columns, as gaps of two sequences; ordinary families have under 0.1
 _Members = tuple[np.ndarray, np.ndarray, np.ndarray]  # each unit's sequences, in CSC form
 Residuals = Callable[[int, slice], np.ndarray]  # of a tile's units, for some of the sequences
+
+
+def compared_columns(symbols: np.ndarray, gap: int | None) -> np.ndarray:
+    """All of them, as in plmc; unless shared gaps alone would make unrelated sequences alike."""
+    shares = (symbols == gap).mean(axis=0)
+    kept = shares <= 0.5
+    return (
+        symbols[:, kept].copy("C") if (shares**2).mean() > _MOST_SHARED and kept.any() else symbols
+    )
 
 
 def sequence_weights(
@@ -140,6 +151,12 @@ def agreement(data: np.ndarray, model: np.ndarray) -> tuple[float, float]:
     """
     counts, rows = np.ones(len(data)), np.arange(int((2 * len(data)) ** 0.5))
     counts[rows * (rows + 3) // 2] = 0.5  # a tile on the diagonal holds each pair twice
+    return correlation(data, model, counts)
+
+
+def correlation(data: np.ndarray, model: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """As ``agreement``, for blocks that count so many times each."""
+    data, model = (each.reshape(len(counts), math.prod(each.shape[1:])) for each in (data, model))
     of_data, of_model, of_both = (
         float(np.einsum("tu,tu->t", *pair) @ counts)
         for pair in ((data, data), (model, model), (data, model))

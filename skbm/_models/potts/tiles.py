@@ -12,17 +12,14 @@ FINEST_STEP = 2.0**-14
 
 
 class Tiles:
-    def __init__(self, n_sites: int, n_states: int) -> None:
+    def __init__(self, n_sites: int, n_states: int, sweep_cost: float | None = None) -> None:
         self.n_sites, self.n_states, self.per_tile = n_sites, n_states, TILE // n_states
         self.count = -(-n_sites // self.per_tile)
         self.width = self.count * TILE
         tile, place = np.divmod(np.arange(n_sites), self.per_tile)
         self.firsts = tile * TILE + place * n_states
         self.units = (self.firsts[:, None] + np.arange(n_states)).ravel()
-
-    @property
-    def sweep_cost(self) -> float:
-        return 2.5 * self.count * self.n_sites + self.n_sites * (20 + 2 * self.n_states)
+        self.sweep_cost = sweep_cost or 2.5 * self.count * n_sites + n_sites * (20 + 2 * n_states)
 
     def sites_of(self, tile: int) -> slice:
         return slice(tile * self.per_tile, min((tile + 1) * self.per_tile, self.n_sites))
@@ -71,6 +68,21 @@ class Table:
             rows = couplings[tiles.sites_of(tile)].transpose(1, 3, 0, 2)
             rows = rows.reshape(len(tiles.units), -1)
             cells[tiles.units, : rows.shape[1]] = rows / (table.step or 1)
+        return table
+
+    @property
+    def largest(self) -> float:
+        return max(float(self.cells.max()), -float(self.cells.min())) * (self.step or 1)
+
+    def pulls(self, means: np.ndarray) -> np.ndarray:
+        """What each row of the units' means adds to their fields."""
+        means = self.tiles.padded(means)[:, : self.tiles.width]
+        pulls = np.hstack([means @ cells.astype(np.float32) for cells in self.cells])
+        return pulls[:, self.tiles.units] * (self.step or 1)
+
+    def scaled(self, factor: float) -> "Table":
+        table = Table(self.tiles, self.step * factor)
+        table.cells[:] = self.cells if self.step else self.cells * np.float32(factor)
         return table
 
     def couplings(self) -> np.ndarray:

@@ -5,13 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from skbm._models.potts.model import PottsModel
-from skbm._models.potts.statistics import agreement, new_triangle
-from skbm._models.potts.tiles import Tiles
 from skbm._training.loop import Curves, Horizon
 from skbm._training.plan import Plan
 from skbm._training.potts.optimisers import Adam, NaturalGradient
-from skbm._training.potts.trainer import PottsTrainer
-from skbm._utils.checks import check_size
+from skbm._training.potts.trainer import FamilyTrainer, PottsTrainer
 
 _POOLED = 10  # looks at the chains behind each Pearson correlation
 _PATIENCE = 3  # checks
@@ -20,23 +17,17 @@ _FRESH_SHARE = 0.1  # of training's sweeps
 _PROBE_ROWS = 256
 
 
-def check_memory(n_sequences: int, tiles: Tiles) -> float:
-    """The bytes of the pair sums, four triangles, the 16-bit table, and the sequences' copies."""
-    size = 14.0 * tiles.width**2 + 16.0 * n_sequences * tiles.n_sites
-    request = f"Fitting {tiles.n_sites:,} columns of {tiles.n_states} states"
-    check_size(size, request, "Fit one domain at a time, or drop the columns that are mostly gaps.")
-    return size
-
-
-def count_cycles(plan: Plan, tiles: Tiles) -> float:
+def count_cycles(plan: Plan, trainer: FamilyTrainer) -> float:
     n_sweeps = 5 + plan.n_sweeps * (plan.solver == "pcd")
-    return plan.n_iter * (plan.n_chains * n_sweeps * tiles.sweep_cost + 15 * tiles.width**2)
+    return plan.n_iter * (
+        plan.n_chains * n_sweeps * trainer.tiles.sweep_cost + 30 * trainer.couplings.size
+    )
 
 
 class PottsLearner:
     check_every = 50
 
-    def __init__(self, trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> None:
+    def __init__(self, trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> None:
         self.trainer, self.plan, self.rng, self.n_updates = trainer, plan, rng, 0
         self._probe = trainer.symbols[trainer.draw_rows(_PROBE_ROWS, rng)]
 
@@ -61,7 +52,7 @@ class PottsLearner:
 class FollowsData(PottsLearner):
     """The pseudolikelihood, by Adam."""
 
-    def __init__(self, trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> None:
+    def __init__(self, trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> None:
         super().__init__(trainer, plan, rng)
         self.adam = Adam(trainer, plan.alpha)
 
@@ -75,28 +66,31 @@ class FollowsData(PottsLearner):
 
 
 class FollowsChains(PottsLearner):
-    """The likelihood, by persistent chains and a natural gradient."""
+    """The likelihood, by persistent chains."""
 
-    def __init__(self, trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> None:
-        self.natural = NaturalGradient(trainer, plan.alpha)
-        super().__init__(
-            trainer, replace(plan, learning_rate=plan.learning_rate or self.natural.rate), rng
-        )
+    def __init__(self, trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> None:
+        self.optimiser: Adam | NaturalGradient
+        if isinstance(trainer, PottsTrainer):
+            self.optimiser = NaturalGradient(trainer, plan.alpha)
+            plan = replace(plan, learning_rate=plan.learning_rate or self.optimiser.rate)
+        else:
+            self.optimiser = Adam(trainer, plan.alpha)
+        super().__init__(trainer, plan, rng)
         self.chains = trainer.chains(plan.n_chains, rng)
-        self._pooled, self._n_pooled = new_triangle(trainer.tiles), 0
+        self._pooled, self._n_pooled = np.zeros_like(trainer.wanted), 0
 
     def _pool(self) -> None:
-        self.trainer.measured.add_connected(self._pooled, self.trainer.workers)
+        self.trainer.pool(self._pooled)
         self._n_pooled += 1
 
     def _agreement(self) -> tuple[float, float]:
-        pearson, slope = agreement(self.trainer.wanted, self._pooled)
+        pearson, slope = self.trainer.agreement(self._pooled)
         slope, self._pooled[:], self._n_pooled = slope / self._n_pooled, 0, 0
         return pearson, slope
 
     def _step(self, rate: float) -> None:
         self.chains.sweep(np.ones((self.plan.n_sweeps, 1)), self.trainer.workers)
-        self.natural.ascend(self.trainer.likelihood_gradient(self.chains.symbols()), rate)
+        self.optimiser.ascend(self.trainer.likelihood_gradient(self.chains.symbols()), rate)
         if (
             self.n_updates % (self.check_every // _POOLED) == 0
             or self.n_updates == self.plan.n_iter

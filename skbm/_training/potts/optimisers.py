@@ -1,4 +1,4 @@
-"""Adam for the pseudolikelihood, and an approximate natural gradient for the likelihood."""
+"""Adam, and an approximate natural gradient for the likelihood of a fully coupled model."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from skbm._kernels import isa
 from skbm._kernels.gradient import ascend as step_in_place
 from skbm._models.potts.statistics import new_triangle, triangle_row
 from skbm._models.potts.tiles import TILE
-from skbm._training.potts.trainer import Gradient, PottsTrainer
+from skbm._training.potts.trainer import FamilyTrainer, Gradient, PottsTrainer
 from skbm._utils.threads import Workers
 
 _FIELD_PACE = 5  # a field has one noisy gradient, where a site's couplings have thousands
@@ -18,9 +18,9 @@ _LEAST_FREQUENCY = 0.02  # added to each, so that a rare state's noise is not bl
 
 
 class Adam:
-    def __init__(self, trainer: PottsTrainer, alpha: float) -> None:
+    def __init__(self, trainer: FamilyTrainer, alpha: float) -> None:
         self.trainer, self.alpha, self._n_steps = trainer, alpha, 0
-        self._moments = [new_triangle(trainer.tiles) for _ in range(2)]
+        self._moments = [np.zeros(trainer.couplings.shape, np.float32) for _ in range(2)]
         self._field_moments = np.zeros((2, trainer.tiles.width), np.float32)
 
     def ascend(self, gradient: Gradient, rate: float) -> None:
@@ -28,17 +28,17 @@ class Adam:
         momentum, power = (1 - decay**self._n_steps for decay in isa.ADAM_DECAYS)
         rate *= power**0.5 / momentum
 
-        def ascend_row(tile: int) -> None:
-            own = triangle_row(tile)
+        def ascend_row(part: int) -> None:
+            own = trainer.parts[part]
             values, first, second = (
                 each[own].ravel() for each in (trainer.couplings, *self._moments)
             )
-            slopes = gradient.of_row(tile).ravel()
+            slopes = gradient.of_row(part).ravel()
             step_in_place(slopes, values, first, second, True, rate, 0, self.alpha)
 
         fields = trainer.centred_fields, self._field_moments[0], self._field_moments[1]
         step_in_place(gradient.of_fields, *fields, True, _FIELD_PACE * rate, 0, 0)
-        trainer.workers.map(ascend_row, range(trainer.tiles.count)[::-1])
+        trainer.workers.map(ascend_row, range(len(trainer.parts))[::-1])
         trainer.publish()
 
 
@@ -72,6 +72,7 @@ class NaturalGradient:
     def __init__(self, trainer: PottsTrainer, alpha: float) -> None:
         self.trainer, self.alpha = trainer, np.float32(alpha)
         self._gradient, means = new_triangle(trainer.tiles), trainer.measured.means[:-TILE]
+        wanted = trainer.wanted
         # A penalty adds alpha to the information, or about its root to each side.
         self._scales = (means > 0) / (means + np.float32(max(alpha**0.5, _LEAST_FREQUENCY)))
         self._field_scales = (means > 0) / (means + np.float32(_LEAST_FREQUENCY))
@@ -79,7 +80,7 @@ class NaturalGradient:
 
         def covariance_times(vector: np.ndarray) -> np.ndarray:
             vectors = roots * vector.reshape(-1, 1)
-            between = _times(lambda i: trainer.wanted[triangle_row(i)], vectors, trainer.workers)
+            between = _times(lambda i: wanted[triangle_row(i)], vectors, trainer.workers)
             return vector + (roots * between).ravel()  # a site's own block is about the identity
 
         covariance = LinearOperator((len(means),) * 2, covariance_times, dtype=np.float32)

@@ -13,7 +13,7 @@ from skbm._training.ending import Ending
 from skbm._training.loop import Loop
 from skbm._training.plan import Plan
 from skbm._training.potts.learners import FollowsChains, FollowsData
-from skbm._training.potts.trainer import PottsTrainer
+from skbm._training.potts.trainer import FamilyTrainer
 from skbm._training.profile import Profile
 from skbm._utils.threads import SERIAL
 
@@ -41,7 +41,7 @@ def with_subfamilies(
     return replace(model, base=np.log(modes.shares @ modes.means), modes=modes)
 
 
-def train_family(trainer: PottsTrainer, plan: Plan, rng: np.random.Generator) -> Outcome:
+def train_family(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> Outcome:
     learner = (FollowsChains if plan.solver == "pcd" else FollowsData)(trainer, plan, rng)
     loop, n_units = Loop(learner).run(), len(trainer.base)
     rows = trainer.tiles.one_hot(

@@ -5,43 +5,69 @@ for the pseudolikelihood, and over chains for the likelihood. That conditional i
 than the chains' own counts. Steps are taken in centred form, for x - <x>.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skbm._kernels import pairs
 from skbm._models.potts.model import PottsModel
 from skbm._models.potts.population import PottsPopulation
-from skbm._models.potts.statistics import Covariances, frequencies, new_triangle, triangle_row
+from skbm._models.potts.statistics import (
+    Covariances,
+    agreement,
+    frequencies,
+    new_triangle,
+    triangle_row,
+)
 from skbm._models.potts.tiles import FINEST_STEP, MOST_STEPS, TILE, Table, Tiles
 from skbm._utils.threads import Workers
 
 
 class Gradient(NamedTuple):
     of_fields: np.ndarray  # the centred ones
-    of_row: Callable[[int], np.ndarray]  # of the couplings' triangle
+    of_row: Callable[[int], np.ndarray]  # of one of the trainer's parts
 
 
-class PottsTrainer:
+class FamilyTrainer(ABC):
     """An optimiser changes ``couplings`` and ``centred_fields``, and then calls ``publish``."""
 
+    couplings: np.ndarray
+    parts: list[slice]  # of the couplings, each with a gradient of its own
+    wanted: np.ndarray  # the data's connected frequencies, laid out as the couplings are
+    table: Any
+    _kernel: Any
+
     def __init__(
-        self, symbols: np.ndarray, weights: np.ndarray, n_states: int, workers: Workers
+        self, symbols: np.ndarray, weights: np.ndarray, tiles: Tiles, workers: Workers
     ) -> None:
         self.symbols, self.shares, self.workers = symbols, weights / weights.sum(), workers
-        self.tiles = tiles = Tiles(symbols.shape[1], n_states)
-        seen, pseudocount = frequencies(symbols, self.shares, n_states), 1 / max(weights.sum(), 2)
-        means = (1 - pseudocount) * seen + pseudocount / n_states
-        self.base = np.log(means).ravel()
-        self.measured = Covariances(tiles, means)
-        self.measured.measure_counts(symbols, self.shares, workers)
-        self._data_totals = self.measured.totals.ravel().copy()
-        self.wanted = self.measured.add_connected(new_triangle(tiles), workers)
-        self.couplings, self._fields = new_triangle(tiles), tiles.padded(self.base)
+        self.tiles, self.seen = tiles, frequencies(symbols, self.shares, tiles.n_states)
+        pseudocount = 1 / max(weights.sum(), 2)
+        self.means = (1 - pseudocount) * self.seen + pseudocount / tiles.n_states
+        self.base = np.log(self.means).ravel()
+        self._fields = tiles.padded(self.base)
         self.centred_fields = self._fields[:-TILE].copy()
-        self.table = Table(tiles, FINEST_STEP)
-        self._kernel = self.table.kernel(self._fields)
+
+    @abstractmethod
+    def likelihood_gradient(self, chains: np.ndarray) -> Gradient: ...
+
+    @abstractmethod
+    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> Gradient:
+        """Of half the pseudolikelihood, in which each coupling counts twice."""
+
+    @abstractmethod
+    def pool(self, pooled: np.ndarray) -> None:
+        """Adds the connected frequencies of the chains of the last gradient."""
+
+    @abstractmethod
+    def agreement(self, pooled: np.ndarray) -> tuple[float, float]:
+        """Their Pearson correlation with the data's, and their slope."""
+
+    @abstractmethod
+    def publish(self) -> None: ...
 
     def draw_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Training sequences by weight, at even spaces, which varies less than free draws."""
@@ -54,6 +80,40 @@ class PottsTrainer:
         chains = PottsPopulation(self._kernel, self.tiles, blank, rng, None, self.base[None])
         chains.sweep(np.zeros((1, 1)), self.workers)
         return chains
+
+    def adopt_fields(self, model: PottsModel) -> None:
+        """For measuring a finished model. The next step would undo it."""
+        self._fields[self.tiles.units] = model.fields.ravel()
+
+    def model(self) -> PottsModel:
+        """It shares the table, which the next step changes."""
+        fields = self._fields[self.tiles.units].reshape(self.tiles.n_sites, -1)
+        return PottsModel(fields, self.table, self.base)
+
+
+class PottsTrainer(FamilyTrainer):
+    """Every pair of sites, as a triangle of tiles."""
+
+    def __init__(
+        self, symbols: np.ndarray, weights: np.ndarray, n_states: int, workers: Workers
+    ) -> None:
+        super().__init__(symbols, weights, tiles := Tiles(symbols.shape[1], n_states), workers)
+        self.measured, self.couplings = Covariances(tiles, self.means), new_triangle(tiles)
+        self.parts = list(map(triangle_row, range(tiles.count)))
+        self._data_totals = tiles.padded((self.seen - self.means).ravel())[:-TILE]
+        self.table = Table(tiles, FINEST_STEP)
+        self._kernel = self.table.kernel(self._fields)
+
+    @cached_property
+    def wanted(self) -> np.ndarray:  # type: ignore[override]
+        self.measured.measure_counts(self.symbols, self.shares, self.workers)
+        return self.measured.add_connected(new_triangle(self.tiles), self.workers)
+
+    def pool(self, pooled: np.ndarray) -> None:
+        self.measured.add_connected(pooled, self.workers)
+
+    def agreement(self, pooled: np.ndarray) -> tuple[float, float]:
+        return agreement(self.wanted, pooled)
 
     def _measure(
         self, symbols: np.ndarray, shares: np.ndarray, about: Callable[[int, slice], np.ndarray]
@@ -68,16 +128,14 @@ class PottsTrainer:
         self.measured.measure(symbols, shares, residuals, self.workers)
 
     def likelihood_gradient(self, chains: np.ndarray) -> Gradient:
-        """It leaves the chains' statistics in ``measured``."""
-        measured, shares = self.measured, np.full(len(chains), 1 / len(chains))
+        wanted, measured, shares = self.wanted, self.measured, np.full(len(chains), 1 / len(chains))
         self._measure(chains, shares, lambda tile, _: measured.centres(tile))
         return Gradient(
             -measured.totals.ravel(),
-            lambda tile: self.wanted[triangle_row(tile)] - measured.row(tile),
+            lambda tile: wanted[triangle_row(tile)] - measured.row(tile),
         )
 
     def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> Gradient:
-        """Of half the pseudolikelihood, in which each coupling counts twice."""
         symbols, measured = self.symbols[rows], self.measured
         self._measure(symbols, shares, lambda tile, part: measured.indicators(symbols[part], tile))
         of_fields = -(measured.totals.ravel() + self._data_totals) / 2
@@ -99,12 +157,3 @@ class PottsTrainer:
             if self.table.step > 1 / 8:
                 raise ValueError("Training diverged. Lower learning_rate, or leave it at 'auto'.")
         self._fields[:-TILE] = self.centred_fields - pulls
-
-    def adopt_fields(self, model: PottsModel) -> None:
-        """For measuring a finished model. The next step would undo it."""
-        self._fields[self.tiles.units] = model.fields.ravel()
-
-    def model(self) -> PottsModel:
-        """It shares the table, which the next step changes."""
-        fields = self._fields[self.tiles.units].reshape(self.tiles.n_sites, -1)
-        return PottsModel(fields, self.table, self.base)
