@@ -1,84 +1,53 @@
-"""Classification and generation by class, on one thread.
-
-The MNIST settings were chosen by training on the first 50,000 rows and scoring the other 10,000.
-"""
+"""The classifiers beside the usual picks, with default settings, on one thread."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from common import Row, cpu_timed, describe, load, main
 from sklearn.datasets import load_digits
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
+from tables import declared, read
 from threadpoolctl import threadpool_limits
 
-from skbm import RBM, BoltzmannClassifier, RBMClassifier
+from skbm import BoltzmannClassifier, RBMClassifier
 
 
-def digits(_: Path) -> Iterator[Row]:
-    X, y = load_digits(return_X_y=True)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    for model in RBMClassifier(random_state=0), BoltzmannClassifier(random_state=0):
-        accuracy = cross_val_score(model, X, y, cv=folds).mean()
-        yield {"Model": describe(model), "Labels": "all, 5 folds", "Accuracy": f"{accuracy:.3f}"}
-    for n_rows, labels in (100, "100"), (1300, "100, and 1,200 rows without"):
-        scores = []
-        for seed in range(5):
-            order = np.random.default_rng(seed).permutation(len(X))
-            partly = np.where(np.arange(n_rows) < 100, y[order[:n_rows]], -1)
-            model = RBMClassifier(unlabeled=-1, random_state=seed).fit(X[order[:n_rows]], partly)
-            scores.append(model.score(X[order[1300:]], y[order[1300:]]))
-        yield {"Model": describe(model), "Labels": labels, "Accuracy": f"{np.mean(scores):.3f}"}
-
-
-def mnist_errors(data: Path) -> Iterator[Row]:
-    mnist = load(data, "mnist")
-    X, X_test = (mnist[part] / np.float32(255) for part in ("X_train", "X_test"))
-    tuned = {"batch_size": 128, "alpha": 1e-6, "dropout": 0.2, "random_state": 0}
-    for model in (
-        LogisticRegression(max_iter=300),
-        MLPClassifier(random_state=0),
-        make_pipeline(RBM(random_state=0), LogisticRegression(max_iter=300)),
-        BoltzmannClassifier(random_state=0),
-        RBMClassifier(random_state=0),
-        RBMClassifier(500, objective="discriminative", n_iter=60, **tuned),
-        RBMClassifier(
-            1500, generative_weight=0.01, learning_rate=0.006, binarize=None, n_iter=80, **tuned
-        ),
-    ):
-        seconds, _ = cpu_timed(partial(model.fit, X, mnist["y_train"]))
-        error = 1 - model.score(X_test, mnist["y_test"])
+def trials(task: str, measure: str, split: Any, *models: Any) -> Iterator[Row]:
+    X, X_test, y, y_test = split
+    for model in models:
+        seconds, _ = cpu_timed(partial(model.set_params(random_state=0).fit, X, y))
         yield {
+            "Task": task,
             "Model": describe(model),
-            "Test error": f"{error:.2%}",
-            "Fit (CPU s)": f"{seconds:.0f}",
+            "Score": f"{get_scorer(measure)(model, X_test, y_test):.4f}",
+            "Fit (CPU s)": f"{seconds:.1f}",
         }
 
 
-def generation(data: Path) -> Iterator[Row]:
-    """An MLP, trained on the binarised digits, judges the samples."""
-    mnist, (small, small_labels) = load(data, "mnist"), load_digits(return_X_y=True)
-    for name, X, y in (
-        ("digits", small > 8, small_labels),
-        ("MNIST", mnist["X_train"] > 127, mnist["y_train"]),
-    ):
-        judge = MLPClassifier(early_stopping=len(X) > 10_000, max_iter=500, random_state=0).fit(
-            X, y
-        )
-        model = RBMClassifier(objective="generative", random_state=0).fit(X, y)
-        recognised = judge.score(*model.sample(y=np.arange(1000) % 10))
-        shares = np.bincount(judge.predict(model.sample(1000)[0]), minlength=10) / 1000
-        yield {
-            "Data": name,
-            "Samples recognised as the class asked for": f"{recognised:.1%}",
-            "Rarest class in free samples": f"{shares.min():.1%}",
-        }
+def classification(data: Path) -> Iterator[Row]:
+    halves = partial(train_test_split, test_size=0.5, random_state=0)
+    X, y = load_digits(return_X_y=True)
+    models = LogisticRegression(max_iter=1000), RBMClassifier(), BoltzmannClassifier()
+    yield from trials("digits, accuracy", "accuracy", halves(X / 16, y), *models)
+
+    mnist = load(data, "mnist")
+    pixels = (mnist[part] / np.float32(255) for part in ("X_train", "X_test"))
+    split = *pixels, mnist["y_train"], mnist["y_test"]
+    yield from trials("MNIST, accuracy", "accuracy", split, MLPClassifier(), RBMClassifier())
+
+    adult = read(data, "adult")
+    y = adult.pop("income")
+    for model, X in (HistGradientBoostingClassifier(), declared(adult)), (RBMClassifier(), adult):
+        yield from trials("census table, AUC", "roc_auc", halves(X, y), model)
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(digits=digits, mnist_errors=mnist_errors, generation=generation)
+        main(classification=classification)

@@ -171,6 +171,11 @@ def features_of_signals(data: Path) -> Iterator[Row]:
     return compare("5 UCR sets", splits, models)
 
 
+def features(data: Path) -> Iterator[Row]:
+    for part in features_of_tables, features_of_text, features_of_images, features_of_signals:
+        yield from part(data)
+
+
 def few_labels(data: Path) -> Iterator[Row]:
     """Features come from all the training rows. A figure is the mean over five sets of labels."""
     _, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
@@ -194,15 +199,8 @@ def few_labels(data: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    tables = (
-        features_of_tables,
-        features_of_text,
-        features_of_images,
-        features_of_signals,
-        few_labels,
-    )
     with (
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        main(**{table.__name__: table for table in tables})
+        main(features=features, few_labels=few_labels)

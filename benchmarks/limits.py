@@ -1,10 +1,6 @@
-"""Time and memory at 1 and 10 times the size, and how soon a call stops or refuses."""
+"""Time and memory at 1 and 10 times the size."""
 
-import contextlib
-import signal
 import tempfile
-import threading
-import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,9 +10,8 @@ from typing import Any
 import numpy as np
 from common import Row, cpu_timed, load, main, random_graph
 from scipy import sparse
-from sklearn.datasets import load_digits
 
-from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, Network, PottsMachine, RBMClassifier
+from skbm import RBM, BoltzmannMachine, Network
 
 
 def measured(work: str, size: int, call: Callable[[], Any]) -> Row:
@@ -75,80 +70,5 @@ def scale(data: Path) -> Iterator[Row]:
         )
 
 
-def budgets(data: Path) -> Iterator[Row]:
-    """Default calls, whose length should follow the work."""
-    rng, mnist, (X, y) = np.random.default_rng(0), load(data, "mnist"), load_digits(return_X_y=True)
-    bits, wide, rbm = X > 8, rng.random((50, 20_000)) < 0.3, RBM(random_state=0)
-    holed = np.where(rng.random((300, 64)) < 0.2, np.nan, bits[:300])
-    classifier = BoltzmannClassifier(random_state=0)
-    for name, call in {
-        "RBM on digits, cut into bits": partial(rbm.fit, bits),
-        "its first score": partial(rbm.score, bits),
-        "RBM on 2 rows": partial(rbm.fit, bits[:2]),
-        "RBM on 20 rows": partial(rbm.fit, bits[:20]),
-        "RBM on constant columns": partial(rbm.fit, np.ones(X.shape)),
-        "BoltzmannClassifier on digits": partial(classifier.fit, X, y),
-        "BoltzmannClassifier on 20 rows": partial(classifier.fit, bits[:20], y[:20] % 2),
-        "RBM on 300 rows with gaps": partial(rbm.fit, holed),
-        "the same, with early stopping": partial(
-            RBM(early_stopping=True, random_state=0).fit, holed
-        ),
-        "RBM on 50 x 20,000": partial(rbm.fit, wide),
-        "RBM on all of MNIST": partial(rbm.fit, mnist["X_train"]),
-        "that model's first score": partial(rbm.score, mnist["X_test"]),
-    }.items():
-        yield {"Call": name, "CPU s": f"{cpu_timed(call)[0]:.2f}"}
-
-
-def wait_after_ctrl_c(call: Callable[[], Any]) -> float:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    # A real signal, since a simulated one does not wake a thread that waits for its workers.
-    press = partial(signal.pthread_kill, threading.get_ident(), signal.SIGINT)
-    waits = []
-    for delay in 0.3, 0.7, 1.1:
-        timer, start = threading.Timer(delay, press), time.perf_counter()
-        with contextlib.suppress(KeyboardInterrupt):
-            timer.start()
-            while True:
-                call()
-        waits.append(time.perf_counter() - start - delay)
-    return max(waits)
-
-
-def stopping(data: Path) -> Iterator[Row]:
-    mnist = load(data, "mnist")
-    X, y = mnist["X_train"], mnist["y_train"]
-    holed = np.where(np.arange(784) < 392, X[:2000], np.nan)
-    net = Network(random_graph(100_000, 400_000, np.random.default_rng(0)), spin=True)
-    rbm, joint = (
-        RBM(500, n_iter=1, n_jobs=2).fit(X[:5000]),
-        RBMClassifier(n_iter=1, n_jobs=2).fit(X[:5000], y[:5000]),
-    )
-    for name, call in {
-        "anneal": lambda: net.anneal(n_reads=64, n_jobs=2),
-        "run_chains with tempering": lambda: net.run_chains(64, 100, method="tempering", n_jobs=2),
-        "RBM.fit": lambda: RBM(500, n_jobs=2).fit(X),
-        "BoltzmannMachine.fit": lambda: BoltzmannMachine(100, n_jobs=2).fit(X),
-        "BoltzmannClassifier.fit": lambda: BoltzmannClassifier(n_jobs=2).fit(X, y),
-        "PottsMachine.fit": lambda: PottsMachine(n_jobs=2, reweight=None).fit(X[:, 300:450] // 13),
-        "AIS": rbm.log_partition,
-        "sample": lambda: rbm.sample(10_000),
-        "complete": lambda: rbm.complete(holed, method="map"),
-        "predict with gaps": lambda: joint.predict(holed),
-    }.items():
-        yield {"Call": f"Ctrl-C in {name}", "Seconds": f"{wait_after_ctrl_c(call):.2f}"}
-    wide = sparse.eye_array(1000, 10**6, format="csr")
-    for name, call in {
-        "enumerating 100,000 units": net.enumerate,
-        "10^12 samples": lambda: rbm.sample(10**12),
-        "a dense machine over 10^6 columns": lambda: BoltzmannMachine().fit(wide),
-    }.items():
-        start = time.perf_counter()
-        try:
-            call()
-        except ValueError:
-            yield {"Call": f"Refusing {name}", "Seconds": f"{time.perf_counter() - start:.2f}"}
-
-
 if __name__ == "__main__":
-    main(scale=scale, budgets=budgets, stopping=stopping)
+    main(scale=scale)

@@ -12,10 +12,6 @@ from common import Row, cpu_timed, main
 from scipy.special import logsumexp, softmax
 
 from skbm import RBM
-from skbm._algorithms import gaps
-from skbm._algorithms.partition import log_partition
-from skbm._models.layered.model import LayeredModel
-from skbm._utils.threads import SERIAL
 
 KINDS = "binary", "categorical", "gaussian", "repeated"
 N_CASES, N_CODES = 40, 4
@@ -107,51 +103,5 @@ def mixtures(data: Path) -> Iterator[Row]:
     return summarise_fits(pd.DataFrame(map(fit_case, range(N_CASES))))
 
 
-def listed(model: LayeredModel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's log weight and visible means, from every hidden state."""
-    visible, totals, means = model.visible, [], []
-    for first in range(0, 2**model.n_hidden, 2**14):
-        hidden = np.arange(first, first + 2**14)[:, None] >> np.arange(model.n_hidden) & 1
-        fields = hidden @ model.weights.T + model.visible_bias
-        terms = np.nan_to_num(rows) @ fields.T + visible.gaps(rows) @ visible.cumulant(fields).T
-        terms += hidden @ model.hidden_bias
-        totals.append(logsumexp(terms, axis=1))
-        means.append(softmax(terms, axis=1) @ visible.mean(fields))
-    means = np.einsum("pr,pru->ru", softmax(totals, axis=0), means)
-    return logsumexp(totals, axis=0) - visible.energy(rows), means
-
-
-def errors_of_estimates() -> Iterator[Row]:
-    """With 20 hidden units, on the cases that are narrow enough to list them."""
-    for case in map(generate, range(N_CASES)):
-        if case.train.shape[1] * (N_CODES if case.kind == "categorical" else 1) > 100:
-            continue
-        fitted, rng = case.model(20).fit(case.train)._fitted(), np.random.default_rng(0)
-        rows = np.where(rng.random(case.test[:21].shape) < 0.85, np.nan, case.test[:21])
-        rows[0] = np.nan
-        model, rows = fitted.model, fitted.columns.encode(rows, np.float64, graded=False)
-        totals, means = listed(model, rows)
-        errors = abs(gaps.visible_means(model, rows) - means)[1:][np.isnan(rows[1:])]
-        log_z = log_partition(model, "ais", rng, SERIAL).value
-        yield {
-            "kind": case.kind,
-            "log Z": abs(log_z - totals[0]),
-            "the worst of 20 scores": abs(gaps.log_weights(model, rows) - totals)[1:].max(),
-            "the worst mean": errors.max(),
-        }
-
-
-def summarise_errors(errors: pd.DataFrame) -> Iterator[Row]:
-    for kind, some in errors.set_index("kind").groupby("kind"):
-        yield {"Columns": kind, "Models": len(some)} | {
-            f"Error of {name}": f"{column.median():.2f}, {column.max():.2f}"
-            for name, column in some.items()
-        }
-
-
-def estimates(data: Path) -> Iterator[Row]:
-    return summarise_errors(pd.DataFrame(errors_of_estimates()))
-
-
 if __name__ == "__main__":
-    main(mixtures=mixtures, estimates=estimates)
+    main(mixtures=mixtures)

@@ -1,4 +1,4 @@
-"""The speed suite: ratios to peers, threads, and the kernels' limits."""
+"""The speed suite: ratios to peers, and threads."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 
 import call_races
-import kernel_limits
 import matplotlib.pyplot as plt
 import model_races
 import numpy as np
@@ -78,11 +77,6 @@ def threads(data: Path) -> Iterator[Row]:
         }
 
 
-def kernels(data: Path) -> Iterator[Row]:
-    X, _, rbm = mnist(data)
-    return kernel_limits.shares(X, rbm)
-
-
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(speed=speed, threads=threads, kernels=kernels)
+        main(speed=speed, threads=threads)

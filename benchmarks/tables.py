@@ -18,18 +18,15 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import IterativeImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, roc_auc_score
-from sklearn.model_selection import cross_val_score, train_test_split
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import NearestNeighbors
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
-from skbm import RBM, BoltzmannImputer, BoltzmannOutlierDetector, RBMClassifier
+from skbm import RBM, BoltzmannImputer, BoltzmannOutlierDetector
 
 SEEDS = range(3)
 Method = Callable[[pd.DataFrame, int], pd.DataFrame]
@@ -130,7 +127,7 @@ def our_fills(holed: pd.DataFrame, seed: int) -> pd.DataFrame:
     return BoltzmannImputer(random_state=seed).fit_transform(holed)
 
 
-def fills(data: Path) -> Iterator[Row]:
+def imputation(data: Path) -> Iterator[Row]:
     methods = {
         "mean or mode": plain_fills,
         "skbm": our_fills,
@@ -290,56 +287,12 @@ def outliers(data: Path) -> Iterator[Row]:
         }
 
 
-def table_classes(data: Path) -> Iterator[Row]:
-    def row(
-        task: str, label: str, model: Any, X: Any, y: Any, measure: Callable[..., float]
-    ) -> Row:
-        found = []
-        for seed in SEEDS:
-            train, test, y_train, y_test = train_test_split(X, y, random_state=seed)
-            seconds, fitted = cpu_timed(partial(model(seed).fit, train, y_train))
-            found.append((measure(fitted, test, y_test), seconds))
-        score, seconds = np.mean(found, axis=0)
-        return {
-            "Task": task,
-            "Model": label,
-            "Score": f"{score:.3f}",
-            "Fit (CPU s)": f"{seconds:.1f}",
-        }
-
-    def auc(model: Any, X: Any, y: Any) -> float:
-        return roc_auc_score(y, model.predict_proba(X)[:, 1])
-
-    def f1(model: Any, X: Any, y: Any) -> float:
-        return f1_score(y, model.predict(X))
-
-    adult = read(data, "adult")
-    y = adult.pop("income")
-    for cls, X in (RBMClassifier, adult), (HistGradientBoostingClassifier, declared(adult)):
-        yield row(
-            "adult, AUC", f"`{cls.__name__}`", lambda s, cls=cls: cls(random_state=s), X, y, auc
-        )
-    sms = pd.read_csv(data / "tables" / "sms.tsv.gz", sep="\t", header=None, quoting=3)
-    for label, step in {
-        "words, `RBM`, logistic regression": RBM,
-        "without the RBM": lambda **_: None,
-    }.items():
-
-        def model(seed: int, step: Any = step) -> Any:
-            return make_pipeline(
-                CountVectorizer(max_features=1000), step(random_state=seed), LogisticRegression()
-            )
-
-        yield row("SMS spam, F1", label, model, sms[1], sms[0] == "spam", f1)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         main(
             synthetic=synthetic,
-            fills=fills,
+            imputation=imputation,
             coverage=coverage,
             outliers=outliers,
-            table_classes=table_classes,
         )

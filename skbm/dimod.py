@@ -51,12 +51,14 @@ def _count_betas(num_sweeps: int | None, each: int) -> int:
 
 def _spaced_betas(kind: str, beta_range: Any, count: int) -> np.ndarray:
     ends = _read_betas(beta_range, "beta_range")
-    if len(ends) != 2 or not np.isfinite(ends).all():
-        raise ValueError(f"beta_range must be two finite numbers, hot then cold; got {beta_range}.")
+    if len(ends) != 2:
+        raise ValueError(f"beta_range must be two numbers, hot then cold; got {beta_range}.")
     if count == 1:
         return ends[1:]
     if kind == "geometric" and not ends.all():
         raise ValueError("beta_range must not hold 0 for beta_schedule_type='geometric'.")
+    if np.isinf(ends).any():  # the limit of either spacing
+        return np.r_[ends[0], np.full(max(count - 2, 0), np.inf), ends[1]][:count]
     return (np.geomspace if kind == "geometric" else np.linspace)(ends[0], ends[1], count)
 
 
@@ -133,7 +135,8 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         bqm : dimod.BinaryQuadraticModel
         beta_range : (float, float), optional
             The first and last inverse temperature. By default it is found as in
-            :meth:`skbm.Network.anneal`, and so is the spacing unless that is "linear".
+            :meth:`skbm.Network.anneal`, and so is the spacing unless that is "linear". An infinite
+            last one makes every later sweep a greedy descent.
         num_reads : int, optional
             By default 1, or the number of ``initial_states``.
         num_sweeps : int, optional
@@ -142,7 +145,7 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         beta_schedule_type : {"geometric", "linear", "custom"}, default="geometric"
         seed : int, optional
         interrupt_function : callable, optional
-            Asked once for each read, as each 32 finish. True, or an exception, ends sampling with
+            Asked once for each read, as each 32 end. True, or an exception, ends sampling with
             that read.
         beta_schedule : sequence of float, optional
             The inverse temperatures, for "custom".
@@ -165,7 +168,7 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         """
         times = [time.perf_counter_ns()]
         self.remove_unknown_kwargs(**unknown)
-        if interrupt_function is not None and not callable(interrupt_function):
+        if interrupt_function and not callable(interrupt_function):
             raise TypeError(f"interrupt_function must be callable; got {interrupt_function!r}.")
         rule = str(proposal_acceptance_criteria).capitalize()
         check_option(rule, "proposal_acceptance_criteria", ("Metropolis", "Gibbs"))

@@ -124,3 +124,15 @@ def test_an_interrupt_that_raises_and_a_beta_of_minus_zero(bqm):
     assert len(sample(bqm, num_reads=5, interrupt_function=lambda: 1 / 0)) == 1
     hot = sample(bqm, beta_schedule_type="custom", beta_schedule=[-0.0], num_reads=2000, seed=0)
     assert_allclose((hot.record.sample == 1).mean(axis=0), 0.5, atol=0.05)
+
+
+@pytest.mark.parametrize("spacing", ["geometric", "linear"])
+def test_an_infinite_beta_descends_to_a_local_minimum(spacing):
+    bqm = dimod.generators.gnp_random_bqm(30, 0.3, "SPIN", random_state=0)
+    samples = BoltzmannSampler().sample(
+        bqm, [0.1, np.inf], 8, 200, 1, spacing, seed=0, interrupt_function=False
+    )
+    assert len(samples) == 8
+    for state, energy in zip(samples.record.sample, samples.record.energy, strict=True):
+        flipped = state * (1 - 2 * np.eye(30, dtype=int))
+        assert bqm.energies((flipped, samples.variables)).min() >= energy

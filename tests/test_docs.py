@@ -28,7 +28,7 @@ def check_examples(text, name):
 def test_docstring(cls):
     check_examples(inspect.getdoc(cls), cls.__name__)
     for parameter in inspect.signature(cls).parameters:
-        assert re.search(rf"^{parameter} : ", inspect.getdoc(cls), re.MULTILINE)
+        assert re.search(rf"^{parameter} : .*\n    \S", inspect.getdoc(cls), re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

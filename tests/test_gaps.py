@@ -154,7 +154,7 @@ def test_an_empty_column_is_named(bits):
 
 def test_methods_that_need_whole_rows_say_so(grey):
     for method in grey.gibbs, grey.pseudo_log_likelihood:
-        with pytest.raises(ValueError, match="needs rows without gaps"):
+        with pytest.raises(ValueError, match="takes no missing values"):
             method(np.full((1, 64), np.nan))
 
 

@@ -1,4 +1,4 @@
-"""Ctrl-C ends calls that would otherwise run for hours. benchmarks/limits.py times it."""
+"""Ctrl-C ends calls that would otherwise run for hours."""
 
 import _thread
 import signal

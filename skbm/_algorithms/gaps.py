@@ -95,8 +95,8 @@ def _walk_until_sure(
         if done == effort[2] or (cost > MAX_ROW_COST and done > 1):
             if not (errors <= _TOLERATED).all():
                 warn_unsure(
-                    "The chains that sum over some rows' gaps did not settle, so a score may be "
-                    "off by some tenths of a nat, or a probability by a tenth.",
+                    "The Markov chains that sum over some rows' missing values did not settle, so "
+                    "a score may be off by some tenths of a nat, or a probability by a tenth.",
                     MIX_FASTER,
                 )
             return

@@ -28,11 +28,15 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
     Parameters
     ----------
     n_components : int, default=256
+        Hidden units.
     learning_rate : float, default=0.1
+        The size of each update.
     batch_size : int, default=10
         Also the number of chains.
     n_iter : int, default=10
+        Epochs.
     verbose : int, default=0
+        Whether to print the pseudo-likelihood after each epoch.
     random_state : int or RandomState, optional
         It gives the same first weights as in scikit-learn, and other draws after that.
     n_jobs : int, optional

@@ -34,6 +34,7 @@ class DeepBoltzmannMachine(DensityEstimator):
     Parameters
     ----------
     hidden_layer_sizes : sequence of int, default=(256, 256)
+        The units of each hidden layer, from the data upwards.
     pretrain : bool or "auto", default="auto"
         Whether a first fit starts from a stack of RBMs, each trained on the one below for
         ``n_iter`` epochs. "auto" does in ``fit``, and ``partial_fit`` never does.

@@ -45,7 +45,7 @@ class DensityEstimator(Estimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            NaN, null and masked cells are gaps, which training infers.
+            NaN, null and masked cells are missing values, which training infers.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight counts as that many repeats of its row.
@@ -175,8 +175,8 @@ class DensityEstimator(Estimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            Grey levels are cut, as in training. A row with gaps gets the likelihood of its known
-            cells, by the method that ``complete_proba`` describes.
+            Grey levels are cut, as in training. A row with missing values gets the likelihood of
+            its known cells, by the method that ``complete_proba`` describes.
 
         Returns
         -------
@@ -209,7 +209,7 @@ class DensityEstimator(Estimator):
 
         It is exact and needs no log Z, so it suits a search:
         ``GridSearchCV(RBM(), grid, scoring=RBM.pseudo_log_likelihood)``, with a Pipeline too. It
-        refuses a machine whose hidden units cannot be summed out, Gaussian columns, and gaps.
+        refuses a machine whose hidden units cannot be summed out, Gaussian columns, and NaN.
 
         Parameters
         ----------
@@ -239,7 +239,7 @@ class DensityEstimator(Estimator):
         Returns
         -------
         ndarray or data frame of shape (n_samples, n_features)
-            NaN at the gaps.
+            NaN at the missing values.
         """
         fitted, rows = self._read(X)
         return questions.like_table(
@@ -307,15 +307,16 @@ class DensityEstimator(Estimator):
     def complete(
         self, X: ArrayLike, *, method: str = "marginal", random_state: Seed = None
     ) -> Matrix:
-        """Fill the gaps, and leave every other cell as it is.
+        """Impute the missing values, and leave every other cell as it is.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
         method : {"marginal", "map", "sample"}, default="marginal"
-            "marginal" gives each gap its own likeliest value, or its mean if it is a number. "map"
-            gives a row's gaps their likeliest joint values, and "sample" draws them. Both are
-            exact for up to 256 possible fillings, and use chains from every cluster beyond that.
+            "marginal" gives each missing cell its own likeliest value, or its mean if it is a
+            number. "map" gives a row's missing cells their likeliest joint values, and "sample"
+            draws them. Both are exact for up to 256 possible completions, and use Markov chains
+            from every mode beyond that.
         random_state : int, RandomState or Generator, optional
             By default each call advances a stream of the model's own.
 
@@ -332,8 +333,8 @@ class DensityEstimator(Estimator):
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability that each visible unit is on, given each row's known cells.
 
-        It is exact for up to 256 possible fillings of a row, for an RBM of about 16 hidden units,
-        and for a ``BoltzmannMachine`` if 14 of its free units touch every edge among them.
+        It is exact for up to 256 possible completions of a row, for an RBM of about 16 hidden
+        units, and for a ``BoltzmannMachine`` if 14 of its free units touch every edge among them.
         Otherwise chains estimate it, from the same random numbers for every row, and run until
         its standard error is 0.015.
 

@@ -7,24 +7,27 @@ Class = TypeVar("Class", bound=type)
 _ENTRIES = {
     "training_parameters": """\
 learning_rate : float or "auto", default="auto"
-    The optimiser's first rate.
+    The optimiser's first rate. "auto" is lower for a larger model.
 learning_rate_schedule : {"linear", "constant"}, default="linear"
     "linear" falls to zero over each call of ``fit``.
 batch_size : int or "auto", default="auto"
-    The most rows in an update. An epoch is cut into batches of equal size.
+    The most rows in an update. An epoch is cut into batches of equal size. "auto" is 32 to 64,
+    and more for many rows or for word counts.
 n_iter : int or "auto", default="auto"
     Epochs. "auto" budgets updates, so a small table gets many passes.
 n_sweeps : int or "auto", default="auto"
-    Gibbs sweeps of the free-running chains for each update.
+    Gibbs sweeps of the model's Markov chains for each update. "auto" is 1 to 3 for features, and
+    6 to 15 for the likelihood.
 n_chains : int or "auto", default="auto"
-    The number of those chains.
+    The number of those chains. "auto" is 16 to 64, or under "cd" one for each row of a batch.
 optimizer : {"auto", "adam", "sgd"}, default="auto"
-    Either one follows the centred gradient. "auto" is SGD for the features of grey levels and of
-    counts, and otherwise Adam.
+    Either one follows the centred gradient. "auto" is SGD for the features of grey levels, and
+    otherwise Adam.
 alpha : float or "auto", default="auto"
     The penalty ``alpha * (l1_ratio * |w| + (1 - l1_ratio) * w**2 / 2)`` on each weight, against
-    the mean log-likelihood.
+    the mean log-likelihood. "auto" is weaker for more rows.
 l1_ratio : float, default=0.0
+    The share of that penalty that is L1, which drives weights to zero.
 early_stopping : bool, default=False
     Whether ``fit`` holds rows out, stops once it overfits them, and restores the best weights.
     ``partial_fit`` ignores it.
@@ -47,7 +50,8 @@ n_jobs : int, optional
     Threads, or -1 for one per core. It never changes a result.
 verbose : int or bool, default=0
     Whether to show progress bars for ``fit`` and for AIS.
-random_state : int, RandomState or Generator, optional""",
+random_state : int, RandomState or Generator, optional
+    Seeds the fit, and later samples.""",
     "feature_parameters": """\
 passthrough : bool or "auto", default="auto"
     Whether ``transform`` appends the columns themselves to the hidden units: a number as its

@@ -39,7 +39,7 @@ def _as_dense_table(X: Any) -> Any:
 class BoltzmannImputer(
     CallbackSupportMixin, OneToOneFeatureMixin, TransformerMixin, StoredEstimator
 ):
-    """Fills the gaps of an array or a data frame, from a model of its rows.
+    """Imputes the missing values of an array or a data frame, from a model of its rows.
 
     Two-valued columns become binary units, text and unordered categories categorical ones, and
     numbers, times and ordered categories ordinal ones. An imputed value is one that
@@ -56,18 +56,18 @@ class BoltzmannImputer(
         ``RBM(64)`` with a short fit. For a table without numbers it is ``RBM()``; or for single
         imputation ``RBM(solver="cd", n_sweeps=2)``, which learns to predict a cell from its row.
     sample_posterior : bool, default=False
-        Whether to draw the fills rather than take each one's likeliest value or mean. Each call
+        Whether to draw each missing value rather than take its likeliest value or mean. Each call
         of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.
     n_models : int, default=10
         With ``sample_posterior``, successive calls take turns among so many models, each fitted
         to a bootstrap of the rows. That puts the model's own uncertainty into the imputations, as
         Rubin's rules need. 1 fits the rows as they are.
     visible : str, list or dict, default="auto"
-        The kinds of unit, as in :class:`RBM`.
+        The kinds of unit. "auto" chooses them from the columns, as in :class:`RBM`.
     missing_values : number or str, default=np.nan
-        A value that marks a gap, besides NaN and the nulls.
+        A value that marks a missing cell, besides NaN and the nulls.
     add_indicator : bool, default=False
-        Whether to append a column of flags for each column that had gaps in ``fit``.
+        Whether to append a column of flags for each column with missing values in ``fit``.
     keep_empty_features : bool, optional
         For a column that had no values in ``fit``: True fills it with 0, and False drops it.
     verbose : int or bool, default=0
@@ -190,12 +190,12 @@ class BoltzmannImputer(
         return machine_for(self, default, **fixed)
 
     def fit(self, X: Any, y: object = None, *, X_val: Any = None, **params: Any) -> Self:
-        """Learn a model of the rows, gaps and all.
+        """Learn a model of the rows, incomplete ones included.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
-            NaN, None, null and masked cells are gaps.
+            NaN, None, null and masked cells are missing.
         y : ignored
         X_val : optional
             Held-out rows for the machine's ``early_stopping``.
@@ -255,7 +255,7 @@ class BoltzmannImputer(
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
     def transform(self, X: Any) -> Any:
-        """Fill the gaps.
+        """Impute the missing values.
 
         Parameters
         ----------
@@ -265,7 +265,7 @@ class BoltzmannImputer(
         -------
         ndarray or data frame
             A copy of X, with its own index and the columns in the order of ``fit``. A dtype
-            widens where a fill needs it.
+            widens where an imputed value needs it.
         """
         check_is_fitted(self)
         (table, places, columns), schema = self._read(X), self._schema

@@ -73,7 +73,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     n_patches : int or "auto", default="auto"
         "auto" is 100,000 for images and 8,000 for signals.
     n_iter : int or "auto", default="auto"
-        Passes over the patches: 12 for strokes, and otherwise 1.
+        Passes over the patches. "auto" is 12 for strokes, and otherwise 1.
     sparsity : float or "auto", default="auto"
         How often each hidden unit should be on. "auto" is 0.01 or so, and 0.1 for signals.
     n_jobs : int, optional
@@ -81,6 +81,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     verbose : int or bool, default=0
         Whether to show a progress bar for training.
     random_state : int, RandomState or Generator, optional
+        Seeds the choice of patches, and training.
 
     Attributes
     ----------

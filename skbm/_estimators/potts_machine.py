@@ -58,7 +58,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
     FASTA, A2M, A3M or Stockholm file, a list of strings or of Biopython's records, or a 2-D table.
     Lower-case letters and dots are insertions, unless everything is in lower case. T and U are one
     letter. Ambiguous letters (X, B, Z, or N in RNA) and missing cells count as gaps, except that
-    ``complete`` fills them.
+    ``complete`` imputes them.
 
     Parameters
     ----------
@@ -77,14 +77,16 @@ class PottsMachine(DensityMixin, StoredEstimator):
         for proteins, RNA and DNA, and None, which counts every row, for other symbols.
     alpha : float or "auto", default="auto"
         The penalty ``alpha * J**2 / 2`` on each coupling, against the mean log-likelihood or half
-        the mean pseudolikelihood.
+        the mean pseudolikelihood. "auto" falls as the effective number of sequences grows.
     learning_rate : float or "auto", default="auto"
+        The size of the updates. "auto" falls with the length, or follows the curvature.
     n_iter : int or "auto", default="auto"
-        The most updates.
+        The most updates. "auto" is 2,000, or 48 to 200 for the pseudolikelihood.
     n_chains : int or "auto", default="auto"
-        Chains, or for the pseudolikelihood, the most sequences in an update.
+        Chains, or for the pseudolikelihood, the most sequences in an update. "auto" is 512 or
+        1,024 chains, or 2,048 sequences.
     n_sweeps : int or "auto", default="auto"
-        Of the chains, for each update.
+        Of the chains, for each update. "auto" is an eighth of the sites, from 2 to 20.
     target_pearson : float, default=0.99
         "pcd" cools down once the Pearson correlation between the chains' connected pair frequencies
         and the data's reaches this, or stalls; 1 makes every update. It is measured with little
@@ -94,6 +96,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
     verbose : int or bool, default=0
         Whether to show progress bars, with the memory that a fit takes.
     random_state : int, RandomState or Generator, optional
+        Seeds the fit, and later samples.
 
     Attributes
     ----------
@@ -339,7 +342,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
         return reading.write(self, model.tiles.read_one_hot(states), self._form)
 
     def complete(self, X: Any, *, method: str = "marginal", random_state: Seed = None) -> Any:
-        """Fill the unknown sites: "?", ambiguous letters and missing cells. Gaps stay gaps.
+        """Impute unknown sites: "?", ambiguous letters and missing cells. Gaps stay gaps.
 
         Parameters
         ----------

@@ -186,7 +186,7 @@ class RBMClassifier(BayesRule, Estimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            NaN, null and masked cells are gaps, which training infers.
+            NaN, null and masked cells are missing values, which training infers.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A weight counts as that many repeats of its row.

@@ -63,7 +63,7 @@ class Rows(NamedTuple):
 
     def refuse_gaps(self, method: str) -> None:
         if self.has_gaps:
-            raise ValueError(f"{method} needs rows without gaps. Fill them first with complete.")
+            raise ValueError(f"{method} takes no missing values. Impute them with complete.")
 
     def chunks(self, row_cost: float, out_width: int) -> list[slice]:
         width = self.columns.visible.n_units + out_width

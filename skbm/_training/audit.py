@@ -89,7 +89,7 @@ def find_trouble(
             )
         if gapped and _fills_badly(model, values, rng):
             return Trouble(
-                "Training diverged: the model fills gaps worse than the columns' means do.", remedy
+                "Training diverged: the model imputes worse than the columns' means do.", remedy
             )
         if plan.weighs_modes and plan.n_iter >= plan.usual_n_iter and not gapped:
             simple = _mixture_score(model, values, weights, n_rows)
@@ -184,7 +184,7 @@ def unfaithful(fidelity: dict[str, float], advice: dict[str, Any]) -> Trouble | 
         return Trouble(problem, advice["faint"])
     else:
         return None
-    return Trouble(f"{problem} Samples, scores and fills will be skewed.", advice["skewed"])
+    return Trouble(f"{problem} Samples, scores and imputations will be skewed.", advice["skewed"])
 
 
 def advise(plan: Plan) -> dict[str, Any]:

@@ -136,7 +136,7 @@ class WeightsDisplay(Display):
 
 
 class SamplesDisplay(Display):
-    """Rows as grey images, with gaps in orange.
+    """Rows as grey images, with missing values in orange.
 
     Parameters
     ----------
@@ -204,7 +204,7 @@ class SamplesDisplay(Display):
         ax: Axes | None = None,
         **complete_params: Any,
     ) -> Self:
-        """Plot rows with gaps above the machine's completions of them.
+        """Plot incomplete rows above the machine's completions of them.
 
         Parameters
         ----------

@@ -118,7 +118,7 @@ def with_gaps(symbols: np.ndarray, alphabet: Alphabet) -> np.ndarray:
         row, column = np.argwhere(unknown)[0]
         raise ValueError(
             f"Column {column} of row {row} is missing (NaN or '?'), and the alphabet has no gap. "
-            "Fill it first, as complete does, or put '-' in the alphabet."
+            "Impute it first, as complete does, or put '-' in the alphabet."
         )
     return np.where(unknown, np.int8(gap or 0), symbols)
 

@@ -94,7 +94,7 @@ def choose_field(cells: Cells, name: Any, wanted: str, n_columns: int) -> Field:
     cause = causes.misreading(levels, name, n_columns) if cells.kind == "label" else None
     if reason := _reason_to_skip(cells, levels, wanted):
         reason = f"it holds {cause}" if cause else reason
-        warnings.warn(f"{column} is left as it is, gaps and all: {reason}.", stacklevel=2)
+        warnings.warn(f"{column} is left as it is, not imputed: {reason}.", stacklevel=2)
         return SKIPPED
     if cause and wanted == "auto":
         warnings.warn(f"{column} is read as categories, but holds {cause}.", stacklevel=2)

@@ -34,7 +34,8 @@ def _spread_over_fillings(batch: Batch, log_weights: np.ndarray) -> tuple[np.nda
     patterns = _codes(np.isnan(values)) << visible.n_units | _codes(values == 1)
     _, firsts, copies = np.unique(patterns, return_index=True, return_inverse=True)
     counts = visible.count_fillings(values[firsts])
-    check_size(16 * counts.sum() * visible.n_units, "solver='exact' on these gaps", "Use 'pcd'.")
+    n_bytes = 16 * counts.sum() * visible.n_units
+    check_size(n_bytes, "solver='exact' with so many missing values", "Use 'pcd'.")
     fillings = visible.list_fillings(values[firsts])
     choice = Categorical(firsts, np.arange(len(fillings)), counts)
     shares = np.bincount(copies, batch.shares).repeat(counts)
