@@ -14,9 +14,7 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
-      - run: pipx run cibuildwheel
-      - run: pipx run abi3audit --strict wheelhouse/*.whl
-        shell: bash
+      - run: pipx run cibuildwheel==4.4.0  # which also repairs each wheel, and runs abi3audit
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-${{ matrix.os }}

@@ -1,8 +1,8 @@
 """
-A table with gaps
-=================
+A table with missing values
+===========================
 
-The imputer reads numbers, strings and booleans as they are, and fills each from all the others.
+The imputer reads numbers, strings and booleans as they are, and imputes each from all the others.
 """
 
 import matplotlib.pyplot as plt
@@ -13,17 +13,17 @@ from skbm import RBM, BoltzmannImputer, plot
 
 iris = load_iris(as_frame=True)
 truth = iris.data.assign(species=iris.target_names[iris.target])
-gaps = np.random.default_rng(0).random(truth.shape) < 0.2
-holed = truth.mask(gaps)
+missing = np.random.default_rng(0).random(truth.shape) < 0.2
+holed = truth.mask(missing)
 
-filled = BoltzmannImputer(random_state=0).fit_transform(holed)
-print(holed[::30].to_string(), filled[::30].round(1).to_string(), sep="\n\n")
-print("species filled rightly:", (filled.species == truth.species)[gaps[:, 4]].mean().round(2))
+imputed = BoltzmannImputer(random_state=0).fit_transform(holed)
+print(holed[::30].to_string(), imputed[::30].round(1).to_string(), sep="\n\n")
+print("species imputed rightly:", (imputed.species == truth.species)[missing[:, 4]].mean().round(2))
 
 # %%
-# Draws from the posterior show how sure each fill is.
+# Draws from the posterior show how sure each imputation is.
 imputer = BoltzmannImputer(sample_posterior=True, random_state=0).fit(holed)
-column, asked = "petal length (cm)", gaps[:, 2]
+column, asked = "petal length (cm)", missing[:, 2]
 _, ax = plt.subplots(layout="constrained")
 for _ in range(10):
     ax.plot(truth[column][asked], imputer.transform(holed)[column][asked], "C0.", alpha=0.3)
