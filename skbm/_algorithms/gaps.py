@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.special import softmax
 
 from skbm._algorithms.ais import Walks, walk
 from skbm._kernels.layout import GROUP, round_up
@@ -17,6 +18,7 @@ MAX_ROW_COST = 1e9  # of a row's longest walks: a third of a second
 _FIRST_STEPS = 20
 _ROUGH_WALKS = 4, 8  # chains and steps
 _SURE_WALKS, _FILL_WALKS = (GROUP, _FIRST_STEPS, 6), (4, 8, 3)  # the first ones, and their rounds
+_SPLIT_WALKS = GROUP, _FIRST_STEPS, 2
 _SCORE_STDERR = 0.08  # nats
 _MEAN_STDERR = 0.015
 _FILL_STDERR = 0.08  # enough to choose a value: it adds about 2% to the squared error of a guess
@@ -102,11 +104,19 @@ def _walk_until_sure(
             return
 
 
+def _between_strata(model: Model, rows: np.ndarray) -> np.ndarray:
+    """Whether each row's known cells leave its stratum in doubt."""
+    if model.modes is None or not (strata := model.modes.strata).any():
+        return np.zeros(len(rows), bool)
+    chances = softmax(model.modes.log_odds(rows), axis=1) @ np.eye(strata.max() + 1)[strata]
+    return chances.max(axis=1) < 1 - _FILL_STDERR
+
+
 def _marginals(
     model: Model, rows: np.ndarray, units: slice | None, rough: bool = False
 ) -> Marginals:
     """The means of ``units`` are right, or if that is None, the log weights."""
-    stderr, effort = (_FILL_STDERR, _FILL_WALKS) if rough else (_MEAN_STDERR, _SURE_WALKS)
+    stderr = _FILL_STDERR if rough else _MEAN_STDERR
     out = Marginals(np.empty(len(rows)), np.zeros((len(rows), len(model.base))))
     listed, many = _split(model, rows)
     for positions, fillings in listed:
@@ -131,7 +141,12 @@ def _marginals(
         worst = (spreads / scales * ~known[positions])[:, units].max(axis=1, initial=0)
         return np.maximum(worst / stderr, errors / _SCORE_STDERR / _TOLERATED / (1 + rough))
 
-    _walk_until_sure(model, rows, np.flatnonzero(np.isnan(out.log_weights)), None, use, effort)
+    pending = np.isnan(out.log_weights)
+    # Only importance weights can share a row between strata, and a few walks cannot measure them.
+    split = _between_strata(model, rows) & rough
+    usual = _FILL_WALKS if rough else _SURE_WALKS
+    for some, effort in (split, _SPLIT_WALKS), (~split, usual):
+        _walk_until_sure(model, rows, np.flatnonzero(pending & some), None, use, effort)
     out.means[known] = rows[~np.isnan(rows)]
     return out
 

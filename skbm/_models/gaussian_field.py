@@ -11,13 +11,20 @@ _ROWS_IN_HAND = 256
 
 
 def moments(
-    rows: np.ndarray, shares: np.ndarray, shrinkage: float
+    rows: np.ndarray, shares: np.ndarray, shrinkage: float, ridge: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean, and the covariance with that share of independent columns mixed in."""
+    """The mean, and the covariance with that share of independent columns mixed in.
+
+    Each variance then gains ``ridge`` times the part that the other columns leave unexplained.
+    That shrinks noisy regressions, and spares tight ones.
+    """
     mean = shares @ rows
     covariance = (rows - mean).T * shares @ (rows - mean)
     own = np.diag(covariance.diagonal() + 1e-6)
-    return mean, (1 - shrinkage) * covariance + shrinkage * own
+    covariance = (1 - shrinkage) * covariance + shrinkage * own
+    if ridge:
+        covariance += np.diag(ridge / np.linalg.inv(covariance).diagonal())
+    return mean, covariance
 
 
 def draw_missing(
@@ -27,6 +34,7 @@ def draw_missing(
     shrinkage: float,
     n_rounds: int,
     rng: np.random.Generator,
+    ridge: float = 0.0,
 ) -> Iterator[np.ndarray]:
     """Stochastic EM. It yields the completed rows after each round, and the caller may edit them.
 
@@ -41,7 +49,7 @@ def draw_missing(
         if missing[:, start].any()
     ]
     for _ in range(n_rounds if blocks else 1):
-        mean, covariance = moments(filled, shares, shrinkage)
+        mean, covariance = moments(filled, shares, shrinkage, ridge)
         precision = np.linalg.inv(covariance) if blocks else covariance
         for block, some in blocks:
             root = np.linalg.inv(np.linalg.cholesky(precision[block, block]))

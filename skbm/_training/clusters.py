@@ -202,12 +202,18 @@ def find_modes(
         return Units(units.kinds, 1 / variances.clip(_LEAST_VARIANCE))
 
     labels = _k_means(some, weights, overall[own], rng)
-    for merges in [True] * (3 if len(gaussian) else 1) + [False]:  # each one widens the noise
+    # To k-means, any two levels of a column are equally far apart, so some rows must move later.
+    steps = ["merge", "move"] * bool((units.sizes > 1).any())
+    steps += ["merge"] * (3 if len(gaussian) else 1)  # each one widens the noise
+    for step in [*steps, "measure"]:
         labels = np.unique(labels, return_inverse=True)[1]
         totals, sizes = _totals(some, _members(labels, weights))
         means = _means(units, totals, overall[own])
         units = noise(means, labels)
-        labels = _merged(units, totals, sizes, overall[own], fewest)[labels] if merges else labels
+        if step == "merge":
+            labels = _merged(units, totals, sizes, overall[own], fewest)[labels]
+        elif step == "move":
+            labels = Modes(units, sizes / sizes.sum(), means).log_odds(some).argmax(axis=1)
     strata = _strata(Modes(units, sizes / sizes.sum(), means), real)
     means = _means(whole, _totals(rows, _members(labels, weights))[0], overall)
     return Modes(Units(kinds, units.gaussian.precisions), sizes / sizes.sum(), means, strata)

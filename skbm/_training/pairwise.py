@@ -22,6 +22,7 @@ _MOST_REFINED = 300  # scores; a wider one keeps the copula
 _MOST_INDICATORS = 40  # of one column: its commonest categories
 _CELLS = 2**22  # rows times units
 _PRIOR_ROWS = 0.08  # of independent columns, for each score
+_NOISE_ROWS = 3  # of what the other columns leave unexplained, for each column
 _STIFFEST = 8  # a step to the next level costs at most half so many nats, so that chains can move
 _STRIDES = 0.3, 2.2  # finer ties are left to relations.py; a rare flag may still be tied
 _BLUR = 0.08  # of the variance that categories explain: any less would keep them from changing
@@ -93,8 +94,9 @@ def _copula(
         [np.where(own[:, None] < 0, np.nan, b[own]) for b, own in zip(blocks, states, strict=True)]
     )
     shrinkage = 1 / (1 + weights.sum() / (_PRIOR_ROWS * len(columns)))
-    *_, rows = draw_missing(rows, sizes, shares, shrinkage, 12, rng)
-    covariance = moments(rows, shares, shrinkage)[1]
+    ridge = _NOISE_ROWS * len(columns) / weights.sum()
+    *_, rows = draw_missing(rows, sizes, shares, shrinkage, 12, rng, ridge)
+    covariance = moments(rows, shares, shrinkage, ridge)[1]
     numbers = np.repeat([column.ordinal for column in columns], sizes)
     within = covariance[~numbers][:, ~numbers] + np.eye((~numbers).sum()) * 2 / weights.sum()
     slopes = np.linalg.solve(within, covariance[~numbers][:, numbers])
