@@ -20,7 +20,7 @@ if __name__ == "__main__":
     mnist = load(parser.parse_args().data, "mnist")
     for name in SCRIPTS:
         runpy.run_path(str(DOC / "gallery" / f"plot_{name}.py"))
-        plt.figure(1).savefig(DOC / "pictures" / f"{name}.png", dpi=70)
+        plt.figure(plt.get_fignums()[0]).savefig(DOC / "pictures" / f"{name}.png", dpi=70)
         plt.close("all")
     rbm = RBM(500, n_iter=10, random_state=0).fit(mnist["X_train"])
     halves = np.where(np.arange(784) < 392, 255 * (mnist["X_test"][:16] > 127), np.nan)
