@@ -85,7 +85,7 @@ def grey(digits):
 
 @given(st.floats(0, 1), st.sampled_from(["marginal", "map", "sample"]), st.integers(0, 99))
 def test_known_cells_never_change(grey, digits, share, method, seed):
-    X = hide(digits[0][:3], share, seed)
+    X = np.vstack([hide(digits[0][:3], share, seed), digits[0][3]])  # a whole row shows the range
     filled, gaps = grey.complete(X, method=method, random_state=seed), np.isnan(X)
     assert_array_equal(filled[~gaps], X[~gaps])
     assert np.isin(filled[gaps], [0, 16]).all()
