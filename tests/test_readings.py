@@ -169,7 +169,7 @@ def test_counts_are_sampled_as_a_typical_count_and_graded_in_features():
 
 
 def test_wide_sparse_rows_take_less_than_a_few_times_their_dense_size():
-    X = sparse.random_array((300, 6000), density=0.002, format="csr", rng=0)
+    X = sparse.random_array((300, 6000), density=0.002, format="csr", random_state=0)
     tracemalloc.start()
     RBM(4, n_iter=1, random_state=0).fit(X)
     peak = tracemalloc.get_traced_memory()[1]
