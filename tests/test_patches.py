@@ -93,8 +93,8 @@ def test_any_way_of_holding_the_images_gives_the_same_features(digits):
 
 def test_defaults_beat_pixels(digits):
     X, y = digits
-    model = make_pipeline(PatchRBM(random_state=0), LogisticRegression())
-    assert model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.975
+    models = (make_pipeline(PatchRBM(random_state=seed), LogisticRegression()) for seed in range(5))
+    assert np.mean([each.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) for each in models]) > 0.975
 
 
 def test_signals_are_told_apart_by_a_burst_anywhere():
