@@ -56,7 +56,7 @@ random_state : int, RandomState or Generator, optional
 passthrough : bool or "auto", default="auto"
     Whether ``transform`` appends the columns themselves to the hidden units: a number as its
     standardised value and a few graded steps, and a category as an indicator. "auto" does for
-    tables, and not for bits, grey levels or counts.""",
+    tables, and for those columns of counts that have hardly any zeros.""",
     "sparsity": """\
 sparsity : float, "auto" or None
     Pulls how often each hidden unit is on towards this rate, at some cost in likelihood. "auto"
