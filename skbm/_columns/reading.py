@@ -1,19 +1,26 @@
 """The one path from the user's X to a matrix of numbers, and to the coding that makes it units."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from skbm._columns.numbers.blanks import first_blanks, with_blanks, without_blanks
-from skbm._columns.numbers.columns import BITS_ALONE, Columns, Style
-from skbm._columns.numbers.kinds import choose_kinds, read_visible
-from skbm._columns.numbers.survey import Ranges, column_ranges, column_values, whole_range
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.fitting import fit_bits, fit_coding
+from skbm._columns.numbers.kinds import choose_kinds, read_visible, reading_of_bits
+from skbm._columns.numbers.style import Style
+from skbm._columns.numbers.survey import Ranges, Survey, column_ranges, column_values, whole_range
+from skbm._columns.plain.text import hashed_ngrams
 from skbm._columns.tables import fields, frames, writing
 from skbm._columns.tables.frames import Cells
-from skbm._columns.tables.schema import Schema, warn_unseen
+from skbm._columns.tables.labels import POOLED
+from skbm._columns.tables.schema import Schema, warn_of_columns, warn_unseen
+from skbm._columns.tables.timeline import Timeline, part_names, with_parts
 from skbm._columns.validation import check_sample_weight, column_names
 from skbm._utils.checks import Matrix, as_dense, check_option, is_auto, name_some
 
@@ -26,6 +33,7 @@ class Reading(NamedTuple):
     table: Any = None  # the user's frame or array of objects
     places: list[int] | None = None
     unseen: np.ndarray | None = None  # which cells hold a category that fit did not see
+    cells: Sequence[Cells | None] | None = None  # of each fitted column, if the table needed them
 
     @property
     def has_gaps(self) -> bool:
@@ -34,6 +42,25 @@ class Reading(NamedTuple):
     def as_missing(self) -> "Reading":
         """With unseen categories as plain gaps."""
         return self._replace(ranges=self.ranges._replace(has_gaps=self.has_gaps), unseen=None)
+
+    def without_parts(self, columns: Columns) -> "Reading":
+        """With any calendar parts missing, which a density of the times would count twice."""
+        if self.numbers.shape[1] == columns.n_given:
+            return self
+        numbers = self.numbers.copy()
+        numbers[:, columns.n_given :] = np.nan
+        return self._replace(numbers=numbers, ranges=self.ranges._replace(has_gaps=True))
+
+    def ngrams(self, columns: Columns) -> sparse.csr_array | None:
+        """Of the columns whose text reaches the features, if there are any."""
+        if not (columns.schema and self.cells and (texts := columns.schema.having("ngrams"))):
+            return None
+        if absent := [columns.schema.names[c] for c in texts if self.cells[c] is None]:
+            warnings.warn(
+                f"Column {name_some(absent)} is absent, so its text adds nothing to the features.",
+                stacklevel=2,
+            )
+        return hashed_ngrams([self.cells[c] for c in texts], self.numbers.shape[0])
 
 
 def find_places(estimator: BaseEstimator, table: Any, optional: list[int]) -> list[int]:
@@ -53,6 +80,33 @@ def cells_at(table: Any, places: list[int]) -> list[Cells | None]:
     return [columns[place] if place >= 0 else None for place in places]
 
 
+def _fit_schema(
+    table: Any,
+    cells: list[Cells],
+    weights: np.ndarray,
+    names: list[Any],
+    wanted: list[str],
+    style: Style,
+) -> Schema:
+    used = weights > 0
+    choices = [
+        fields.choose_field(own.of_rows(used), weights[used], name, kind, len(names))
+        for own, name, kind in zip(cells, names, wanted, strict=True)
+    ]
+    warn_of_columns(choices, names, "is skipped", reads_ngrams=style.objective == "features")
+    found = [choice.field for choice in choices]
+    return Schema(found, names, writing.describe(table, [f.get("levels", ()) for f in found]))
+
+
+def _fit_timelines(schema: Schema, numbers: np.ndarray) -> list[Timeline]:
+    """Of the times that are not read as labels or as flags."""
+    return [
+        Timeline.fit(column, numbers[:, column], field["form"].get("zone"))
+        for column, field in enumerate(schema.fields)
+        if field.get("type") == "time" and field["kind"] in ("ordinal", "gaussian")
+    ]
+
+
 def read_first(
     estimator: BaseEstimator,
     X: Any,
@@ -67,30 +121,51 @@ def read_first(
     table = frames.as_table(X)
     validate_data(estimator, table, skip_check_array=True)
     weights = check_sample_weight(sample_weight, table.shape[0])
-    names, rows = column_names(estimator), np.flatnonzero(weights)
-    schema, unseen, given = None, None, frames.names_of(table)
+    names, given = column_names(estimator), frames.names_of(table)
+    rows = np.flatnonzero(weights)
     wanted = read_visible(visible, names)
+    schema, cells, timelines = None, None, []
+    codes: dict[int, np.ndarray] = {}
     numbers = None if given else frames.plain_numbers(table)
     if numbers is None:
         cells = frames.read_cells(table)
-        schema = Schema.fit(table, cells, given or names.tolist(), wanted)
-        (numbers, unseen), wanted = schema.encode(cells), schema.kinds
+        schema = _fit_schema(table, cells, weights, given or names.tolist(), wanted, style)
+        numbers, wanted = schema.encode(cells, warn=False)[0], schema.kinds
+        codes = {c: fields.codes_of(f) for c, f in enumerate(schema.fields) if "levels" in f}
+        timelines = _fit_timelines(schema, numbers[rows])
         if any(field.get("type", "number") != "number" for field in schema.fields):
             binarize = "auto"  # it is a rule for numbers, and would cut the codes of labels too
-    ranges = column_ranges(numbers, rows)
+    if style.objective == "features" and timelines:
+        numbers = with_parts(numbers, timelines)
+        names = np.array([*names, *part_names(timelines, names)], object)
+        for part in (part for timeline in timelines for part in timeline.parts):
+            codes[len(wanted)] = np.arange(part.n_codes, dtype=float)
+            wanted.append("categorical" if part.n_codes else "ordinal")
+
+    survey = Survey(numbers, rows, weights[rows])
     blanks: dict[int, float] = {}
-    if check_option(missing, "missing", ("latent", "category")) == "category" and ranges.has_gaps:
-        numbers, blanks, wanted = first_blanks(numbers, unseen, rows, ranges, wanted, names)
-        ranges = column_ranges(numbers, rows)
-    if not is_auto(binarize):
-        wanted = [kind.replace("auto", "binary") for kind in wanted]
-    kinds = choose_kinds(wanted, numbers, rows, ranges, more_to_come and style != BITS_ALONE)
-    if style == BITS_ALONE and "gaussian" in kinds:
+    if check_option(missing, "missing", ("latent", "category")) == "category":
+        numbers, blanks, wanted = first_blanks(numbers, rows, survey.ranges, wanted, names)
+        survey = Survey(numbers, rows, weights[rows])
+    if is_auto(binarize):
+        kinds, reading = choose_kinds(wanted, survey, style, more_to_come)
+    else:
+        kinds, reading = [kind.replace("auto", "binary") for kind in wanted], "bits"
+    if "gaussian" in kinds and not style.has_gaussian_units:
         raise ValueError("This machine has no Gaussian units. Use 'ordinal' in visible, or an RBM.")
-    columns = Columns.fit(kinds, binarize, numbers, weights, ranges, names, style, blanks)
-    if schema:
-        columns = Columns(columns.state | {"schema": schema._asdict()})
-    return Reading(numbers, ranges), weights, columns
+    state = fit_coding(survey, kinds, reading, binarize, names, style, blanks, codes, more_to_come)
+    state["schema"] = schema and schema._asdict()
+    state["timelines"] = [own._asdict() for own in timelines]
+    return Reading(numbers, survey.ranges, cells=cells), weights, Columns(state)
+
+
+def with_binarize(columns: Columns, binarize: Any, numbers: Matrix) -> Columns:
+    """The same units, with the binary columns coded afresh."""
+    n_rows, binary = numbers.shape[0], columns.groups.binary.columns
+    survey = Survey(numbers, np.arange(n_rows), np.ones(n_rows))
+    return Columns(
+        columns.state | fit_bits(survey, binary, binarize, reading_of_bits(survey, binary))
+    )
 
 
 def _unseen_codes(numbers: Matrix, columns: Columns, names: np.ndarray) -> np.ndarray | None:
@@ -108,14 +183,18 @@ def read_again(
     estimator: BaseEstimator, X: Any, columns: Columns, by_column: bool = False
 ) -> Reading:
     """Unless ``by_column``, one range may stand for all the columns."""
-    if not np.array_equal(estimator.n_features_in_, len(columns.sizes)):
-        raise ValueError(f"n_features_in_ must be {len(columns.sizes)}, as fit left it.")
-    table, schema, unseen = frames.as_table(X), columns.schema, None
+    if not np.array_equal(estimator.n_features_in_, columns.n_given):
+        raise ValueError(f"n_features_in_ must be {columns.n_given}, as fit left it.")
+    table, schema, unseen, cells = frames.as_table(X), columns.schema, None, None
     places = find_places(estimator, table, schema.skipped if schema else [])
     numbers = frames.plain_numbers(table) if schema is None or schema.is_plain else None
     if numbers is None:
         plain = Schema([fields.NUMBERS] * len(places), column_names(estimator).tolist(), {})
-        numbers, unseen = (schema or plain).encode(cells_at(table, places))
+        cells = cells_at(table, places)
+        numbers, unseen = (schema or plain).encode(cells)
+        if n_parts := len(columns.sizes) - columns.n_given:
+            numbers = with_parts(numbers, columns.timelines)
+            unseen = np.pad(unseen, ((0, 0), (0, n_parts)))
     elif places != sorted(places):
         numbers = numbers[:, places]
     numbers = with_blanks(numbers, columns, unseen)
@@ -128,34 +207,21 @@ def read_again(
         unseen = _unseen_codes(numbers, columns, column_names(estimator))
         numbers = numbers if unseen is None else np.where(unseen, np.nan, as_dense(numbers))
     unseen = unseen if unseen is not None and unseen.any() else None
-    return Reading(numbers, ranges, None if table is numbers else table, places, unseen)
-
-
-def check_coverage(numbers: Matrix, columns: Columns, names: np.ndarray) -> None:
-    """Later rows can be learnt only if the first ones showed each column's range."""
-    cells = as_dense(numbers[:, list(columns.ordinals)]).T
-    outside = [
-        names[column]
-        for (column, levels), values in zip(columns.ordinals.items(), cells, strict=True)
-        if levels.is_far(values).sum() > max(len(values) / 2, 10)
-    ]
-    if outside:
-        warnings.warn(
-            f"Column {name_some(outside)} now lies mostly far outside the range of the first "
-            "rows, which fixed its levels. Shuffle the rows, or start from a larger chunk.",
-            stacklevel=2,
-        )
+    return Reading(numbers, ranges, None if table is numbers else table, places, unseen, cells)
 
 
 def as_given(numbers: np.ndarray, columns: Columns, given: Any = ()) -> Any:
     """Whole rows, in the kind of table and the dtypes that ``fit`` saw."""
     numbers, empty = without_blanks(numbers, columns) if columns.blanks else (numbers, None)
+    if columns.pools:
+        empty = np.zeros(numbers.shape, bool) if empty is None else empty
+        empty[:, columns.pools] |= numbers[:, columns.pools] == POOLED
     if columns.schema:
         table = columns.schema.decode(numbers, given)
     else:
         dtype = writing.array_dtype([numbers], np.dtype(columns.bits.dtype))
         table = numbers.astype(dtype, copy=False)
-    return table if empty is None else writing.with_nulls(table, empty)
+    return table if empty is None else writing.with_nulls(table, empty[:, : columns.n_given])
 
 
 def with_fills(reading: Reading, columns: Columns, numbers: Matrix) -> Any:
@@ -166,7 +232,7 @@ def with_fills(reading: Reading, columns: Columns, numbers: Matrix) -> Any:
         return numbers
     table = as_dense(reading.table)
     if columns.schema:
-        found = cells_at(table, reading.places)
+        found = reading.cells or cells_at(table, reading.places)
         found = [None if c in columns.blanks else cells for c, cells in enumerate(found)]
         return columns.schema.fill(table, reading.places, found, numbers)
     if reading.unseen is not None:

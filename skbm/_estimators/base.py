@@ -14,11 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import rough_log_partition
+from skbm._columns.coverage import check_coverage
 from skbm._columns.numbers.binary import check_binarize
-from skbm._columns.numbers.columns import Columns, Style
+from skbm._columns.numbers.columns import Columns
 from skbm._columns.numbers.kinds import read_visible
+from skbm._columns.numbers.style import Style
 from skbm._columns.numbers.survey import column_ranges
-from skbm._columns.reading import Reading, check_coverage, read_again, read_first
+from skbm._columns.reading import Reading, read_again, read_first, with_binarize
 from skbm._columns.validation import (
     all_or_nothing,
     check_sample_weight,
@@ -76,9 +78,11 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     n_jobs: int | None
     verbose: int
     random_state: Seed
+    objective_: str
     history_: dict[str, list[float]]
     _coding: dict[str, Any]  # the state of a Columns
     _encoder: dict[str, Any]  # and of an Encoder
+    _coverage: dict[str, Any] | None  # how well that coding has suited the later rows
     _base: np.ndarray  # the biases of independent units that fit the data, visible units first
     _n_hidden: int
     _unfinished: dict[str, Any] | None  # an Ending, and the attributes that wait for it
@@ -185,13 +189,13 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         """The visible units of each input column."""
         check_is_fitted(self)
         columns = Columns(self._coding)
-        return list(map(columns.units_of, range(len(columns.sizes))))
+        return list(map(columns.units_of, range(columns.n_given)))
 
     @property
     def column_kinds_(self) -> list[str]:
         """The kind of unit of each input column, or "skipped"."""
         check_is_fitted(self)
-        return Columns(self._coding).kinds
+        return Columns(self._coding).kinds[: self.n_features_in_]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Such as "rbm0" for a hidden unit, and "rbm_age_value" or "rbm_city=Oslo".
@@ -208,11 +212,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             self._fitted(finished=False),
             OneToOneFeatureMixin.get_feature_names_out(self, input_features),
         )
-        passed = fitted.encoder.passthrough
-        ends = [
-            *range(self._n_hidden),
-            *("_" + name for name in (passed.names(names, fitted.columns) if passed else ())),
-        ]
+        plain = fitted.encoder.plain.names(names) if fitted.encoder.plain else []
+        ends = [*range(self._n_hidden), *("_" + name for name in plain)]
         return np.array([f"{type(self).__name__.lower()}{end}" for end in ends], object)
 
     def _newborn(self, columns: Columns) -> Attributes:
@@ -221,15 +222,29 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         return {
             "_coding": columns.state,
             "_encoder": LOGISTIC,
+            "_coverage": None,
             "_binarize": np.ravel(self.binarize).tolist(),
             "_training": first_memory(int(clock_seed)),
             "_seeds": {"score": int(score_seed), "sample": int(sample_seed), "samples_drawn": 0},
             "history_": {name: [] for name in CURVES},
         }
 
-    def _continued(self, reading: Reading, request: Request) -> tuple[Columns, Attributes]:
+    def _aimed(self, request: Request, has_target: bool, resume: bool) -> Request:
+        """A target shows what the fit is for. A model that trains on keeps its aim and features."""
+        if not resume:
+            return replace(
+                request, objective=request.objective or ("features" if has_target else None)
+            )
+        passes = (
+            bool(self._encoder["plain"]) if request.passthrough is None else request.passthrough
+        )
+        return replace(request, objective=request.objective or self.objective_, passthrough=passes)
+
+    def _continued(
+        self, reading: Reading, weights: np.ndarray, request: Request
+    ) -> tuple[Columns, Attributes]:
         columns, names = Columns(self._coding), column_names(self)
-        pairs = zip(read_visible(self.visible, names), columns.kinds, strict=True)
+        pairs = zip(read_visible(self.visible, names), columns.kinds, strict=False)
         if count_hidden(request, columns.reading) != self._n_hidden or not all(
             wanted in ("auto", kind) or kind == "skipped" for wanted, kind in pairs
         ):
@@ -239,12 +254,13 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             )
         rule = np.ravel(self.binarize).tolist()
         if rule != self._binarize and (columns.schema is None or columns.schema.is_plain):
-            columns = columns.with_rule(self.binarize, reading.numbers, reading.ranges)
-        check_coverage(reading.numbers, columns, names)
+            columns = with_binarize(columns, self.binarize, reading.numbers)
+        for_features = request.objective == "features"
+        coverage = check_coverage(reading, weights, columns, names, self._coverage, for_features)
         kept = {
             name: getattr(self, name) for name in ("_training", "_seeds", "history_", "_encoder")
         }
-        return columns, kept | {"_coding": columns.state, "_binarize": rule}
+        return columns, kept | {"_coding": columns.state, "_binarize": rule, "_coverage": coverage}
 
     def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
         return table
@@ -275,6 +291,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         request = self._request()
         check_binarize(self.binarize)
         resume = (streaming or request.warm_start) and self.__sklearn_is_fitted__()
+        request = self._aimed(request, y is not None, resume)
         with (
             all_or_nothing(self),
             Workers(self.n_jobs, 0 if streaming else self.verbose) as workers,
@@ -287,9 +304,10 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             elif resume:
                 reading = read_again(self, X, Columns(self._coding), by_column=True)
                 weights = check_sample_weight(sample_weight, reading.numbers.shape[0])
-                columns, start = self._continued(reading, request)
+                columns, start = self._continued(reading, weights, request)
             else:
-                options = self.visible, self.binarize, self._style, self.missing, streaming
+                style = self._style._replace(objective=request.objective)
+                options = self.visible, self.binarize, style, self.missing, streaming
                 reading, weights, columns = read_first(self, X, sample_weight, *options)
                 start = self._newborn(columns)
             run = Run(

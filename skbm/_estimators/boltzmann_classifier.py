@@ -13,7 +13,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._columns.numbers.binary import check_binarize
-from skbm._columns.numbers.columns import BITS_ALONE, COARSE_LEVELS, Columns
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.style import BITS_ALONE, COARSE_LEVELS
 from skbm._columns.reading import Reading, as_given, read_again, read_first
 from skbm._columns.validation import (
     all_or_nothing,
@@ -198,7 +199,9 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         with np.errstate(divide="ignore"):
             self.class_log_prior_ = np.log(priors / priors.sum())
         self._coding = columns.state
-        shared = Columns(self._coding | {"schema": None})  # the members see numbers alone
+        shared = Columns(
+            self._coding | {"schema": None, "timelines": []}
+        )  # the members see numbers alone
 
         rng = check_seed(template.random_state if self.random_state is None else self.random_state)
         seeds = rng.integers(2**31, size=len(priors) + 1).tolist()

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skbm._columns.numbers.columns import BITS_ALONE, Columns
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.style import BITS_ALONE
 from skbm._estimators.connectivity import edges_for
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
@@ -20,6 +21,7 @@ from skbm._training.request import Request
 from skbm._training.selection import select_edges
 from skbm._training.trainer import Start
 from skbm._utils.checks import Seed, check_count, check_option, is_auto
+from skbm._utils.repeats import as_repeats
 
 
 @with_shared_docs
@@ -175,9 +177,7 @@ class BoltzmannMachine(DensityEstimator):
         trainer, table = GraphTrainer(model, edges, plan, start.state), start.table
         if plan.edge_threshold:
             some = table.sample(2**26 // n_visible, start.rng)
-            # Weights count as repeats, unless they are so small that they must be shares.
-            weights = some.weights / min(table.weights.mean(), 1)
-            rows = some.draw(slice(None), start.rng)
+            rows, weights = some.draw(slice(None), start.rng), as_repeats(some.weights)
             trainer.keep(select_edges(rows, weights, edges, plan.edge_threshold, start.workers))
         return trainer, model
 

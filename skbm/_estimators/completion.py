@@ -4,15 +4,45 @@ import numpy as np
 from scipy import sparse
 
 from skbm._algorithms import gaps
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.tables.labels import POOLED
 from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows, rows_with_gaps
+from skbm._models.interface import Model
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
 METHODS = {"marginal": gaps.means_to_fill, "map": gaps.likeliest, "sample": gaps.draw}
 
 
-def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator) -> Matrix:
+def _name_labels(
+    model: Model,
+    columns: Columns,
+    numbers: np.ndarray,
+    filled: np.ndarray,
+    pools: list[int],
+    rng: np.random.Generator | None,
+) -> None:
+    """A pool has no label to write, so a cell ``filled`` with one gets one of the others.
+
+    That is the likeliest, given the rest of its row, or with ``rng`` a draw.
+    """
+    for column in pools:
+        rows = np.flatnonzero(filled[:, column] & (numbers[:, column] == POOLED))
+        if not len(rows):
+            continue
+        numbers[rows, column] = np.nan
+        means = gaps.visible_means(model, columns.encode(numbers[rows], np.float64, graded=False))
+        codes = columns.codes_of(column)
+        scores = np.log(columns.chances(means, column)[:, codes >= 0].clip(1e-300))
+        if rng:
+            scores += rng.gumbel(size=scores.shape)
+        numbers[rows, column] = codes[codes >= 0][scores.argmax(axis=1)]
+
+
+def fill_gaps(
+    fitted: Fitted, rows: Rows, method: str, pools: list[int], rng: np.random.Generator
+) -> Matrix:
     """A copy of the rows' numbers."""
     out, positions = rows.X.copy(), np.flatnonzero(rows_with_gaps(rows.X))
     model, columns = fitted.model, rows.columns
@@ -33,7 +63,10 @@ def fill_gaps(fitted: Fitted, rows: Rows, method: str, rng: np.random.Generator)
                 else columns.decode_states(units, task[1], given)
             )
         if not sparse.issparse(out):
-            out[chosen] = np.where(np.isnan(given), found, given)
+            found = np.where(np.isnan(given), found, given)
+            draws = task[1] if method == "sample" else None
+            _name_labels(model, columns, found, np.isnan(given), pools, draws)
+            out[chosen] = found
             return
         for row, cells in zip(chosen, found, strict=True):
             stored = slice(*out.indptr[row : row + 2])

@@ -5,15 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils import check_array
 
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import SCORE_STDERR
-from skbm._columns.reading import as_given, with_fills
+from skbm._columns.reading import with_fills
 from skbm._columns.validation import check_sample_weight
-from skbm._estimators import questions
+from skbm._estimators import features, questions
 from skbm._estimators.base import Estimator
 from skbm._estimators.completion import METHODS, fill_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
@@ -21,7 +20,7 @@ from skbm._estimators.given import Given, find_column
 from skbm._estimators.pipelines import machine_in
 from skbm._inference.results import LogPartition
 from skbm._utils.checks import Matrix, Seed, as_dense, check_option, is_auto
-from skbm._utils.threads import Workers, slices
+from skbm._utils.threads import Workers
 
 
 class DensityEstimator(Estimator):
@@ -46,7 +45,9 @@ class DensityEstimator(Estimator):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             NaN, null and masked cells are missing values, which training infers.
-        y : ignored
+        y : optional
+            Its values are not read. That it is given tells ``objective="auto"`` that the model
+            is a step towards predicting it.
         sample_weight : array-like of shape (n_samples,), optional
             A weight counts as that many repeats of its row.
         X_val, y_val, sample_weight_val : optional
@@ -66,13 +67,15 @@ class DensityEstimator(Estimator):
     ) -> Self:
         """Make one pass over a chunk of any size.
 
-        The first chunk fixes the coding of the columns, so it should show their range. Unless the
+        The first chunk fixes the coding of the columns, so it should show their values. A later
+        one is refused if over a twentieth of a column's cells fall outside that coding. Unless the
         schedule is "constant", the rate falls with the square root of the updates made.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : ignored
+        y : optional
+            As in ``fit``.
         sample_weight : array-like of shape (n_samples,), optional
             Weighs the rows of this chunk against each other.
         **params
@@ -84,7 +87,7 @@ class DensityEstimator(Estimator):
         """
         return self._fit(X, y, sample_weight, params, streaming=True)
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def transform(self, X: ArrayLike) -> Matrix:
         """Each row's features: its hidden units, and then any columns that pass through.
 
         Parameters
@@ -94,31 +97,24 @@ class DensityEstimator(Estimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features_out)
+        ndarray or CSR matrix of shape (n_samples, n_features_out)
+            Sparse if X is and its columns pass through, unless ``set_output`` asks for a frame.
             Float32 for float32 input, else float64. See ``get_feature_names_out``.
         """
         fitted, rows = self._read(X, for_features=True)
-        model, order = fitted.model, self._hidden_order(fitted.model)
-        out = rows.map(
-            lambda values: fitted.hidden_features(values)[:, order],
-            lambda values: fitted.hidden_features(values, has_gaps=True)[:, order],
-            (fitted.costs[0],) * 2 if fitted.encoder.rectifier else fitted.costs,
-            (model.n_hidden,),
-            np.float32 if rows.X.dtype == np.float32 else np.float64,
-            graded=True,
-            n_spare=fitted.encoder.n_passed,
-        )
-        if passthrough := fitted.encoder.passthrough:
-            for part in rows.chunks(0, out.shape[1]):
-                out[part, model.n_hidden :] = passthrough.transform(rows.X[part])
-        return out
+        plain, order = fitted.encoder.plain, self._hidden_order(fitted.model)
+        keeps_sparse = plain and plain.state["keeps_sparse"] and sparse.issparse(rows.X)
+        if not keeps_sparse or features.output_library(self) != "default":
+            return features.dense_features(fitted, rows, order)
+        found = features.sparse_features(fitted, rows, order)
+        return sparse.csr_matrix(found) if isinstance(X, sparse.spmatrix) else found
 
     def inverse_transform(self, X: ArrayLike) -> Any:
         """The expected row, given the hidden units and any columns that passed through.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features_out) or (n_samples, n_components)
+        X : array-like or sparse matrix of shape (n_samples, n_features_out)
             What ``transform`` returns, or its hidden units alone.
 
         Returns
@@ -127,30 +123,7 @@ class DensityEstimator(Estimator):
             On the scale of the training data. A categorical column gets its likeliest code.
         """
         fitted = self._fitted()
-        model, columns = fitted.model, fitted.columns
-        features = check_array(X, dtype=np.float64, ensure_min_features=0, input_name="X")
-        hidden, passed = np.hsplit(features, [model.n_hidden])
-        widths = model.n_hidden, model.n_hidden + fitted.encoder.n_passed
-        if fitted.encoder.rectifier and features.shape[1] in widths:
-            hidden = expit(fitted.encoder.rectifier.fields(hidden))
-        if features.shape[1] not in widths or not (abs(hidden - 0.5) <= 0.5).all():
-            raise ValueError(
-                f"X must be as transform returns it, or have its first {model.n_hidden} columns; "
-                f"logistic ones are probabilities. Got shape {features.shape}."
-            )
-        out = np.empty((len(hidden), self.n_features_in_))
-        hidden = hidden[:, np.argsort(np.arange(model.n_hidden)[self._hidden_order(model)])]
-
-        def fill(rows: slice) -> None:
-            out[rows] = columns.decode_means(model.visible_means(hidden[rows]))
-
-        with Workers(self.n_jobs) as workers:
-            workers.map(fill, slices(len(out), 64))
-        if fitted.encoder.passthrough and passed.size:
-            fitted.encoder.passthrough.restore(passed, out)
-            out = columns.possible(out)
-        plain = columns.groups.all_binary and (columns.schema is None or columns.schema.is_plain)
-        return out if plain else as_given(out, columns)
+        return features.expected_rows(fitted, X, self._hidden_order(fitted.model), self.n_jobs)
 
     def log_partition(self, stderr: float = SCORE_STDERR) -> LogPartition:
         """The log Z behind the scores: exact for small models, else estimated by AIS.
@@ -242,12 +215,7 @@ class DensityEstimator(Estimator):
             NaN at the missing values.
         """
         fitted, rows = self._read(X)
-        return questions.like_table(
-            questions.cell_scores(
-                fitted.model, rows, fitted.columns.log_jacobians(as_dense(rows.X))
-            ),
-            rows,
-        )
+        return questions.like_table(questions.cell_scores(fitted.model, rows), rows)
 
     def conditional(self, column: Any, given: Any = None) -> Any:
         """The probability of each value of one column, given the values of some others.
@@ -325,10 +293,14 @@ class DensityEstimator(Estimator):
         ndarray, data frame or CSR array of shape (n_samples, n_features)
             A copy of X.
         """
-        check_option(method, "method", METHODS)
+        return self._complete(X, check_option(method, "method", METHODS), random_state)
+
+    def _complete(self, X: Any, method: str, random_state: Seed, pools: Any = None) -> Matrix:
+        """``pools`` are the columns with pooled labels, if an owner has coded those."""
         fitted, rows = self._read(X)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
-        return with_fills(rows.reading, fitted.columns, fill_gaps(fitted, rows, method, rng))
+        filled = fill_gaps(fitted, rows, method, pools or fitted.columns.pools, rng)
+        return with_fills(rows.reading, fitted.columns, filled)
 
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability that each visible unit is on, given each row's known cells.

@@ -1,4 +1,4 @@
-"""A model's features: its hidden units, and for a table the columns themselves."""
+"""A model's features: its hidden units, and then the plain features of the columns."""
 
 from typing import Any, Self
 
@@ -6,14 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.passthrough import Passthrough
+from skbm._columns.numbers.survey import Survey
+from skbm._columns.plain.features import PlainFeatures
+from skbm._models.affine import Affine
 from skbm._models.interface import Model
 from skbm._models.rectifier import Rectifier, spread_thresholds
 from skbm._training.plan import Plan
 from skbm._training.table import Table
 from skbm._utils.checks import Matrix, as_dense
 
-LOGISTIC = {"rectifier": None, "usual_total": 0.0, "passthrough": None}
+LOGISTIC = {"rectifier": None, "usual_total": 0.0, "plain": None}
 _ROWS_FOR_MOMENTS = 2000
 
 
@@ -38,14 +40,26 @@ def unit_inputs(model: Model, values: Matrix, has_gaps: bool, usual_total: float
     )
 
 
+def timeless_weights(model: Any, columns: Columns) -> np.ndarray:
+    """What rectified units read with. A later time would lie outside all that they know."""
+    weights = model.weights.copy()
+    for timeline in columns.timelines:
+        weights[columns.units_of(timeline.column)] = 0
+    return weights
+
+
 def _fit_rectifier(
-    model: Any, table: Table, plan: Plan, usual_total: float, earlier: dict[str, Any] | None
+    model: Any,
+    table: Table,
+    columns: Columns,
+    plan: Plan,
+    usual_total: float,
+    earlier: dict[str, Any] | None,
 ) -> Rectifier:
     some = table.sample(_ROWS_FOR_MOMENTS, np.random.default_rng(0))
+    up = Affine(timeless_weights(model, columns), model.hidden_bias, np.float32)
     blocks = (some.read(part, graded=True) for part in some.parts())
-    fields = np.vstack(
-        [model.up32(unit_inputs(model, b, table.has_gaps, usual_total)) for b in blocks]
-    )
+    fields = np.vstack([up(unit_inputs(model, b, table.has_gaps, usual_total)) for b in blocks])
     thresholds = spread_thresholds(model.n_hidden, *plan.thresholds)
     before = Rectifier(**earlier) if earlier and plan.streaming else None
     return Rectifier.fit(fields, some.weights, thresholds, plan.feature_variance, before)
@@ -54,32 +68,28 @@ def _fit_rectifier(
 class Encoder:
     """``state`` holds plain values alone."""
 
-    def __init__(self, state: dict[str, Any]) -> None:
+    def __init__(self, state: dict[str, Any], columns: Columns) -> None:
         self.state = state
         self.rectifier = Rectifier(**state["rectifier"]) if state["rectifier"] else None
-        self.passthrough = Passthrough(state["passthrough"]) if state["passthrough"] else None
-        self.n_passed = len(self.passthrough.sources) if self.passthrough else 0
+        self.plain = PlainFeatures(state["plain"], columns) if state["plain"] else None
+        self.n_plain = self.plain.n_features if self.plain else 0
 
     @classmethod
     def fit(
         cls, model: Model, table: Table, columns: Columns, plan: Plan, earlier: dict[str, Any]
     ) -> Self:
-        """A model that trains on keeps its columns' features, so that later steps suit them."""
+        """A model that trains on keeps its plain features, so that later steps suit them."""
         state: dict[str, Any] = dict(LOGISTIC)
         if plan.activation == "rectified":
             if columns.reading != "table":
-                state["usual_total"] = float(
-                    model.visible.mean(model.base[: model.visible.n_units]).sum()
-                )
+                usual = model.visible.mean(model.base[: model.visible.n_units])
+                state["usual_total"] = float(usual.sum())
             state["rectifier"] = _fit_rectifier(
-                model, table, plan, state["usual_total"], earlier["rectifier"]
+                model, table, columns, plan, state["usual_total"], earlier["rectifier"]
             )._asdict()
-        chosen = np.arange(len(columns.sizes))
-        if plan.request.passthrough is None and columns.reading == "counts":  # words are too many
-            chosen = np.delete(chosen, columns.groups.binary.columns)
-        if plan.passthrough and len(chosen):
-            rows = table.X, table.rows, table.weights
-            state["passthrough"] = (
-                earlier["passthrough"] or Passthrough.fit(*rows, columns, chosen).state
+        if plan.passthrough:
+            survey = Survey(table.X, table.rows, table.weights)
+            state["plain"] = (
+                earlier["plain"] or PlainFeatures.fit(survey, columns, table.has_gaps).state
             )
-        return cls(state)
+        return cls(state, columns)

@@ -11,7 +11,7 @@ import numpy as np
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import SCORE_STDERR, LogPartition, log_partition
 from skbm._columns.numbers.columns import Columns
-from skbm._estimators.encoder import Encoder, unit_inputs
+from skbm._estimators.encoder import Encoder, timeless_weights, unit_inputs
 from skbm._estimators.rows import Rows
 from skbm._kernels.bits import same_bytes
 from skbm._models.affine import Affine
@@ -108,7 +108,8 @@ class Fitted(Version):
         read: Callable[[Attributes, Columns], tuple[Any, list[np.ndarray], float]],
     ) -> None:
         super().__init__(attributes, (*names, "_coding"))
-        self.columns, self.encoder = Columns(attributes["_coding"]), Encoder(attributes["_encoder"])
+        self.columns = Columns(attributes["_coding"])
+        self.encoder = Encoder(attributes["_encoder"], self.columns)
         self.model, self._arrays, energy_shift = read(attributes | self._sources, self.columns)
         self.model.modes = Modes.read(self.model.visible.kinds, attributes["_training"]["modes"])
         # Log Z in the user's units, less the model's own.
@@ -122,7 +123,8 @@ class Fitted(Version):
     @cached_property
     def _rectified(self) -> dict[Any, Affine]:
         assert self.encoder.rectifier
-        arrays = self.encoder.rectifier.affine(self.model.weights, self.model.hidden_bias)
+        weights = timeless_weights(self.model, self.columns)
+        arrays = self.encoder.rectifier.affine(weights, self.model.hidden_bias)
         return {np.dtype(dtype): Affine(*arrays, dtype) for dtype in (np.float32, np.float64)}
 
     def hidden_features(self, values: Matrix, has_gaps: bool = False) -> np.ndarray:
@@ -137,9 +139,14 @@ class Fitted(Version):
         return np.maximum(fields, 0, out=fields)
 
     def log_weights(self, rows: Rows, graded: bool = False) -> np.ndarray:
-        """Each row's log density in the user's units, plus the model's log Z."""
+        """Each row's log density in the user's units, plus the model's log Z.
+
+        ``graded`` rows have no density, and serve only to compare models of one coding.
+        """
+        rows = rows._replace(reading=rows.reading.without_parts(rows.columns))
         functions = self.model.log_weights, partial(gaps.log_weights, self.model)
-        return rows.map(*functions, self.costs, graded=graded) + rows.log_jacobians(self.model)
+        found = rows.map(*functions, self.costs, graded=graded)
+        return found if graded else found + rows.log_jacobians(self.model)
 
     def public_log_partition(self, n_jobs: int | None, verbose: int, stderr: float) -> LogPartition:
         found, shift = self.log_partition(n_jobs, verbose, stderr), self.log_z_shift

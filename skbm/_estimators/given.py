@@ -14,9 +14,10 @@ from skbm._columns.numbers.columns import Columns
 from skbm._columns.numbers.ordinal import Levels
 from skbm._columns.reading import as_given
 from skbm._columns.tables import fields, frames
+from skbm._columns.tables.labels import POOLED
 from skbm._columns.validation import column_names, is_absent
 from skbm._models.interface import Model
-from skbm._utils.checks import name_some
+from skbm._utils.checks import as_dense, name_some
 from skbm._utils.threads import Workers, slices
 
 _MOST_CASES = 10_000
@@ -46,7 +47,7 @@ def _number(value: Any, column: int, name: Any, columns: Columns) -> float:
         number = float(fields.encode(cells, field, name)[0])
     except ValueError:
         number = np.nan
-    if np.isnan(number):
+    if np.isnan(number) or (number == POOLED and column in columns.pools):
         wanted = f"it must be a finite {field['type']}"
         if "levels" in field:
             labels = fields.decode(np.arange(len(field["levels"])), field)
@@ -153,9 +154,15 @@ class Given:
             self.numbers[:, column] = own.numbers[chosen]
             self.log_shares += own.log_shares[chosen]
         units = columns.encode(self.numbers, np.float64, graded=False)
-        if (unseen := np.isnan(units[:, columns.starts]) & ~np.isnan(self.numbers)).any():
-            names = name_some(column_names(estimator)[unseen.any(axis=0)])
-            raise ValueError(f"given has a value that fit did not see, for {names}.")
+        unseen = np.isnan(units[:, columns.starts]) & ~np.isnan(self.numbers)
+        binary = columns.groups.binary.columns
+        unseen[:, binary] |= as_dense(columns.bits.third_values(self.numbers[:, binary]))
+        if unseen.any():
+            names = name_some(column_names(estimator)[np.flatnonzero(unseen.any(axis=0))])
+            raise ValueError(
+                f"given has a value that fit did not see, for {names}. conditional lists those "
+                "that it did."
+            )
         labels = (0, 0), (0, model.visible.n_units - units.shape[1])
         self.units = np.pad(units, labels, constant_values=np.nan)
 
@@ -196,6 +203,5 @@ class Given:
             if own.within:
                 levels = columns.ordinals[column].level_of(cases[:, column]).astype(int)
                 cases[:, column] = own.within.draw(levels, rng)
-        cases[:, np.setdiff1d(list(self.choices), list(columns.ordinals)).astype(int)] = np.nan
         numbers = columns.decode_states(drawn[:, 1 : 1 + columns.visible.n_units], rng, cases)
         return as_given(numbers, columns, [c for c, own in self.choices.items() if not own.within])

@@ -5,21 +5,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns.numbers.grid import find_grid, may_be_stored
+from skbm._columns.numbers.grid import find_grid, may_be_stored, without_rounding
 from skbm._columns.numbers.kinds import read_visible
 from skbm._columns.reading import cells_at, find_places
 from skbm._columns.tables import fields, frames, writing
 from skbm._columns.tables.frames import Cells
-from skbm._columns.tables.schema import Schema, warn_of_title
+from skbm._columns.tables.schema import Schema, warn_of_columns
 from skbm._columns.validation import all_or_nothing, column_names, naming_validation_rows
 from skbm._estimators.callbacks import hook_arguments
 from skbm._estimators.density import DensityEstimator, machine_for
+from skbm._estimators.features import output_library
 from skbm._estimators.fitted import next_rng
 from skbm._estimators.rbm import RBM
 from skbm._estimators.stored import StoredEstimator
@@ -168,17 +168,18 @@ class BoltzmannImputer(
     def _encode(self, columns: Sequence[Cells | None]) -> np.ndarray:
         return np.delete(self._schema.encode(columns)[0], self._schema.skipped, axis=1)
 
-    def _choose_field(self, cells: Cells, name: Any, wanted: str) -> fields.Field:
+    def _choose_field(self, cells: Cells, name: Any, wanted: str) -> fields.Choice:
         """Fills need the values themselves, so numbers are never read as grey levels or counts."""
         if cells.missing.all() and self.keep_empty_features is not None:
-            return fields.SKIPPED
-        field = fields.choose_field(cells, name, wanted, self.n_features_in_)
-        if field["kind"] != "auto":
-            return field
-        numbers = fields.encode(cells, field, name)
-        values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+            return fields.Choice(fields.SKIPPED)
+        weights = np.ones(len(cells.missing))
+        choice = fields.choose_field(cells, weights, name, wanted, self.n_features_in_)
+        if choice.field["kind"] != "auto":
+            return choice
+        numbers = without_rounding(fields.encode(cells, choice.field, name)[~cells.missing])
+        values, counts = np.unique(numbers, return_counts=True)
         is_bit = len(values) == 2 and may_be_stored(values, counts, find_grid(values)[0]).all()
-        return field | {"kind": "binary" if is_bit else "ordinal"}
+        return choice._replace(field=choice.field | {"kind": "binary" if is_bit else "ordinal"})
 
     def _configure(self, n_rows: int, n_models: int) -> Any:
         kinds = [kind for kind in self.column_kinds_ if kind != "skipped"]
@@ -221,10 +222,9 @@ class BoltzmannImputer(
         validate_data(self, table, skip_check_array=True)
         columns = [cells.without(self.missing_values) for cells in frames.read_cells(table)]
         names, keeps = column_names(self), self.keep_empty_features
-        warn_of_title(names.tolist())
-        self._fields = list(
-            map(self._choose_field, columns, names, read_visible(self.visible, names))
-        )
+        choices = list(map(self._choose_field, columns, names, read_visible(self.visible, names)))
+        warn_of_columns(choices, names.tolist(), "is left as it is, not imputed")
+        self._fields = [choice.field for choice in choices]
         empty = [c for c, cells in enumerate(columns) if cells.missing.all() and keeps is not None]
         self._zeroed, self._dropped = (empty, []) if keeps else ([], empty)
         self._flagged = [
@@ -246,7 +246,7 @@ class BoltzmannImputer(
         for _ in range(n_models):
             model, weights = clone(template), None
             if n_models > 1:  # Rubin's Bayesian bootstrap, which leaves no category out
-                weights = len(columns[0].missing) * rng.dirichlet(np.ones(len(columns[0].missing)))
+                weights = rng.dirichlet(np.ones(len(numbers)))
                 model.set_params(random_state=int(rng.integers(2**31)))
             with context.subcontext(task_name="model").propagate_callback_context(model):
                 self.estimators_.append(model.fit(numbers, sample_weight=weights, X_val=held_out))
@@ -276,10 +276,7 @@ class BoltzmannImputer(
             numbers[:, modelled] = self._complete(self._encode(columns))
         own = [fields.NUMBERS if c in self._zeroed else f for c, f in enumerate(schema.fields)]
         table = schema._replace(fields=own).fill(table, places, columns, numbers)
-        # scikit-learn has no public way to ask what set_output chose.
-        library = getattr(self, "_sklearn_output_config", {}).get(
-            "transform", get_config()["transform_output"]
-        )
+        library = output_library(self)
         flags = [
             cells.missing if (cells := columns[c]) else np.ones(n_rows, bool) for c in self._flagged
         ]
@@ -288,7 +285,9 @@ class BoltzmannImputer(
 
     @inside_wrapper()
     def _complete(self, given: np.ndarray) -> np.ndarray:
+        modelled = [field for field in self._fields if field["kind"] != "skipped"]
+        pools = self._schema._replace(fields=modelled).having("n_pooled")
         if self.sample_posterior:
             model = self.estimators_[self._seeds["samples_drawn"] % len(self.estimators_)]
-            return model.complete(given, method="sample", random_state=next_rng(self._seeds, None))
-        return self.estimator_.complete(given)
+            return model._complete(given, "sample", next_rng(self._seeds, None), pools)
+        return self.estimator_._complete(given, "marginal", None, pools)

@@ -9,6 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from skbm._columns.numbers.columns import Columns
+from skbm._columns.plain.bits import Bits
+from skbm._columns.plain.curves import VALUE
 from skbm._columns.tables import writing
 from skbm._estimators.encoder import LOGISTIC
 from skbm._estimators.fitted import digest
@@ -87,7 +89,7 @@ def _layout_from_2(layout: State) -> State:
         for name, dtype in zip(layout["names"], dtypes, strict=True)
     }
     empty = nw.from_dict(columns, backend=layout["library"]).to_native()
-    return writing.describe(empty, [False] * len(columns))
+    return writing.describe(empty, [()] * len(columns))
 
 
 def _coding_from_2(coding: State) -> State:
@@ -97,7 +99,7 @@ def _coding_from_2(coding: State) -> State:
         dtypes = schema["layout"].get("dtypes", [None] * len(schema["fields"]))
         fields = list(map(_field_from_2, schema["fields"], dtypes))
         new["schema"] = schema | {"fields": fields, "layout": _layout_from_2(schema["layout"])}
-    return new | {"reading": "table" if coding["kinds"].any() else "bits"}
+    return _coding_from_3(new | {"reading": "table" if coding["kinds"].any() else "bits"}, 0.0)
 
 
 def _couplings_from_2(coding: State) -> State:
@@ -183,6 +185,47 @@ def _from_2(state: State, name: str) -> None:
         state["_n_hidden"], state["_encoder"] = state.pop("_n_features_out"), dict(LOGISTIC)
 
 
+def _field_from_3(field: State) -> State:
+    """It had hashes of its rare labels, which count as missing."""
+    return {key: value for key, value in field.items() if key != "rare"}
+
+
+def _coding_from_3(coding: State, n_rows: float) -> State:
+    """All bits and grey levels trained as images do. A time was a number like any other."""
+    images = coding["reading"] in ("bits", "grey")
+    new: State = coding | {"images": images, "word_sizes": None, "timelines": [], "n_rows": n_rows}
+    if schema := coding["schema"]:
+        new["schema"] = schema | {"fields": list(map(_field_from_3, schema["fields"]))}
+    return new
+
+
+def _plain_from_3(old: State) -> State:
+    """Flags were numbers too, values bent at 5 standard deviations, and all features were dense."""
+    n_values = max((old["roles"] == VALUE).sum(), 1)
+    gains = np.array([0.7, 1.2 * min(1, 16 / n_values) ** 0.5, 1.0])[old["roles"]]
+    none = np.zeros(0, int)
+    return {
+        "curves": old | {"gains": gains, "bend": 5.0},
+        "bits": dict.fromkeys(Bits._fields, none),
+        "gapped": none,
+        "keeps_sparse": False,
+    }
+
+
+def _from_3(state: State) -> None:
+    if "_coding" in state:
+        n_rows = state.get("_training", {}).get("weight", 0.0)
+        state["_coding"] = _coding_from_3(state["_coding"], n_rows)
+    if "_fields" in state:
+        state["_fields"] = list(map(_field_from_3, state["_fields"]))
+    if "_encoder" in state:
+        encoder = dict(state["_encoder"])
+        passed = encoder.pop("passthrough", None)
+        state["_encoder"] = encoder | {"plain": passed and _plain_from_3(passed)}
+        state["_coverage"] = None
+        state.setdefault("objective_", "likelihood")
+
+
 def migrate(estimator: Any, found: int) -> None:
     state = vars(estimator)
     if found < 2:
@@ -192,6 +235,8 @@ def migrate(estimator: Any, found: int) -> None:
         _from_2(state, next(known))
         if "coupled_scores_" in state:
             _keep_log_z(estimator)
+    if found < 4:
+        _from_3(state)
     if found < 3 and "_training" in state and "modes" not in state["_training"]:
         model = estimator._model_alone()
         modes = modes_of_chains(model, state["_training"]["learner"]).state()

@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbm._algorithms.ais import walk
-from skbm._columns.numbers.columns import Columns
 from skbm._columns.reading import read_again
 from skbm._columns.tables.frames import as_table
 from skbm._columns.validation import all_or_nothing
@@ -27,20 +26,11 @@ from skbm._utils.threads import SERIAL, Workers, per_task, slices
 _WALKS = 16, 24  # chains and steps that complete a row
 
 
-def _margin_terms(columns: Columns, numbers: np.ndarray) -> np.ndarray:
-    """For each cell, what turns the probability of its level into a smooth density."""
-    out = np.zeros(numbers.shape)
-    for column, levels in columns.ordinals.items():
-        known = ~np.isnan(numbers[:, column])
-        out[known, column] = levels.smooth_log_densities(numbers[known, column].astype(np.float64))
-    return out
-
-
 def _row_scores(fitted: Fitted, numbers: np.ndarray) -> np.ndarray:
     """A row with missing cells gets the mean score of its completions."""
     model, columns = fitted.model, fitted.columns
     units = as_dense(columns.encode(numbers, np.float64, graded=False))
-    out, gapped = _margin_terms(columns, numbers).sum(axis=1), rows_with_gaps(units)
+    out, gapped = columns.log_jacobians(numbers, smooth=True).sum(axis=1), rows_with_gaps(units)
     if not gapped.all():
         out[~gapped] += model.log_weights(units[~gapped])
     if gapped.any():
@@ -48,7 +38,8 @@ def _row_scores(fitted: Fitted, numbers: np.ndarray) -> np.ndarray:
         walks = walk(model, units[gapped], n_chains, _WALKS[1], rng, SERIAL, same_noise=True)
         ends = walks.chains.states()[:, : units.shape[1]].astype(np.float64)
         missing = np.isnan(numbers[gapped]).repeat(n_chains, axis=0)
-        terms = _margin_terms(columns, np.where(missing, columns.decode_states(ends), np.nan))
+        guesses = np.where(missing, columns.decode_states(ends), np.nan)
+        terms = columns.log_jacobians(guesses, smooth=True)
         scores = (model.log_weights(ends) + terms.sum(axis=1)).reshape(-1, n_chains)
         out[gapped] += (walks.shares * scores).sum(axis=1)
     return out
@@ -197,5 +188,4 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
             NaN for a missing cell.
         """
         fitted, rows = self._read(X)
-        terms = _margin_terms(fitted.columns, as_dense(rows.X))
-        return questions.like_table(questions.cell_scores(fitted.model, rows, terms), rows)
+        return questions.like_table(questions.cell_scores(fitted.model, rows, smooth=True), rows)

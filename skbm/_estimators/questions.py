@@ -34,14 +34,17 @@ def conditional(known: Given, column: int, name: Any) -> Any:
     else:
         first = np.diff(levels.levels, prepend=-1) > 0
         ends = [levels.lows[first], levels.highs[np.roll(first, -1)]]
-    values = [fields.decode(end[int(column in columns.blanks) :], field) for end in ends]
+    if n_blanks := (column in columns.blanks) + (column in columns.pools):  # both show as one
+        chances = np.append(chances[:n_blanks].sum(), chances[n_blanks:])
+    values = [fields.decode(end[n_blanks:], field) for end in ends]
     layout = columns.schema.layout if columns.schema else {"library": "numpy"}
     return writing.keyed(layout, column, values, field.get("levels"), chances / chances.sum())
 
 
-def cell_scores(model: Model, rows: Rows, jacobians: np.ndarray) -> np.ndarray:
-    """log p(cell | the row's other known cells), of its units and then with the ``jacobians``."""
+def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
+    """log p(cell | the row's other known cells). ``smooth`` is as in ``Columns.log_jacobians``."""
     columns = rows.columns
+    rows = rows._replace(reading=rows.reading.without_parts(columns))
 
     def of_rows(values: np.ndarray) -> np.ndarray:
         scores = np.full((len(values), len(columns.sizes)), np.nan)
@@ -58,10 +61,10 @@ def cell_scores(model: Model, rows: Rows, jacobians: np.ndarray) -> np.ndarray:
     found = rows.map(
         lambda values: of_rows(as_dense(values)), of_rows, (cost / 100, cost), columns.sizes.shape
     )
-    found += jacobians
+    found += as_dense(columns.log_jacobians(rows.X, smooth))
     found[:, columns.schema.skipped if columns.schema else []] = np.nan
     unseen = rows.unseen_scores(model)
-    return np.where(unseen < 0, unseen, found)
+    return np.where(unseen < 0, unseen, found)[:, : columns.n_given]
 
 
 def like_table(scores: np.ndarray, rows: Rows) -> Any:
@@ -74,5 +77,5 @@ def like_table(scores: np.ndarray, rows: Rows) -> Any:
     ):
         return scores
     own = np.argsort(reading.places)[-len(names) :]
-    out = writing.new_table(writing.describe(reading.table, [True] * len(own)), list(scores.T[own]))
+    out = writing.new_table(writing.describe(reading.table, [()] * len(own)), list(scores.T[own]))
     return out.set_axis(reading.table.index) if hasattr(out, "set_axis") else out

@@ -173,7 +173,7 @@ class RBM(DensityEstimator):
         rbm._log_z, rbm._held, rbm._unfinished = {}, [None], None
         rbm._n_hidden, rbm._encoder = rbm.n_components, dict(LOGISTIC)
         rbm.__dict__.update(rbm_weights.write_couplings(None, rbm.n_features_in_))
-        rbm.variances_ = np.zeros(0)
+        rbm.variances_, rbm.objective_ = np.zeros(0), "likelihood"
         for name in ("components_", "intercept_visible_", "intercept_hidden_"):
             setattr(rbm, name, np.array(getattr(fitted, name), np.float64))
         if hasattr(fitted, "feature_names_in_"):

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from skbm._algorithms import gaps
 from skbm._algorithms.labelled import Labelled
-from skbm._columns.numbers.columns import GRADED_STEPS, Style
+from skbm._columns.numbers.style import GRADED_STEPS, Style
 from skbm._columns.validation import check_sample_weight
 from skbm._estimators import labels, rbm_weights
 from skbm._estimators.base import Estimator, Finished

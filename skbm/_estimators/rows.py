@@ -1,5 +1,6 @@
 """Applies a model to the user's rows, in chunks small enough for the cache and for Ctrl-C."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,13 +9,12 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skbm._algorithms import gaps
-from skbm._columns.numbers.columns import Columns
+from skbm._columns.numbers.columns import UNSEEN, Columns
 from skbm._columns.reading import Reading
 from skbm._models.interface import Model
 from skbm._utils.checks import Matrix, as_dense, check_size
 from skbm._utils.threads import Workers, per_task, slices
 
-_UNSEEN = -12.0  # rarer than any category of a large table
 RowFunction = Callable[[Matrix], np.ndarray]
 
 
@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     def unseen_scores(self, model: Model) -> np.ndarray:
         """For each cell: 0, or for a category that ``fit`` did not see, its log probability.
 
-        That is the least that any known value would have in its place, and at most ``_UNSEEN``.
+        That is the least that any known value would have in its place, and at most ``UNSEEN``.
         """
         unseen, columns = self.reading.unseen, self.columns
         if unseen is None:
@@ -50,15 +50,14 @@ class Rows(NamedTuple):
             means = gaps.visible_means(model, np.pad(units, labels, constant_values=np.nan))
             for column in np.flatnonzero(unseen[rows].any(axis=0)).tolist():
                 chances = columns.chances(means[:, : units.shape[1]], column)
-                out[rows, column] = np.log(chances.min(axis=1).clip(1e-300, np.exp(_UNSEEN)))
+                out[rows, column] = np.log(chances.min(axis=1).clip(1e-300, np.exp(UNSEEN)))
         return out * unseen
 
     def log_jacobians(self, model: Model) -> np.ndarray:
         """What turns each row's density of known units into one in the user's units."""
         out = self.unseen_scores(model).sum(axis=1)
-        if len(self.columns.scales) or self.columns.ordinals:
-            for part in self.chunks(0, 0):
-                out[part] += self.columns.log_jacobians(as_dense(self.X[part])).sum(axis=1)
+        for part in self.chunks(0, 0):
+            out[part] += self.columns.log_jacobians(self.X[part]).sum(axis=1)
         return out
 
     def refuse_gaps(self, method: str) -> None:
@@ -70,6 +69,10 @@ class Rows(NamedTuple):
         most = min(max(2**18 // width, 128 if sparse.issparse(self.X) else 32), 2048)
         return slices(self.X.shape[0], max(32, per_task(row_cost, most) // 32 * 32))
 
+    def check_result(self, width: int, dtype: DTypeLike) -> None:
+        n_bytes = self.X.shape[0] * width * np.dtype(dtype).itemsize
+        check_size(n_bytes, f"A result for {self.X.shape[0]:,} rows", "Pass them in parts.")
+
     def map(
         self,
         whole: RowFunction,
@@ -78,18 +81,12 @@ class Rows(NamedTuple):
         shape: tuple[int, ...] = (),
         dtype: DTypeLike = np.float64,
         graded: bool = False,
-        n_spare: int = 0,
+        out: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Gives coded rows to ``whole``, or to ``gapped`` if they have gaps, at those costs.
-
-        The result has ``n_spare`` more columns, for the caller to fill.
-        """
-        if shape:
-            shape, own = (shape[0] + n_spare,), slice(shape[0])
-            n_bytes = self.X.shape[0] * shape[0] * np.dtype(dtype).itemsize
-            check_size(n_bytes, f"A result for {self.X.shape[0]:,} rows", "Pass them in parts.")
-        result = np.empty((self.X.shape[0], *shape), dtype)
-        out = result[:, own] if shape else result
+        """Gives coded rows to ``whole``, or to ``gapped`` if they have gaps, at those costs."""
+        if out is None:
+            self.check_result(math.prod(shape), dtype)
+            out = np.empty((self.X.shape[0], *shape), dtype)
         deferred = np.zeros(len(out), bool)
 
         def fill(rows: slice) -> None:
@@ -110,4 +107,4 @@ class Rows(NamedTuple):
             workers.map(fill, self.chunks(costs[0], out[0].size))
             positions = np.flatnonzero(deferred)
             workers.map(fill_gapped, slices(len(positions), per_task(costs[1] / 8, 256)))
-        return result
+        return out

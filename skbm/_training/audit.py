@@ -69,7 +69,7 @@ def find_trouble(
     visible, rate = Units(model.visible.kinds), f"learning_rate (now {plan.learning_rate:g})"
     visible_base, gapped = model.base[: visible.n_units], np.isnan(values).any()
     features = model.hidden_means(np.where(np.isnan(values), visible.mean(visible_base), values))
-    varied = (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
+    varied = len(visible.kinds) > 1 and (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
     if not plan.discriminative and not plan.first_spread:  # which is no model of X to begin with
         if gapped:
             some = rng.permutation(len(values))[: max(_LEAST_ROWS, int(budget / _ROW_SWEEPS))]

@@ -15,6 +15,7 @@ from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import BINARY, GAUSSIAN
 from skbm._training.table import Table
 from skbm._utils.checks import as_dense
+from skbm._utils.repeats import as_repeats
 from skbm._utils.threads import SERIAL, one_blas_thread
 
 _MOST_SCORES = 800  # a wider table has no couplings
@@ -238,8 +239,7 @@ def fit_couplings(
     plain = np.concatenate([column.plain for column in columns])
     if len(plain) > _MOST_SCORES:
         return None
-    # Weights count as repeats, unless they are so small that they must be shares.
-    weights = some.weights / some.weights.mean() * np.clip(some.weights.mean(), 1, 1e4)
+    weights = as_repeats(some.weights)
     couplings, tilts = np.zeros((len(plain), len(plain))), np.zeros(len(plain))
     with one_blas_thread():
         couplings[np.ix_(plain, plain)], guesses = _copula(columns, states, weights, rng)

@@ -28,7 +28,8 @@ class Workload(NamedTuple):
     """The figures of the rows that a plan depends on."""
 
     reading: str  # "bits", "grey", "counts" or "table"
-    holds_numbers: bool  # whether X is an array of plain numbers
+    images: bool  # of bits or of grey levels
+    is_grey: bool
     n_rows: int
     n_effective: float  # rows seen so far, counting a weight as that many repeats
     n_visible: int
@@ -128,10 +129,12 @@ def count_hidden(request: Request, reading: str) -> int:
 
 
 def _objective(request: Request, work: Workload) -> str:
-    for_features = work.reading in ("grey", "counts") or (
-        work.reading == "table" and work.holds_numbers
-    )
-    return request.objective or ("features" if for_features else "likelihood")
+    return request.objective or ("features" if work.reading in ("grey", "counts") else "likelihood")
+
+
+def _reads_as_words(work: Workload) -> bool:
+    """For features, any bits but those of images are best trained as the words of a text are."""
+    return work.reading == "counts" or (work.reading == "bits" and not work.images)
 
 
 def _solver(request: Request, objective: str, n_units: int, work: Workload) -> str:
@@ -140,9 +143,7 @@ def _solver(request: Request, objective: str, n_units: int, work: Workload) -> s
             "anneal" if request.schedule else "exact" if n_units <= _MOST_FOR_EXACT else "pcd"
         )
     # Chains that start from a document stay near its topic, and so tell which words go together.
-    return request.solver or (
-        "cd" if (objective, work.reading) == ("features", "counts") else "pcd"
-    )
+    return request.solver or ("cd" if objective == "features" and _reads_as_words(work) else "pcd")
 
 
 class Pace(NamedTuple):
@@ -214,7 +215,7 @@ def _pace_for_features(usual: Pace, adam: bool, n_hidden: int, work: Workload) -
         alpha = work.entropy * max(0.11 / max(work.n_effective, 3000), 5e-6)
         return Pace(32, n_updates, rate * min(16 / n_hidden**0.5, 1), alpha)
     n_updates = max(1.5 * math.sqrt(work.n_rows), 100)
-    if work.reading == "counts":  # a step is dear, and a small batch holds few of the words
+    if _reads_as_words(work):  # a step is dear, and a small batch holds few of the words
         return Pace(min(max(work.n_rows / 8, 64), 500), n_updates, 2 * usual.learning_rate, 1e-4)
     # A penalty would wear away the random directions that a table's units start from.
     return usual._replace(n_updates=n_updates, alpha=1e-4) if work.reading == "table" else usual
@@ -246,7 +247,7 @@ def _free_phase(
     if solver == "tempering":
         return 1, _TEMPERING_ROUNDS
     if objective == "features":
-        return 0.5, 1 if work.reading == "counts" else np.clip(100 / work.entropy, 2, 3)
+        return 0.5, 1 if _reads_as_words(work) else np.clip(100 / work.entropy, 2, 3)
     if not adam or objective in _WITH_LABELS:
         return 0.5, 1
     # Chains mix slowly beside separate clusters, in depth, and in wide rows with large weights.
@@ -273,11 +274,19 @@ def _term_weights(request: Request, objective: str, work: Workload) -> tuple[flo
     return needed * _or(request.generative_weight, generative), 1 / (work.labelled or 1)
 
 
+def _feature_variance(work: Workload) -> float:
+    """Beside a table's own columns, few rows can afford only a little from the hidden units."""
+    if work.reading == "table":
+        return 16.0 * min(work.n_effective / 1000, 1)
+    return 8.0 if _reads_as_words(work) else 16.0
+
+
 def make_plan(request: Request, work: Workload) -> Plan:
     n_hidden, objective = count_hidden(request, work.reading), _objective(request, work)
     solver = _solver(request, objective, work.n_visible + n_hidden, work)
     # Adam magnifies the noise of pixels that are seldom on, which features do not need.
-    plain_steps = objective == "features" and work.reading in ("bits", "grey")
+    words = _reads_as_words(work)
+    plain_steps = objective == "features" and work.reading != "table" and not words
     optimizer = request.optimizer or ("sgd" if plain_steps else "adam")
     adam, weights = optimizer == "adam", _term_weights(request, objective, work)
     by_chains = solver not in ("exact", "pseudolikelihood")
@@ -312,6 +321,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
     n_chains = math.ceil(np.clip(per_row * batch_size, min(batch_size, 16), 256))
     n_chains = min(batch_size, work.n_rows) if solver == "cd" else _or(request.n_chains, n_chains)
     rich = objective == "features" and not adam and work.entropy > 60  # simpler rows gain nothing
+    passes = work.reading in ("table", "counts") or (objective == "features" and not work.is_grey)
     cools = request.learning_rate_schedule == "linear" and not work.streaming
     plan = Plan(
         request=request,
@@ -344,14 +354,14 @@ def make_plan(request: Request, work: Workload) -> Plan:
         first_activity=0.5 * stiffness,
         first_spread=(work.reading == "table")
         * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),
-        thresholds={"counts": (-0.5, 0.0), "table": (0.5, 0.5)}.get(work.reading, (0.5, 0.0)),
-        feature_variance=8.0 if work.reading == "counts" else 16.0,
+        thresholds=(-0.5, 0.0) if words else (0.5, 0.5 * (work.reading == "table")),
+        feature_variance=_feature_variance(work),
         mean_gaps=work.has_steps,
         refines_couplings=objective != "features",
         straight_levels=objective == "features",
         activation=request.activation
         or ("rectified" if objective == "features" or work.reading == "table" else "logistic"),
-        passthrough=_or(request.passthrough, work.reading in ("table", "counts")),
+        passthrough=_or(request.passthrough, passes),
     )
     check_size(
         16

@@ -23,6 +23,7 @@ from skbm._training.stopping import EarlyStopping, Scorer, hold_out
 from skbm._training.table import Table
 from skbm._training.trainer import Start, State, Trainer, is_finite
 from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.repeats import count_rows, fewest_rows
 from skbm._utils.threads import Workers
 
 CURVES = ("epoch", "learning_rate", "train_loss", "validation_score")
@@ -32,7 +33,6 @@ _CHECK_SHARE = 0.02  # of training's sweeps, for each of the walks after it
 _STOPPING_SHARE = 0.3  # of training's sweeps, for the checks of early stopping
 _STEP_SWEEPS = 60  # what an optimiser's step costs
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
-_MOST_WEIGHT = 1e12  # more rows than any table holds; float32 could not take their rarest rates
 
 
 def first_memory(seed: int) -> State:
@@ -63,8 +63,7 @@ class Run:
         if request.early_stopping and not streaming and validation is None:
             table, validation = hold_out(table, request.validation_fraction, self.seed)
         self.table, self.workers = table, workers
-        # Weights count as repeats, unless they are so small that they must be shares.
-        self.weight = float(np.clip(table.weights.sum(), len(table), _MOST_WEIGHT))
+        self.weight = float(count_rows(table.weights))
         self.totals = table.totals() * self.weight + (memory["totals"] if streaming else 0)
         self.weight += streaming * memory["weight"]
         self.visible_base = visible_base = table.visible.fields_for(*self.totals)
@@ -102,7 +101,8 @@ class Run:
         shifts = table.class_shifts
         return Workload(
             reading=table.coder.reading,
-            holds_numbers=table.coder.holds_numbers,
+            images=table.coder.images,
+            is_grey=table.coder.is_grey,
             n_rows=len(table),
             n_effective=self.weight,
             n_visible=visible.n_units,
@@ -130,12 +130,12 @@ class Run:
                 return modes
             earlier = modes, self.clustered / max(self.weight - self.clustered, 1)
         self.clustered = self.weight
-        fewest = min(4.5, self.weight / 10) / max(self.table.weights.mean(), 1)
-        rng, is_table = (
-            np.random.default_rng([self.seed, 0, 3]),
-            self.table.coder.reading == "table",
+        rows, weights, _ = self._typical
+        # Sizes are counted in these rows, each of which stands for some repeats.
+        fewest = 0.9 * fewest_rows(self.weight) * len(self.table) / count_rows(self.table.weights)
+        return find_modes(
+            kinds, rows, weights, np.random.default_rng([self.seed, 0, 3]), earlier, fewest
         )
-        return find_modes(kinds, *self._typical[:2], rng, earlier, is_table * fewest)
 
     @cached_property
     def _typical(self) -> tuple[Matrix, np.ndarray, np.ndarray]:

@@ -34,12 +34,15 @@ class Coder(Protocol):
     visible: Units
     sizes: np.ndarray  # the units of each column
     reading: str  # "bits", "grey", "counts" or "table"
-    holds_numbers: bool  # whether the rows came as an array of plain numbers
+    images: bool  # whether the rows are, of bits or of grey levels
     has_steps: bool  # whether ordinal columns are ordered bits
     n_levels: int  # of all the ordinal columns
     smoothers: dict[int, Smoother]  # by their first units
     ordinals: dict[int, Any]  # the levels of each ordinal column
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
+
+    @property
+    def is_grey(self) -> bool: ...
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix: ...
 
@@ -49,7 +52,7 @@ class Coder(Protocol):
 class UnitCoder:
     """For rows that already hold unit values, or their probabilities."""
 
-    reading, holds_numbers, has_steps = "bits", True, False
+    reading, images, is_grey, has_steps = "bits", False, False, False
 
     def __init__(self, visible: Units) -> None:
         self.visible, self.holds_chances, self.n_levels = visible, visible.all_binary, 0

@@ -114,3 +114,14 @@ def as_square_csr(matrix: Any, name: str) -> sparse.csr_array:
 
 def as_dense(rows: Matrix) -> np.ndarray:
     return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def interleave(blocks: list[Matrix], places: list[np.ndarray], dtype: Any) -> Matrix:
+    """One matrix, with each block's columns at its ``places``. It is sparse if any block is."""
+    pairs = [(block, own) for block, own in zip(blocks, places, strict=True) if len(own)]
+    if len(pairs) == 1:
+        return pairs[0][0].astype(dtype, copy=False)
+    order = np.concatenate(places).argsort()
+    if any(sparse.issparse(block) for block, _ in pairs):
+        return sparse.hstack([sparse.csr_array(b) for b, _ in pairs], "csr", dtype)[:, order]
+    return np.hstack([block for block, _ in pairs], dtype=dtype, casting="unsafe").take(order, 1)

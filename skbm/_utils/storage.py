@@ -2,7 +2,7 @@
 
 from typing import Any
 
-FORMAT = 3
+FORMAT = 4
 
 
 def stamped(state: dict[str, Any]) -> dict[str, Any]:

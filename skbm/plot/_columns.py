@@ -31,10 +31,11 @@ def _named_weights(estimator: Any, names: Sequence[Any]) -> tuple[np.ndarray, li
     fitted = estimator._fitted(finished=False)
     columns, weights, labels = fitted.columns, [], []
     means = columns.visible.mean(fitted.model.base[: columns.visible.n_units])
+    names = columns.with_part_names(names)
     for column, (name, kind) in enumerate(zip(names, columns.kinds, strict=True)):
         units = columns.units_of(column)
         own, shares = estimator.components_[:, units], means[units]
-        field = columns.schema.fields[column] if columns.schema else fields.NUMBERS
+        field = columns.field(column)
         values = columns.codes_of(column) if kind == "categorical" else np.ones(1)
         if kind == "categorical":
             own = own - (own @ shares / shares.sum())[:, None]
@@ -46,7 +47,11 @@ def _named_weights(estimator: Any, names: Sequence[Any]) -> tuple[np.ndarray, li
             own = (own @ slopes)[:, None]
             labels.append(f"higher {name}")
         elif "levels" in field or len(values) > 1:
-            labels += [f"{name} = {_short(value)}" for value in list(fields.decode(values, field))]
+            texts = map(_short, list(fields.decode(values, field)))
+            labels += [
+                f"{name} is rare or blank" if "levels" in field and code < 0 else f"{name} = {text}"
+                for code, text in zip(values, texts, strict=True)
+            ]
         else:
             labels.append(str(name))
         weights.append(own)

@@ -102,6 +102,8 @@ class CouplingDisplay(Display):
             not hasattr(estimator, "network_")
             or (len(names) and estimator.network_.n_units > _MOST_NAMES)
         ):
+            if len(names):
+                names = estimator._fitted(finished=False).columns.with_part_names(names)
             return cls(Network(_ties(estimator)), names=names).plot(ax)
         sizes = [units.stop - units.start for units in estimator.feature_slices_]
         names = np.repeat(names, sizes).tolist() if len(names) else names

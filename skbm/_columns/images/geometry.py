@@ -50,30 +50,51 @@ def _shape_of_stack(sizes: tuple[int, ...]) -> tuple[int, ...]:
     return sizes[:1] if sizes[1:] == (1,) else sizes
 
 
+class _Lags:
+    """How far apart the values of some rows are, by how far apart they lie in a row."""
+
+    def __init__(self, rows: Matrix) -> None:
+        self.n = n = rows.shape[1]
+        self.some = as_dense(rows[:: 1 + rows.shape[0] * n // 2**20]).astype(np.float64)
+        sides = ((math.isqrt(n // channels), channels) for channels in (1, 3))
+        self.squares = [(side, side, c) for side, c in sides if side * side * c == n]
+
+    def apart(self, lag: int) -> float:
+        return float(np.nansum(abs(self.some[:, lag:] - self.some[:, :-lag]))) / (self.n - lag)
+
+    def has_lines(self, line: int) -> bool:
+        """Whether a value is more like the one a line below than those half a line off."""
+        nearer, further = line - line // 2, min(line + line // 2, self.n - 1)
+        return self.apart(line) < 0.85 * min(self.apart(nearer), self.apart(further))
+
+    def is_square(self) -> bool:
+        return any(self.has_lines(width * channels) for _, width, channels in self.squares[:1])
+
+    def is_oblong(self) -> bool:
+        widths = range(math.isqrt(self.n // 3) + 1, math.isqrt(5 * self.n))
+        return any(self.has_lines(width) for width in widths if self.n % width == 0)
+
+
+def shows_lines(rows: Matrix) -> bool:
+    """Whether flat rows are images."""
+    if rows.shape[1] < _SHORTEST_IMAGE:
+        return False
+    lags = _Lags(rows)
+    return lags.is_square() or lags.is_oblong()
+
+
 def _shape_of_rows(rows: Matrix) -> tuple[int, ...]:
-    """Rows are images if a value is more like the one a line below than those half a line off."""
     n = rows.shape[1]
-    some = as_dense(rows[:: 1 + rows.shape[0] * n // 2**20]).astype(np.float64)
     if n < _SHORTEST_IMAGE:
         return (n,)
-
-    def apart(lag: int) -> float:
-        return float(abs(some[:, lag:] - some[:, :-lag]).mean())
-
-    def has_lines(line: int) -> bool:
-        return apart(line) < 0.85 * min(
-            apart(line - line // 2), apart(min(line + line // 2, n - 1))
-        )
-
-    sides = ((math.isqrt(n // channels), channels) for channels in (1, 3))
-    squares = [(side, side, channels) for side, channels in sides if side * side * channels == n]
-    if squares and has_lines(squares[0][1] * squares[0][2]):
+    lags = _Lags(rows)
+    squares, apart = lags.squares, lags.apart
+    if lags.is_square():
         return squares[0]
-    widths = [w for w in range(math.isqrt(n // 3) + 1, math.isqrt(5 * n)) if n % w == 0]
-    if not any(map(has_lines, widths)) and apart(1) < 0.7 * apart(max(math.isqrt(n), 2)):
+    if not lags.is_oblong() and apart(1) < 0.7 * apart(max(math.isqrt(n), 2)):
         return (n,)
     guess = squares[0] if squares and apart(1) > 0.7 * apart(math.isqrt(n)) else (n,)
-    if squares or any(map(has_lines, widths)):
+    if squares or lags.is_oblong():
         warnings.warn(
             f"Rows of {n} values may be images or signals, and are read with image_shape={guess}. "
             f"Set it to (height, width), (height, width, channels), or ({n},) for signals.",

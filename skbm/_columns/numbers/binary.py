@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skbm._columns.numbers.kinds import shared_scale
-from skbm._columns.numbers.survey import Ranges, column_nonzeros, spaced_rows
+from skbm._columns.numbers.survey import Ranges, Survey, spaced_rows
 from skbm._utils.checks import Matrix, as_dense, is_auto
 
 _PROBABILITIES_ONLY = (
@@ -49,6 +50,7 @@ class BinaryCoding(NamedTuple):
     high: Any
     threshold: Any  # strictly above is on
     dtype: str
+    exact: bool = False  # whether the two values are the only ones that training saw
 
     @classmethod
     def spanning(cls, low: float, high: float, dtype: DTypeLike) -> "BinaryCoding":
@@ -58,45 +60,49 @@ class BinaryCoding(NamedTuple):
 
     @classmethod
     def fit(
-        cls, binarize: Any, X: Matrix, rows: np.ndarray, columns: np.ndarray, ranges: Ranges
-    ) -> tuple["BinaryCoding", str]:
-        """The coding, and whether it reads "bits", "grey" levels or "counts"."""
-        lows, highs, reading = ranges.lows[columns], ranges.highs[columns], "bits"
-        seen = lows <= highs
-        low, high = (float(lows.min()), float(highs.max())) if seen.any() else (0.0, 1.0)
+        cls, binarize: Any, survey: Survey, columns: np.ndarray, reading: str, more_to_come: bool
+    ) -> "BinaryCoding":
+        """``reading`` is "bits", "grey" or "counts", and counts only under ``binarize="auto"``."""
+        dtype, lows, highs = (
+            survey.X.dtype,
+            survey.ranges.lows[columns],
+            survey.ranges.highs[columns],
+        )
         if binarize is None:
-            coding = cls("probability", 0.0, 1.0, 0.5, X.dtype.str)
+            coding = cls("probability", 0.0, 1.0, 0.5, dtype.str)
         elif isinstance(binarize, Real):
-            cut = float(binarize)
-            ends = min(low, cut), high if high > cut else cut + max(1, abs(cut))
-            coding = cls("threshold", *ends, cut, _dtype_holding(*ends, X.dtype))
+            cut, high = float(binarize), float(highs.max(initial=-np.inf))
+            ends = float(lows.min(initial=cut)), high if high > cut else cut + max(1, abs(cut))
+            coding = cls("threshold", *ends, cut, _dtype_holding(*ends, dtype))
         elif not is_auto(binarize):
-            coding = cls.spanning(float(binarize[0]), float(binarize[1]), X.dtype)
-        elif low == high or not seen.any():
-            coding = cls.spanning(min(low, 0), max(low, 1) if low >= 0 else 0, X.dtype)
+            coding = cls.spanning(float(binarize[0]), float(binarize[1]), dtype)
+        elif reading == "bits":
+            return cls._of_pairs(lows, highs, dtype, more_to_come)
+        elif reading == "counts":
+            zeros = np.zeros(len(columns))
+            return cls("presence", zeros, _typical_sizes(survey, columns), zeros, dtype.str)
         else:
-            coding, reading = cls._automatic(X, rows, columns, ranges)
-        if not coding.check(X, rows, columns, ranges) and coding.kind != "presence":
+            scale = shared_scale(survey, columns)
+            coding = cls.spanning(float(scale.low), float(scale.high), dtype)
+        if not coding.check(survey.X, survey.rows, columns, survey.ranges):
             coding._check_columns(lows, highs)
-        return coding, reading
+        return coding
 
     @classmethod
-    def _automatic(
-        cls, X: Matrix, rows: np.ndarray, columns: np.ndarray, ranges: Ranges
-    ) -> tuple["BinaryCoding", str]:
-        scale = shared_scale(X, rows, columns, ranges)
-        if not scale.reading:
-            found = column_nonzeros(X, rows, columns, ranges)
-            seen = ranges.lows[columns] <= ranges.highs[columns]
-            lows = np.where(seen, ranges.lows[columns], 0)
-            highs = np.where(seen, ranges.highs[columns], 1)
-            if found.two_valued.all():
-                return cls("pairs", lows, highs, lows / 2 + highs / 2, X.dtype.str), "bits"
-            if scale.mostly_zero:
-                paired = found.two_valued & (lows < highs)
-                lows, highs = np.where(paired, lows, 0), np.where(paired, highs, found.typical)
-                return cls("presence", lows, highs, lows, X.dtype.str), "counts"
-        return cls.spanning(float(scale.low), float(scale.high), X.dtype), scale.reading or "grey"
+    def _of_pairs(
+        cls, lows: np.ndarray, highs: np.ndarray, dtype: np.dtype, more_to_come: bool
+    ) -> "BinaryCoding":
+        seen = lows <= highs
+        values = np.union1d(lows[seen], highs[seen]).tolist()
+        if set(values) <= {0, 1}:
+            values = [0.0, 1.0]
+        if len(values) == 2 and (values == [0, 1] or (lows < highs).any()):
+            return cls.spanning(values[0], values[1], dtype)._replace(exact=True)
+        # A flag that is constant so far may yet change.
+        open_ = ~seen | (more_to_come & (lows == highs) & np.isin(lows, (0, 1)))
+        lows, highs = np.where(open_, 0, lows), np.where(open_, 1, highs)
+        thresholds = np.where(lows < highs, lows / 2 + highs / 2, highs + _slack(lows, highs))
+        return cls("pairs", lows, highs, thresholds, dtype.str, exact=True)
 
     def _check_columns(self, lows: np.ndarray, highs: np.ndarray) -> None:
         varying = highs > lows
@@ -120,7 +126,7 @@ class BinaryCoding(NamedTuple):
         span = self.high - self.low
         unsuited = (low, high) == (0, 1) and span > 8 and self.threshold > 1
         if low < self.low - span / 2 or high > self.high + span / 2:  # perhaps only a few do
-            cells = as_dense(X[spaced_rows(X, rows, 2**18, 1)][:, columns])
+            cells = as_dense(X[spaced_rows(X.shape[1], rows, 2**18, 1)][:, columns])
             far = abs(cells - self.threshold) > span
             unsuited = far.sum() > max(1, (cells != self.low).sum() / 20)
         if unsuited:
@@ -154,20 +160,56 @@ class BinaryCoding(NamedTuple):
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
         """Sparse rows stay so if zero is off."""
-        if sparse.issparse(rows) and not self._encode(np.zeros(1), dtype, graded).any():
-            coding = self
-            if np.ndim(self.low):
-                ends: Any = (each[rows.indices] for each in self[1:4])
-                coding = BinaryCoding(self.kind, *ends, self.dtype)  # type: ignore[call-arg]
-            values = coding._encode(rows.data, dtype, graded)
-            return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
-        return self._encode(as_dense(rows), dtype, graded)
+        return self._each(lambda coding, values: coding._encode(values, dtype, graded), rows)
+
+    def _each(self, function: Callable[["BinaryCoding", np.ndarray], Any], rows: Matrix) -> Matrix:
+        """A function of each cell. Sparse rows stay so if it gives zero for zero."""
+        if not sparse.issparse(rows) or function(self, np.zeros(1)).any():
+            return function(self, as_dense(rows))
+        own = self
+        if np.ndim(self.low):
+            ends = {
+                name: getattr(self, name)[rows.indices] for name in ("low", "high", "threshold")
+            }
+            own = self._replace(**ends)
+        values = function(own, rows.data)
+        return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
+
+    def _is_third(self, values: np.ndarray) -> np.ndarray:
+        slack = _slack(self.low, self.high)
+        values = values.astype(np.float64)
+        return (abs(values - self.low) > slack) & (abs(values - self.high) > slack)
+
+    def third_values(self, rows: Matrix) -> Matrix:
+        """Which cells are neither of the two values that training saw."""
+        if not self.exact or (rows.dtype == bool and self[:3] == ("range", 0, 1)):
+            return sparse.csr_array(rows.shape, dtype=bool)
+        return self._each(BinaryCoding._is_third, rows)
 
     def decode_bits(self, bits: np.ndarray) -> np.ndarray:
         return np.where(bits, *np.array([self.high, self.low]).astype(self.dtype))
 
     def decode_means(self, means: np.ndarray) -> np.ndarray:
         return (1 - means) * self.low + means * self.high
+
+
+def _slack(low: Any, high: Any) -> Any:
+    """How far a value may lie from one of a pair, and still be it. Float32 would move it so far."""
+    return np.where(high > low, (high / 2 - low / 2) / 500, 1e-6 * abs(high))
+
+
+def _typical_sizes(survey: Survey, columns: np.ndarray) -> np.ndarray:
+    """The geometric mean of each column's cells that are not zero, with their commoner sign."""
+
+    def terms(values: np.ndarray, _: np.ndarray) -> np.ndarray:
+        values = np.nan_to_num(values)
+        logs = np.log(np.where(values, abs(values), 1))
+        return np.array([values != 0, logs, np.sign(values), values % 1 != 0])
+
+    counts, logs, signs, fractions = survey.totals(columns, terms)
+    # One cell of the overall size keeps a word of one row from storing that row's value.
+    sizes = np.exp((logs + logs.sum() / max(counts.sum(), 1)) / (counts + 1))
+    return np.where(signs < 0, -1, 1) * (sizes if fractions.any() else sizes.round())
 
 
 def _dtype_holding(low: float, high: float, dtype: DTypeLike) -> str:

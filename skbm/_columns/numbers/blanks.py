@@ -13,15 +13,16 @@ if TYPE_CHECKING:
 
 def first_blanks(
     numbers: Matrix,
-    unseen: np.ndarray | None,
     rows: np.ndarray,
     ranges: Ranges,
     wanted: list[str],
     names: np.ndarray,
-) -> tuple[np.ndarray, dict[int, float], list[str]]:
+) -> tuple[Matrix, dict[int, float], list[str]]:
     """The numbers with their blanks, each column's blank, and kinds of unit that can hold it."""
+    if not ranges.has_gaps:
+        return numbers, {}, wanted
     out, kinds = as_dense(numbers).astype(np.float64), list(wanted)
-    blanks, empty = {}, np.isnan(out) & (True if unseen is None else ~unseen)
+    blanks, empty = {}, np.isnan(out)
     for c in np.flatnonzero(empty[rows].any(axis=0) & (ranges.lows <= ranges.highs)).tolist():
         if kinds[c] == "gaussian":
             raise ValueError(

@@ -1,105 +1,25 @@
 """How the user's columns map to visible units and back: the ``visible`` parameter."""
 
-import warnings
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skbm._columns.numbers.binary import BinaryCoding
-from skbm._columns.numbers.kinds import KINDS
-from skbm._columns.numbers.margins import completed_margins
 from skbm._columns.numbers.ordered_bits import OrderedBits
 from skbm._columns.numbers.ordinal import Levels
-from skbm._columns.numbers.relations import Relations, find_relations
-from skbm._columns.numbers.survey import Ranges, column_moments, column_values
+from skbm._columns.numbers.relations import Relations
+from skbm._columns.numbers.sizes import Sizes
 from skbm._columns.tables.fields import NUMBERS, Field
-from skbm._columns.tables.identifiers import MAX_CATEGORIES, too_many
+from skbm._columns.tables.labels import POOLED
 from skbm._columns.tables.schema import Schema
+from skbm._columns.tables.timeline import Timeline, part_names
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
 from skbm._training.table import Smoother
-from skbm._utils.checks import Matrix, as_dense, name_some
-from skbm._utils.threads import one_blas_thread
+from skbm._utils.checks import Matrix, as_dense, interleave
 
-_CELLS_FOR_LEVELS = 2**22
-_MOST_COMPLETED, _ROWS_TO_COMPLETE = 200, 20_000  # columns and rows
-
-
-class Style(NamedTuple):
-    """What a machine needs of its coding."""
-
-    n_levels: tuple[int, int] = 40, 48  # of one column, from few rows to many
-    budget: int = 3200  # levels, which the columns share
-    as_bits: tuple[str, ...] = ()  # these kinds of column
-
-
-BITS_ALONE = Style(
-    (8, 8), 256, ("ordinal", "categorical")
-)  # they are joined in pairs, so few will do
-GRADED_STEPS = Style(
-    (9, 32), 1000, ("ordinal",)
-)  # which a classifier learns far better than levels
-COARSE_LEVELS = Style((12, 12), 400)  # for the few rows of one class
-
-
-def _check_codes(codes: np.ndarray, name: Any, n_rows: int) -> np.ndarray:
-    if (codes != codes.round()).any():
-        raise ValueError(
-            f"Column {name_some([name])} is categorical, so it must hold integer codes. Make "
-            "it 'ordinal' in visible, or use visible='auto'."
-        )
-    if too_many(len(codes), n_rows):
-        raise ValueError(
-            f"Column {name_some([name])} has {len(codes):,} categories in {n_rows:,} rows, like an "
-            f"identifier (the limit is half the rows, and {MAX_CATEGORIES:,}). Drop it, or group "
-            "its rare values."
-        )
-    return codes if len(codes) else np.zeros(1)
-
-
-def _indicators(cells: np.ndarray) -> list[np.ndarray]:
-    """For each column, of its commoner values but the first. A missing cell has NaN."""
-    blocks = []
-    for values in cells.T:
-        codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        if len(codes := codes[counts > counts.sum() / 50][1:]):
-            blocks.append(np.where(np.isnan(values[:, None]), np.nan, values[:, None] == codes))
-    return blocks
-
-
-def _fit_ordinals(
-    X: Matrix,
-    weights: np.ndarray,
-    columns: np.ndarray,
-    others: np.ndarray,
-    style: Style,
-    blanks: Collection[int],
-) -> dict[str, Any]:
-    """``others`` are the binary and categorical columns."""
-    if not len(columns):
-        return {"ordinals": [], "relations": None}
-    rng, rows = np.random.default_rng(0), np.flatnonzero(weights)
-    rows = np.sort(rng.permutation(rows)[: max(_CELLS_FOR_LEVELS // len(columns), 1000)])
-    cells, weights = as_dense(X[rows][:, columns]).astype(np.float64), weights[rows] / weights.max()
-    most = np.clip(len(rows) ** 0.5 / 4, *style.n_levels)
-    n_levels = int(np.clip(style.budget // len(columns), 4, most))
-    margins = [(values, weights) for values in cells.T]
-    some = slice(None, None, 1 + len(rows) // _ROWS_TO_COMPLETE)
-    with one_blas_thread():
-        if not style.as_bits and np.isnan(cells).any() and X.shape[1] <= _MOST_COMPLETED:
-            rest = _indicators(as_dense(X[rows[some]][:, others]).astype(np.float64))
-            margins = completed_margins(cells[some], rest, weights[some], rng)
-        every = {
-            int(c): Levels.fit(*own, n_levels, c in blanks)
-            for c, own in zip(columns, margins, strict=True)
-        }
-        plain = {c: levels for c, levels in every.items() if c not in blanks and not style.as_bits}
-        relations = find_relations(
-            cells[some][:, np.isin(columns, list(plain))], weights[some], plain, rng
-        )
-    return {"ordinals": [[c, levels.state] for c, levels in every.items()], "relations": relations}
+UNSEEN = -12.0  # the log probability of a value that no training row had: rarer than any that did
 
 
 class Columns:
@@ -107,6 +27,7 @@ class Columns:
 
     So do the levels of ordinal columns. ``groups`` has those units, with a column for each of the
     user's. They are the ``visible`` units too, unless the machine needs them as ordered bits.
+    In a fit for features, the calendar parts of any times follow as columns of their own.
 
     ``state`` holds plain values alone, and is what an estimator stores.
     """
@@ -125,8 +46,11 @@ class Columns:
         self.relations = state["relations"] and Relations(state["relations"], self.ordinals)
         self.blanks: dict[int, float] = dict(state["blanks"])
         self.holds_chances = self.bits.kind == "probability"
-        is_array = self.schema is None or self.schema.layout["library"] == "numpy"
-        self.holds_numbers = is_array and set(self.kinds) <= {"binary", "ordinal"}
+        self.images: bool = state["images"]
+        self.word_sizes = Sizes(state["word_sizes"]) if state["word_sizes"] else None
+        self.timelines = [Timeline(**each) for each in state["timelines"]]
+        self.n_given = len(self.schema.fields) if self.schema else len(state["kinds"])
+        self.pools = self.schema.having("n_pooled") if self.schema else []
         self.ordered, self.sizes = None, self.groups.sizes
         if state["as_bits"] and not self.groups.all_binary:
             self.ordered = OrderedBits(
@@ -142,58 +66,24 @@ class Columns:
         for column, levels in self.ordinals.items():
             units = np.searchsorted(owners, column) + np.arange(levels.size)
             self._floors[units], self._ceilings[units] = levels.edges[:-1], levels.edges[1:]
+        one_hot = ~np.isin(owners, self.ordered.ordinals if self.ordered else [])
+        self._floors, self._ceilings = self._floors[one_hot], self._ceilings[one_hot]
+        self._one_hot = np.unique(owners[one_hot])  # the columns that stay groups
+        is_one_hot = np.isin(np.arange(len(self.sizes)), self._one_hot)
+        self._one_hot_units = np.flatnonzero(is_one_hot.repeat(self.sizes))
 
     @classmethod
     def of_bits(cls, bits: BinaryCoding, n_columns: int) -> "Columns":
         state: dict[str, Any] = dict.fromkeys(("centres", "scales", "codes"), np.zeros(0))
         state |= {"ordinals": [], "relations": None, "schema": None, "as_bits": [], "blanks": []}
+        state |= {"word_sizes": None, "timelines": [], "images": False, "n_rows": 0.0}
         kinds = np.full(n_columns, BINARY)
         return cls(state | {"kinds": kinds, "bits": bits._asdict(), "reading": "bits"})
 
-    @classmethod
-    def fit(
-        cls,
-        wanted: list[str],
-        binarize: Any,
-        X: Matrix,
-        weights: np.ndarray,
-        ranges: Ranges,
-        names: np.ndarray,
-        style: Style,
-        blanks: dict[int, float],
-    ) -> "Columns":
-        rows, asked = np.flatnonzero(weights), np.array(wanted, object)
-        is_table = not set(wanted) <= {"binary", "skipped"}
-        asked[asked == "skipped"] = "categorical"
-        binary, gaussian, grouped, ordinal = (np.flatnonzero(asked == kind) for kind in KINDS)
-        if (empty := ranges.lows > ranges.highs).any():
-            warnings.warn(
-                f"Every value is missing in column {name_some(names[empty])}, so the model learns "
-                "nothing about it. Drop it, or supply some values.",
-                stacklevel=2,
-            )
-        bits, reading = BinaryCoding.fit(binarize, X, rows, binary, ranges)
-        with np.errstate(over="ignore", invalid="ignore"):
-            centres, scales = column_moments(X, rows, weights[rows], gaussian)
-        if not np.isfinite(scales).all():
-            huge = name_some(names[gaussian][~np.isfinite(scales)])
-            raise ValueError(f"The variance of column {huge} overflows. Scale it down.")
-        constant = (ranges.lows >= ranges.highs)[gaussian] | (scales == 0)
-        scales[constant] = np.maximum(abs(centres[constant]), 1)
-        found = zip(column_values(X, rows, grouped), names[grouped], strict=True)
-        codes = dict(zip(grouped, (_check_codes(*each, len(rows)) for each in found), strict=True))
-        state = _fit_ordinals(X, weights, ordinal, np.append(binary, grouped), style, blanks)
-        codes |= {c: np.arange(cells["levels"][-1] + 1.0) for c, cells in state["ordinals"]}
-        kinds = np.where(asked == "gaussian", GAUSSIAN, BINARY)
-        kinds[list(codes)] = [len(group) for group in codes.values()]
-        state |= {"kinds": kinds, "bits": bits._asdict(), "centres": centres, "scales": scales}
-        state |= {
-            "schema": None,
-            "as_bits": list(style.as_bits),
-            "blanks": list(map(list, blanks.items())),
-        }
-        state["reading"] = "table" if is_table and reading != "counts" else reading
-        return cls(state | {"codes": np.concatenate([np.zeros(0), *map(codes.get, sorted(codes))])})
+    @property
+    def is_grey(self) -> bool:
+        """Whether the rows are grey images."""
+        return self.images and not self.bits.exact
 
     @property
     def kinds(self) -> list[str]:
@@ -204,7 +94,11 @@ class Columns:
         return [special.get(column, kind) for column, kind in enumerate(found)]
 
     def field(self, column: int) -> Field:
-        return self.schema.fields[column] if self.schema else NUMBERS
+        return self.schema.fields[column] if self.schema and column < self.n_given else NUMBERS
+
+    def with_part_names(self, names: Any) -> list[Any]:
+        """The names of the user's columns, and then those of any calendar parts."""
+        return [*names, *part_names(self.timelines, names)][: len(self.sizes)]
 
     def units_of(self, column: int) -> slice:
         return slice(int(self.starts[column]), int(self.starts[column] + self.sizes[column]))
@@ -220,49 +114,73 @@ class Columns:
             own[units][1:] = False
         return sparse.csr_array((slopes, (np.arange(len(own)), own.cumsum() - 1)))
 
-    def with_rule(self, binarize: Any, X: Matrix, ranges: Ranges) -> "Columns":
-        """The same units, with the binary columns coded afresh."""
-        every, binary = np.arange(X.shape[0]), self.groups.binary.columns
-        bits = BinaryCoding.fit(binarize, X, every, binary, ranges)[0]
-        return Columns(self.state | {"bits": bits._asdict()})
+    def without_blanks(self, rows: Matrix, chosen: Any) -> np.ndarray:
+        """Some columns in float64, with NaN for a number that is blank."""
+        cells = as_dense(rows[:, chosen]).astype(np.float64)
+        if self.blanks:
+            marks = [self.blanks.get(c, np.nan) if c in self.ordinals else np.nan for c in chosen]
+            cells[cells == marks] = np.nan
+        return cells
 
     def codes_of(self, column: int) -> np.ndarray:
         groups = self.groups.categorical
         first = groups.starts[np.searchsorted(groups.columns, column)]
         return self.codes[first : first + self.groups.sizes[column]]
 
+    def _encode_one_hot(self, rows: Matrix, dtype: DTypeLike) -> np.ndarray:
+        sizes = self.sizes[self._one_hot]
+        cells = as_dense(rows[:, self._one_hot]).astype(np.float64).repeat(sizes, axis=1)
+        flags = (cells > self._floors) & (cells <= self._ceilings)
+        out = flags.astype(dtype)
+        if np.count_nonzero(flags) < len(cells) * len(sizes):
+            known = np.logical_or.reduceat(flags, sizes.cumsum() - sizes, axis=1)
+            out[~known.repeat(sizes, axis=1)] = np.nan
+        return out
+
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
-        """Unit values, with NaN at the gaps. ``graded`` keeps what a cut into bits loses."""
+        """Unit values, with NaN at the gaps. ``graded`` keeps what a cut into bits loses.
+
+        Sparse rows stay so, if their binary columns are off at zero.
+        """
         if self.groups.all_binary:
             return self.bits.encode(rows, dtype, graded)
-        rows, units = as_dense(rows), self.groups
-        binary, gaussian, groups = units.binary, units.gaussian, units.categorical
-        on = np.zeros((len(rows), 0), dtype)
-        if len(groups.columns):
-            cells = rows[:, groups.columns].astype(np.float64).repeat(groups.sizes, axis=1)
-            flags = (cells > self._floors) & (cells <= self._ceilings)
-            on = flags.astype(dtype)
-            if np.count_nonzero(flags) < len(rows) * len(groups.columns):
-                known = np.logical_or.reduceat(flags, groups.starts, axis=1)
-                on[~known.repeat(groups.sizes, axis=1)] = np.nan
-        out = on
-        if len(groups.columns) < len(units.kinds):
-            parts = (
-                self.bits.encode(rows[:, binary.columns], dtype, graded),
-                (rows[:, gaussian.columns] - self.centres) / self.scales,
-                on,
-            )
-            order = np.concatenate([binary.units, gaussian.units, groups.units]).argsort()
-            out = np.hstack(parts, dtype=dtype, casting="unsafe").take(order, axis=1)
-        return self.ordered.encode(rows, out, graded) if self.ordered else out
+        binary, gaussian = self.groups.binary.columns, self.groups.gaussian.columns
+        blocks = [
+            self.bits.encode(rows[:, binary], dtype, graded),
+            (as_dense(rows[:, gaussian]) - self.centres) / self.scales,
+            self._encode_one_hot(rows, dtype),
+        ]
+        places = [self.starts[binary], self.starts[gaussian], self._one_hot_units]
+        if self.ordered:
+            blocks.append(self.ordered.encode(rows, graded))
+            places.append(self.ordered.units)
+        return interleave(blocks, places, dtype)
 
-    def log_jacobians(self, rows: np.ndarray) -> np.ndarray:
-        """For each cell, what turns a density of unit values into one in the user's units."""
-        out, gaussian = np.zeros(rows.shape), self.groups.gaussian.columns
-        out[:, gaussian] = ~np.isnan(rows[:, gaussian]) * -np.log(self.scales)
-        for column, levels in self.ordinals.items():
-            out[:, column] = levels.log_densities(rows[:, column].astype(np.float64))
-        return out
+    def log_jacobians(self, rows: Matrix, smooth: bool = False) -> Matrix:
+        """For each cell, what turns the density of its units into that of its own value.
+
+        With ``smooth``, a number's density is a smoothed one, and in standard deviations.
+        """
+        binary = self.groups.binary.columns
+        others = np.delete(np.arange(len(self.sizes)), binary)
+        bits = rows[:, binary] if len(others) else rows
+        if self.word_sizes:
+            of_bits = self.word_sizes.map(lambda own, sizes: own.log_margin(sizes, smooth), bits)
+        else:
+            of_bits = UNSEEN * self.bits.third_values(bits)
+        cells = as_dense(rows[:, others]).astype(np.float64)
+        of_others = np.zeros(cells.shape)
+        scales = dict(zip(self.groups.gaussian.columns.tolist(), self.scales, strict=True))
+        for column, values, out in zip(others.tolist(), cells.T, of_others.T, strict=True):
+            known = ~np.isnan(values)
+            if levels := self.ordinals.get(column):
+                within = levels.smooth_log_densities if smooth else levels.log_densities
+                out[known] = within(values[known])
+            elif column in scales and not smooth:
+                out[known] = -np.log(scales[column])
+            elif column in self.pools:
+                out[values == POOLED] = -np.log(self.field(column)["n_pooled"])
+        return interleave([of_bits, of_others], [binary, others], np.float64)
 
     def possible(self, numbers: np.ndarray) -> np.ndarray:
         """The nearest values that a table's binary and ordinal columns can take."""
@@ -287,12 +205,17 @@ class Columns:
         rng: np.random.Generator | None = None,
         given: np.ndarray | None = None,
     ) -> np.ndarray:
-        """With ``rng`` an ordinal column's values are drawn, beside any ``given`` numbers."""
+        """With ``rng``, the values within levels are drawn, beside any ``given`` numbers."""
+        binary = self.groups.binary.columns
         if self.groups.all_binary:
-            return self.bits.decode_bits(states)
-        out = self._decode(self.ordered.to_groups(states, rng) if self.ordered else states, rng)
+            out = self.bits.decode_bits(states)
+        else:
+            out = self._decode(self.ordered.to_groups(states, rng) if self.ordered else states, rng)
+        if self.word_sizes and rng:
+            out[:, binary] = self.word_sizes.draw(states[:, self.starts[binary]], rng)
         free = np.broadcast_to(True if given is None else np.isnan(given), out.shape)
-        out = out if given is None else np.where(free, out, given)
+        if given is not None and not free.all():
+            out = np.where(free, out, given)
         if self.relations and rng:
             self.relations.redraw(out, free, rng)
         return out

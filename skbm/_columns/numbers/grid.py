@@ -5,6 +5,36 @@ import numpy as np
 _COARSE = 1000  # points; on so few, a value singles nobody out
 
 
+def differ_by_rounding(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """Whether the two are one number but for floating-point error, as sums of shares are.
+
+    Whole numbers are exact, and those that came as float32 have its error.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        single = (lows == lows.astype(np.float32)) & (highs == highs.astype(np.float32))
+        errors = np.where(single, 8 * np.finfo(np.float32).eps, 64 * np.finfo(np.float64).eps)
+        whole = (lows % 1 == 0) & (highs % 1 == 0)
+        return (lows < highs) & (highs - lows <= errors * abs(highs)) & ~whole
+
+
+def roundest(low: float, high: float) -> float:
+    """The number between the two that has the fewest digits."""
+    candidates = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 18))
+    return next((each for each in candidates if low <= each <= high), low)
+
+
+def without_rounding(values: np.ndarray) -> np.ndarray:
+    """With one value in place of each few that differ by rounding alone."""
+    distinct, copies = np.unique(values, return_inverse=True)
+    apart = ~differ_by_rounding(distinct[:-1], distinct[1:])
+    firsts = np.flatnonzero(np.append(True, apart))
+    lasts = np.flatnonzero(np.append(apart, True))
+    for run in np.flatnonzero(differ_by_rounding(distinct[firsts], distinct[lasts])):
+        first, last = firsts[run], lasts[run]
+        distinct[first : last + 1] = roundest(distinct[first], distinct[last])
+    return distinct[copies]
+
+
 def find_grid(values: np.ndarray) -> tuple[float, int]:
     """The step of which all differences are multiples, or 0; and its decimals."""
     # Numbers that came as float32 are round only to its precision.

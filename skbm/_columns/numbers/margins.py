@@ -14,6 +14,9 @@ _ROUNDS, _KEPT_ROUNDS = 24, 8
 _REACH = 0.75  # in normal scores: a tail goes on as the last two such stretches do
 _FEWEST_VALUES = 20  # a column of fewer has no tails
 
+# A column's values, the weights of their rows, and those weights with the missing cells' added.
+Margin = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 def _normal_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     copies = np.unique(values, return_inverse=True)[1]
@@ -58,7 +61,7 @@ class _Margin:
         nearest = np.searchsorted((self.scores[1:] + self.scores[:-1]) / 2, drawn[inside])
         self.gains += np.bincount(nearest, self.lent[inside], len(self.values)) / _KEPT_ROUNDS
 
-    def completed(self) -> tuple[np.ndarray, np.ndarray]:
+    def completed(self) -> Margin:
         values = [self.cells]
         for end in np.flatnonzero(self.open_ends):
             sign = 2 * end - 1
@@ -68,17 +71,19 @@ class _Margin:
             mirrored = (sign * each[::sign] for each in (self.values, self.scores))
             values.append(sign * _upper_tail(*mirrored, excesses))  # type: ignore[call-arg]
         whole = np.concatenate(values)
-        weights = self.own + (self.gains / np.bincount(self.copies))[self.copies]
-        return whole, np.append(weights, np.full(len(whole) - len(weights), self.lent.mean()))
+        n_added = len(whole) - len(self.own)
+        masses = self.own + (self.gains / np.bincount(self.copies))[self.copies]
+        masses = np.append(masses, np.full(n_added, self.lent.mean()))
+        return whole, np.pad(self.own, (0, n_added)), masses
 
 
 def completed_margins(
     cells: np.ndarray, others: list[np.ndarray], weights: np.ndarray, rng: np.random.Generator
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Values and their weights for each column. ``others`` are the indicators of the rest."""
+) -> list[Margin]:
+    """``others`` are the indicators of the rest."""
     known = ~np.isnan(cells)
     gapped = np.flatnonzero(~known.all(axis=0) & known.any(axis=0)).tolist()
-    out = [(values, weights) for values in cells.T]
+    out = [(values, weights, weights) for values in cells.T]
     if not gapped:
         return out
     scores = np.full(cells.shape, np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 
 from skbm._columns.numbers.ordinal import Levels
 from skbm._models.units.units import BINARY, Units
+from skbm._utils.checks import Matrix, as_dense
 
 
 class OrderedBits:
@@ -22,21 +23,20 @@ class OrderedBits:
             np.where(split, BINARY, groups.kinds).repeat(np.where(split, self.sizes, 1))
         )
         self._kept = np.delete(np.arange(groups.n_units), groups.starts[self.ordinals])
-        self._steps = np.flatnonzero(ordered.repeat(self.sizes))
-        self._owners = np.arange(len(ordered)).repeat(self.sizes)[self._steps]
+        self.units = np.flatnonzero(ordered.repeat(self.sizes))  # those that are steps
+        self._owners = np.arange(len(self.ordinals)).repeat(self.sizes[self.ordinals])
         ends = [
             (own.edges[1:-1], own.means[:-1], np.diff(own.means))
             for own in map(ordinals.__getitem__, self.ordinals)
         ]
         self._cuts, self._starts, self._widths = np.hstack([np.zeros((3, 0)), *ends])
 
-    def encode(self, rows: np.ndarray, grouped: np.ndarray, graded: bool) -> np.ndarray:
-        """From the rows, and their one-hot units."""
-        out, cells = grouped.take(self._kept, axis=1), rows[:, self._owners]
+    def encode(self, rows: Matrix, graded: bool) -> np.ndarray:
+        """The values of the steps."""
+        cells = as_dense(rows[:, self.ordinals])[:, self._owners]
         with np.errstate(over="ignore"):
             steps = (cells - self._starts) / self._widths if graded else np.sign(cells - self._cuts)
-        out[:, self._steps] = steps.clip(0, 1)
-        return out
+        return steps.clip(0, 1)
 
     def to_groups(self, means: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """The chance of each level and code. ``rng`` breaks the ties of invalid patterns."""

@@ -12,7 +12,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
-from skbm._columns.numbers.grid import find_grid, may_be_stored
+from skbm._columns.numbers.grid import find_grid, may_be_stored, without_rounding
+from skbm._utils.repeats import count_rows
 
 _FEW_VALUES = 10  # such a column is filled with its likeliest value, and scored by probabilities
 _TAIL_STRETCH = 1.5  # levels of equal shares would be too wide in the tails
@@ -78,27 +79,40 @@ class Levels:
         self.levels, self.step = state["levels"], state["step"]
         self.size = int(self.levels[-1]) + 1
         self.totals = np.bincount(self.levels, self.counts)
+        self.shares = self.totals / self.totals.sum()
         self.discrete = bool((self.lows == self.highs).all())
         self.few_valued = self.discrete and len(self.lows) <= _FEW_VALUES
 
     @classmethod
     def fit(
-        cls, cells: np.ndarray, weights: np.ndarray, n_levels: int, has_blank: bool = False
+        cls,
+        cells: np.ndarray,
+        weights: np.ndarray,
+        n_levels: int,
+        has_blank: bool = False,
+        masses: np.ndarray | None = None,
     ) -> Self:
-        """A blank is the lowest value, and gets a level of its own."""
+        """A blank is the lowest value, and gets a level of its own.
+
+        ``weights`` say how many rows hold each cell. ``masses`` take their place in the shares.
+        """
         known = ~np.isnan(cells)
-        cells, weights = (
-            (cells[known], weights[known]) if known.any() else (np.zeros(1), np.ones(1))
-        )
-        values, copies, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        weights, n = np.bincount(copies, weights / weights.mean()), len(cells)
+        masses = weights if masses is None else masses
+        if known.any():
+            cells, weights, masses = cells[known], weights[known], masses[known]
+        else:
+            cells, weights, masses = np.zeros(1), np.ones(1), np.ones(1)
+        values, copies = np.unique(without_rounding(cells), return_inverse=True)
+        counts = count_rows(weights, copies)
+        masses = masses / masses.max()
+        weights, n = np.bincount(copies, masses / masses.mean()), counts.sum()
         step, decimals = find_grid(values)
         exact = may_be_stored(values, counts, step)
         level_cuts = _level_cuts(values, counts, exact, n_levels)
         level_cuts[:1] |= has_blank
         levels = np.append(0, level_cuts.cumsum())
         # Few rows hold a value of their own, so a new row is unlikely to.
-        n_lone = (counts == 1).sum()
+        n_lone = (counts < 2).sum()
         few_lone = n_lone <= max(n / 50, _FEW_VALUES * (len(values) <= _FEW_VALUES))
         if few_lone and len(values) <= _MOST_CELLS and exact.all():
             cuts, spare = np.ones_like(level_cuts), (n_lone + 0.1) / (2 * len(values))
@@ -184,7 +198,7 @@ class Levels:
     @np.errstate(over="ignore", invalid="ignore")
     def smooth_log_densities(self, values: np.ndarray) -> np.ndarray:
         """As ``log_densities``, for a smoothed column, and in its standard deviations."""
-        shares, size = self.totals / self.totals.sum(), abs(self.means).max() or 1
+        shares, size = self.shares, abs(self.means).max() or 1
         means, values = self.means / size, values / size
         spread = np.sqrt(shares @ (means - shares @ means) ** 2) or 1
         widths = np.bincount(self.levels, (self.highs - self.lows) / size / spread)
@@ -192,6 +206,16 @@ class Levels:
         squares = ((values[:, None] - means) / spread).clip(-1e6, 1e6) ** 2 / variances
         found = logsumexp(np.log(shares) - (squares + np.log(2 * np.pi * variances)) / 2, axis=1)
         return found - np.log(shares)[self.levels[self._nearest_cell(values * size)]]
+
+    def log_margin(self, values: np.ndarray, smooth: bool) -> np.ndarray:
+        """The log density of each known value, whatever the other columns hold."""
+        within = self.smooth_log_densities(values) if smooth else self.log_densities(values)
+        return within + np.log(self.shares)[self.levels[self._nearest_cell(values)]]
+
+    def misses(self, values: np.ndarray) -> np.ndarray:
+        """Whether each lies over a quarter of a standard deviation from any possible value."""
+        spread = np.sqrt(self.moments(self.shares[None])[1][0])
+        return abs(self.possible(values) - values) > spread / 4
 
     def possible(self, values: np.ndarray) -> np.ndarray:
         cell = self._nearest_cell(values)
@@ -255,7 +279,7 @@ class Levels:
     @cached_property
     def scores(self) -> np.ndarray:
         """Each level's mean if the column were made normal, scaled to a variance of 1."""
-        shares = self.totals / self.totals.sum()
+        shares = self.shares
         edges = ndtri(np.append(0, shares.cumsum()).clip(0, 1))
         means = -np.diff(np.exp(-(edges**2) / 2)) / shares.clip(1e-12)
         return means / (np.sqrt(shares @ means**2) or 1)
@@ -263,7 +287,7 @@ class Levels:
     @cached_property
     def curves(self) -> np.ndarray:
         """By level: the normal score, then what the value and the squared score each add to it."""
-        shares = self.totals / self.totals.sum()
+        shares = self.shares
         found = [np.ones(self.size), self.scores]
         for curve in self.means / (abs(self.means).max() or 1), self.scores**2:
             spread = np.sqrt(shares @ (curve - shares @ curve) ** 2)
@@ -275,7 +299,7 @@ class Levels:
     def smoother(self, strength: float) -> np.ndarray:
         """Shrinks the curvature of weights across the levels, the less where rows are many."""
         if strength == np.inf:  # only a straight line in the scores is left
-            shares, scores = self.totals / self.totals.sum(), self.scores
+            shares, scores = self.shares, self.scores
             return shares * (1 + np.outer(scores, scores))
         bends = np.diff(np.eye(self.size), 2, axis=0)
         evidence = np.diag(self.totals.clip(1) / 100)

@@ -1,14 +1,17 @@
 """Passes over the user's data, a block of rows at a time. NaN marks a gap."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from skbm._columns.numbers.grid import differ_by_rounding, roundest
 from skbm._training.table import BLOCK_CELLS, take_rows
 from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.repeats import as_repeats, count_rows
 from skbm._utils.threads import slices
 
 
@@ -25,9 +28,12 @@ def _refuse_infinity(low: float, high: float) -> None:
         raise ValueError("Input X contains infinity. Clip it, or mark unknown cells with NaN.")
 
 
+def _row_size(X: Matrix) -> int:
+    return X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
+
+
 def _parts(X: Matrix, n_rows: int) -> list[slice]:
-    row_size = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
-    return slices(n_rows, max(1, BLOCK_CELLS // row_size))
+    return slices(n_rows, max(1, BLOCK_CELLS // _row_size(X)))
 
 
 def column_ranges(X: Matrix, rows: np.ndarray) -> Ranges:
@@ -61,11 +67,10 @@ def blocks(X: Matrix, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[s
         yield part, take_rows(X, rows[part])[:, columns].astype(np.float64)
 
 
-def spaced_rows(X: Matrix, rows: np.ndarray, n_cells: int, fewest: int = 200) -> np.ndarray:
+def spaced_rows(n_columns: int, rows: np.ndarray, n_cells: int, fewest: int = 200) -> np.ndarray:
     """Those rows, or evenly spaced ones that hold about so many cells."""
-    return rows[
-        np.linspace(0, len(rows) - 1, min(len(rows), max(n_cells // X.shape[1], fewest)), dtype=int)
-    ]
+    count = min(len(rows), max(n_cells // max(n_columns, 1), fewest))
+    return rows[np.linspace(0, len(rows) - 1, count, dtype=int)]
 
 
 def column_moments(
@@ -95,25 +100,61 @@ def column_values(X: Matrix, rows: np.ndarray, columns: np.ndarray) -> list[np.n
     return values
 
 
-class Nonzeros(NamedTuple):
-    """Of each column, over all the rows."""
+class Survey:
+    """What the training ``rows`` of X show. ``weights`` are theirs, and all positive."""
 
-    shares: np.ndarray
-    typical: np.ndarray  # their geometric mean, with the commoner sign
-    two_valued: np.ndarray  # whether every cell is the column's lowest or its highest
+    def __init__(self, X: Matrix, rows: np.ndarray, weights: np.ndarray) -> None:
+        self.X, self.rows, self.weights = X, rows, weights
+        self.n_rows = float(count_rows(weights))
 
+    @cached_property
+    def ranges(self) -> Ranges:
+        """A column that is constant but for rounding is constant."""
+        ranges = column_ranges(self.X, self.rows)
+        for column in np.flatnonzero(differ_by_rounding(ranges.lows, ranges.highs)):
+            value = roundest(ranges.lows[column], ranges.highs[column])
+            ranges.lows[column] = ranges.highs[column] = value
+        return ranges
 
-def column_nonzeros(X: Matrix, rows: np.ndarray, columns: np.ndarray, ranges: Ranges) -> Nonzeros:
-    lows, highs, whole = ranges.lows[columns], ranges.highs[columns], True
-    counts, gaps, logs, signs, inner = totals = np.zeros((5, len(columns)))
-    for _, block in blocks(X, rows, columns):
-        cells = sparse.coo_array(block)
-        own, values = cells.col[cells.data != 0], cells.data[cells.data != 0]
-        known, between = ~np.isnan(values), (lows[own] < values) & (values < highs[own])
-        terms = known, ~known, np.log(abs(values)), np.sign(values), between
-        totals += [np.bincount(own, np.nan_to_num(term), len(columns)) for term in terms]
-        whole &= bool((values[known] % 1 == 0).all())
-    sizes = np.exp(np.where(counts, logs / counts.clip(1), logs.sum() / max(counts.sum(), 1)))
-    typical = np.where(signs < 0, -1, 1) * (sizes.round() if whole else sizes)
-    inner += (lows < 0) & (highs > 0) & (counts + gaps < len(rows))
-    return Nonzeros(counts / (len(rows) - gaps).clip(1), typical, inner == 0)
+    def thinned(self, n_cells: int) -> "Survey":
+        """Of evenly spaced rows that store about so many cells."""
+        step = 1 + len(self.rows) * _row_size(self.X) // n_cells
+        return Survey(self.X, self.rows[::step], self.weights[::step])
+
+    def nonzeros(self, columns: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Their places among the ``columns``, their values and their rows' weights, in blocks."""
+        for part, block in blocks(self.X, self.rows, columns):
+            cells = sparse.coo_array(block)
+            kept = cells.data != 0
+            yield cells.col[kept], cells.data[kept], self.weights[part][cells.row[kept]]
+
+    def totals(
+        self, columns: np.ndarray, terms: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Sums of ``terms(values, their places among the columns)``, by (term, column).
+
+        A row counts as often as it is repeated. Only the cells that are not zero take any time.
+        """
+        at_zero = terms(np.zeros(len(columns)), np.arange(len(columns))).astype(np.float64)
+        totals = at_zero * self.n_rows
+        repeated = Survey(self.X, self.rows, as_repeats(self.weights))
+        for places, values, weights in repeated.nonzeros(columns):
+            changes = weights * (terms(values, places) - at_zero[:, places])
+            totals += [np.bincount(places, change, len(columns)) for change in changes]
+        return totals
+
+    def _has_third_value(self, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Any:
+        counted = Survey(self.X, self.rows, np.ones(len(self.rows)))
+        return counted.totals(columns, lambda v, c: ((lows[c] < v) & (v < highs[c]))[None])[0] > 0
+
+    @cached_property
+    def two_valued(self) -> np.ndarray:
+        """Whether every cell of each column is its lowest or its highest."""
+        lows, highs, _ = self.ranges
+        out = np.ones(len(lows), bool)
+        has_room = highs > lows + (self.X.dtype.kind != "f")
+        # A few rows settle most columns, and the others need them all.
+        for survey in self.thinned(BLOCK_CELLS), self:
+            open_ = np.flatnonzero(out & has_room)
+            out[open_] = ~survey._has_third_value(open_, lows[open_], highs[open_])
+        return out

@@ -28,8 +28,9 @@ def misreading(levels: Iterable[Any], name: Any, n_columns: int) -> str | None:
     """What the column holds, and the remedy."""
     texts = [level for level in levels if isinstance(level, str)]
     for mark in ";\t|,":
-        joined = sum(mark in text for text in texts) > len(texts) / 2
-        if joined and (mark in str(name) or n_columns == 1):
+        counts = [text.count(mark) for text in texts]
+        joined = sum(map(bool, counts)) > len(texts) / 2
+        if joined and (mark in str(name) or (n_columns == 1 and len(set(counts)) == 1)):
             return (
                 f"whole lines, as if read with the wrong separator. Pass sep={mark!r} to read_csv"
             )
@@ -61,11 +62,20 @@ def misreading(levels: Iterable[Any], name: Any, n_columns: int) -> str | None:
     return None
 
 
+def _tidied(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def near_twins(levels: Iterable[Any]) -> list[str]:
     """Texts that differ only by case, spaces or Unicode form."""
     groups: dict[str, list[str]] = {}
     for level in levels:
         if isinstance(level, str):
-            key = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
-            groups.setdefault(key, []).append(level)
+            groups.setdefault(_tidied(level), []).append(level)
     return [level for group in groups.values() if len(group) > 1 for level in group]
+
+
+def twins_among(new: Iterable[Any], known: Iterable[Any]) -> list[str]:
+    """The new texts that are near twins of known ones."""
+    tidy = {_tidied(text) for text in known if isinstance(text, str)}
+    return [text for text in new if isinstance(text, str) and _tidied(text) in tidy]

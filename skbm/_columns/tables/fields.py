@@ -1,53 +1,38 @@
 """What one column of a table is, and its cells as numbers and back."""
 
-import contextlib
-import warnings
-from collections import Counter
 from decimal import Decimal
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skbm._columns.numbers.grid import rounded_outward
-from skbm._columns.tables import causes, identifiers, times
+from skbm._columns.tables import causes, labels, times
 from skbm._columns.tables.frames import EXACT_INTEGERS, Cells
-from skbm._columns.tables.identifiers import MAX_CATEGORIES, too_many
+from skbm._columns.tables.labels import MAX_CATEGORIES, POOLED, too_many
 from skbm._utils.checks import name_some
+from skbm._utils.repeats import count_rows
 
-_FEWEST_IDS = 200  # a shorter run of whole numbers is as likely to be years or ranks
 _TIMES = "time", "duration"
 
-# Plain values, for pickles: the "kind" of unit, or "auto" or "skipped"; the "type" and "form" of
-# the cells; and the "levels" and "rare" fingerprints of labels, the "calendar" of times, or the
-# "range" and "origin" of "whole" numbers.
+# Plain values, for pickles. Every field has the "kind" of its unit, or "auto" or "skipped". One
+# that is not skipped has the "type" and "form" of its cells. The other keys are optional:
+#   labels         "levels"; "n_pooled" and "pooled_share"; "ngrams", if the features have those
+#   times          "calendar"
+#   whole numbers  "whole", "range" and "origin"
+#   no values      "empty"
 Field = dict[str, Any]
 SKIPPED: Field = {"kind": "skipped"}
 NUMBERS: Field = {"kind": "auto", "type": "number", "form": {}}
 
 
-def _reason_to_skip(cells: Cells, levels: np.ndarray, wanted: str) -> str | None:
-    n = len(cells.known)
-    if not n:
-        return "every value in it is missing. Drop it, or supply some values"
-    if cells.kind == "other":
-        return (
-            "it is not all numbers, all strings, all booleans or all times. Convert it, or drop it"
-        )
-    counts_rows = (
-        cells.kind == "number"
-        and wanted == "auto"
-        and len(levels) == n > _FEWEST_IDS
-        and (levels % 1 == 0).all()
-        and int(levels[-1]) - int(levels[0]) < 1.5 * len(cells.missing)
-    )
-    labelled = cells.kind == "label" and wanted == "auto" and cells.order is None
-    numerous = cells.kind == "label" and too_many(len(levels), n)
-    if counts_rows or numerous or (labelled and identifiers.identifies(Counter(cells.known))):
-        kind = "ordinal" if counts_rows else "categorical"
-        remedy = "group its rare values" if numerous else f"make it {kind!r} in visible"
-        count = f"{len(levels):,} distinct values in {n:,} cells"
-        return f"it has {count}, like an identifier. Drop it, or {remedy}"
-    return None
+class Choice(NamedTuple):
+    """The texts may quote cells, and so are no part of the stored field."""
+
+    field: Field
+    problem: str | None = None  # why the model lacks the column or much of it, and the remedy
+    cause: str | None = None  # how its file was misread, and the remedy
+    twins: tuple[str, ...] = ()  # labels that differ only by case or spaces
 
 
 def _check_finite(cells: Cells, name: Any) -> None:
@@ -57,18 +42,11 @@ def _check_finite(cells: Cells, name: Any) -> None:
         )
 
 
-def _distinct(cells: Cells) -> np.ndarray:
-    if cells.kind == "other":
-        return np.zeros(0)
-    if cells.order is not None:
-        seen = set(cells.known)
-        return cells.order[[level in seen for level in cells.order]]
-    if cells.known.dtype != object:
-        return np.unique(cells.known)
-    levels = list(dict.fromkeys(cells.known))
-    with contextlib.suppress(TypeError):  # declared categories need have no order
-        levels = sorted(levels)
-    return np.fromiter(levels, object)
+def _odd_cell(cells: Cells) -> Any:
+    """Of a column of mixed types: the first cell of the rarest one."""
+    types = ["number" if isinstance(cell, Real) else type(cell).__name__ for cell in cells.known]
+    _, firsts, counts = np.unique(types, return_index=True, return_counts=True)
+    return cells.known[firsts[counts.argmin()]]
 
 
 def _label_kind(cells: Cells, levels: np.ndarray, name: Any, wanted: str) -> str:
@@ -85,43 +63,86 @@ def _label_kind(cells: Cells, levels: np.ndarray, name: Any, wanted: str) -> str
     return "binary" if len(levels) == 2 else "ordinal" if ordered else "categorical"
 
 
-def choose_field(cells: Cells, name: Any, wanted: str, n_columns: int) -> Field:
-    """Numbers and times are left "auto", since their reading depends on the other columns."""
-    _check_finite(cells, name)
-    if wanted != "categorical" and cells.order is None:
-        cells = cells.as_times()
-    levels, column = _distinct(cells), f"Column {name_some([name])}"
-    cause = causes.misreading(levels, name, n_columns) if cells.kind == "label" else None
-    if reason := _reason_to_skip(cells, levels, wanted):
-        reason = f"it holds {cause}" if cause else reason
-        warnings.warn(f"{column} is left as it is, not imputed: {reason}.", stacklevel=2)
-        return SKIPPED
-    if cause and wanted == "auto":
-        warnings.warn(f"{column} is read as categories, but holds {cause}.", stacklevel=2)
-    elif twins := causes.near_twins(levels if cells.kind == "label" else ()):
-        warnings.warn(
-            f"{column} has categories that differ only by case, spaces or Unicode form, and are "
-            f"kept apart: {name_some(twins)}. Tidy them if they mean the same.",
-            stacklevel=2,
+def _whole_labels(cells: Cells, seen: np.ndarray, n_rows: float, name: Any, wanted: str) -> Choice:
+    """Of a column whose order or whose kind the user gave, and which so keeps every label."""
+    levels = seen
+    if cells.categories is not None and wanted == "categorical":  # later rows may bring the others
+        levels = cells.categories
+    elif cells.order is not None:
+        present = set(seen)
+        levels = cells.order[[level in present for level in cells.order]]
+    if cells.kind == "label" and (too_many(len(seen), n_rows) or len(levels) > MAX_CATEGORIES):
+        problem = (
+            f"it has {len(levels):,} distinct values in {n_rows:,.0f} cells, like an identifier. "
+            "Drop it, or group its rare values"
         )
-    field: Field = {"kind": wanted, "type": cells.kind, "form": cells.form}
-    whole = cells.kind == "number" and levels.dtype.kind in "iuO"
-    ends = [int(levels[0]), int(levels[-1])] if whole else [0, 0]
-    too_fine = ends[1] - ends[0] > EXACT_INTEGERS and not too_many(len(levels), len(cells.known))
-    if cells.kind == "label" or wanted == "categorical" or too_fine:
-        field["kind"] = _label_kind(cells, levels, name, wanted)
-        plain = cells.kind == "label" and wanted == "auto" and not cells.form.get("declared")
-        if plain and 0 < len(rare := identifiers.rare_labels(Counter(cells.known))) < len(levels):
-            levels = levels[[level not in rare for level in levels]]
-            field["rare"] = sorted(identifiers.fingerprints(rare))
-        return field | {"levels": levels}
-    ends = rounded_outward(*ends)
-    if cells.kind == "time":
-        some = levels[:: 1 + len(levels) // MAX_CATEGORIES]
-        return field | {"calendar": times.find_calendar(some, cells.form)}
+        return Choice(SKIPPED, problem)
+    kind = _label_kind(cells, levels, name, wanted)
+    return Choice({"kind": kind, "type": cells.kind, "form": cells.form, "levels": levels})
+
+
+def _pooled_labels(cells: Cells, weights: np.ndarray) -> Choice:
+    pooling = labels.pool_labels(cells, weights)
+    ngrams = {"ngrams": True} if pooling.gives_ngrams else {}
+    if not len(pooling.kept):
+        return Choice(SKIPPED | ngrams, pooling.problem)
+    is_flag = len(pooling.kept) == 2 and not pooling.n_pooled
+    field = {
+        "kind": "binary" if is_flag else "categorical",
+        "type": "label",
+        "form": cells.form,
+        "levels": pooling.kept,
+        "n_pooled": pooling.n_pooled,
+        "pooled_share": pooling.pooled_share,
+    }
+    return Choice(field | ngrams, pooling.problem)
+
+
+def _whole_numbers(field: Field, low: int, high: int) -> Field:
+    ends = rounded_outward(low, high)
+    field = field | {"range": ends, "whole": True}
     if max(map(abs, ends)) > EXACT_INTEGERS:  # float64 would round them, but not their differences
         field["origin"] = ends[0]
-    return field | {"range": ends, "whole": True} if whole else field
+    return field
+
+
+def choose_field(
+    cells: Cells, weights: np.ndarray, name: Any, wanted: str, n_columns: int
+) -> Choice:
+    """Numbers are left "auto", since their reading depends on the other columns."""
+    _check_finite(cells, name)
+    if not len(cells.known):
+        problem = "every value in it is missing. Drop it, or supply some values"
+        return Choice(SKIPPED | {"empty": True}, problem)
+    if cells.kind == "other":
+        problem = (
+            "it is not all numbers, all strings, all booleans or all times, as "
+            f"{name_some([_odd_cell(cells)])} shows. Convert it, or drop it"
+        )
+        return Choice(SKIPPED, problem)
+    if wanted != "categorical" and cells.order is None:
+        cells = cells.as_times()
+    seen = labels.factorise(cells.known)[0]
+    n_rows = float(count_rows(weights[~cells.missing]))
+    if cells.kind == "label":
+        if wanted == "auto" and cells.order is None:
+            choice = _pooled_labels(cells, weights)
+        else:
+            choice = _whole_labels(cells, seen, n_rows, name, wanted)
+        cause = causes.misreading(seen, name, n_columns) if wanted == "auto" else None
+        twins = causes.twins_among(causes.near_twins(seen), choice.field.get("levels", ()))
+        return choice._replace(cause=cause, twins=tuple(twins))
+
+    whole = cells.kind == "number" and seen.dtype.kind in "iuO"
+    too_fine = whole and int(seen[-1]) - int(seen[0]) > EXACT_INTEGERS
+    if wanted == "categorical" or (too_fine and not too_many(len(seen), n_rows)):
+        return _whole_labels(cells, seen, n_rows, name, wanted)
+    field: Field = {"kind": wanted, "type": cells.kind, "form": cells.form}
+    if cells.kind == "time":
+        some = seen[:: 1 + len(seen) // MAX_CATEGORIES]
+        field["kind"] = "ordinal" if wanted == "auto" else wanted
+        return Choice(field | {"calendar": times.find_calendar(some, cells.form)})
+    return Choice(_whole_numbers(field, int(seen[0]), int(seen[-1])) if whole else field)
 
 
 def is_plain(field: Field) -> bool:
@@ -132,31 +153,52 @@ def unbounded(field: Field) -> Field:
     return field | {"calendar": None, "range": None}
 
 
+def codes_of(field: Field) -> np.ndarray:
+    """All that ``encode`` can give for a column of labels."""
+    return np.arange(POOLED if field.get("n_pooled") else 0, len(field["levels"]), dtype=float)
+
+
+def _suits(cells: Cells, field: Field) -> bool:
+    if field["type"] in _TIMES or cells.kind in (*_TIMES, "other"):
+        return cells.kind == field["type"]
+    had_text = "levels" in field and isinstance(field["levels"][0], str)
+    return isinstance(cells.known[0], str) == had_text
+
+
+def _cell_at_fault(cells: Cells, field: Field) -> Any:
+    """The first that does not even spell a value of the column's type."""
+    for place, cell in enumerate(cells.known):
+        if field["type"] == "number" and isinstance(cell, str):
+            at_fault = not causes.NUMBER.fullmatch(cell)
+        else:
+            alone = cells.one(place)
+            at_fault = not _suits(alone.as_times() if field["type"] == "time" else alone, field)
+        if at_fault:
+            return cell
+    return cells.known[0]
+
+
 def encode(cells: Cells, field: Field, name: Any) -> np.ndarray:
-    """Numbers, with NaN for a gap and for a category that ``field`` does not have."""
+    """Numbers, with NaN for a missing cell. A label that is not kept is pooled, or else NaN."""
     _check_finite(cells, name)
     out, levels = np.full(len(cells.missing), np.nan), field.get("levels")
     if not len(cells.known):
         return out
     cells = cells.as_times() if field["type"] == "time" else cells
-    known, in_words = cells.known, isinstance(cells.known[0], str)
-    if field["type"] in _TIMES or cells.kind in (*_TIMES, "other"):
-        suits = cells.kind == field["type"]
-    else:
-        suits = in_words == (levels is not None and isinstance(levels[0], str))
-    if not suits:
-        words = [cell for cell in known if in_words and not causes.NUMBER.fullmatch(cell)]
+    if not _suits(cells, field):
         raise ValueError(
             f"Column {name_some([name])} holds another type of value than in fit, such as "
-            f"{name_some((words or known)[:1])}. Convert it as the training table was."
+            f"{name_some([_cell_at_fault(cells, field)])}. Convert it as the training table was."
         )
+    known = cells.known
     if levels is None:
         out[~cells.missing] = known.astype(object) - field["origin"] if "origin" in field else known
         return out
     if np.float32 in (known.dtype, levels.dtype):
         known, levels = known.astype(np.float32), levels.astype(np.float32)
     code_of = {level: code for code, level in enumerate(levels.tolist())}
-    out[~cells.missing] = [code_of.get(cell, np.nan) for cell in known.tolist()]
+    other = POOLED if field.get("n_pooled") else np.nan
+    out[~cells.missing] = [code_of.get(cell, other) for cell in known.tolist()]
     return out
 
 

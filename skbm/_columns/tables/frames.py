@@ -29,7 +29,21 @@ class Cells(NamedTuple):
     missing: np.ndarray  # a flag for each row
     kind: str  # "number", "time", "duration", "label" (text, categories) or "other"
     form: times.Form
-    order: np.ndarray | None = None  # of declared categories that have one
+    categories: np.ndarray | None = None  # if the dtype declares them
+    ordered: bool = False
+
+    @property
+    def order(self) -> np.ndarray | None:
+        return self.categories if self.ordered else None
+
+    def of_rows(self, rows: np.ndarray) -> "Cells":
+        """Those that have a flag."""
+        return self._replace(known=self.known[rows[~self.missing]], missing=self.missing[rows])
+
+    def one(self, place: int) -> "Cells":
+        """A known cell, typed as if it stood alone."""
+        alone = self._replace(known=self.known[place : place + 1], missing=np.zeros(1, bool))
+        return _typed(alone.known, alone.missing) if self.kind == "other" else alone
 
     def without(self, marker: Any) -> "Cells":
         """With that value as a gap too."""
@@ -97,32 +111,32 @@ def _objects(values: Any) -> np.ndarray:
     return np.fromiter(values, object, len(values))
 
 
-def declared_order(series: nw.Series[Any]) -> np.ndarray | None:
+def declared_categories(series: nw.Series[Any]) -> tuple[np.ndarray | None, bool]:
+    """Those of a categorical column, and whether they have an order."""
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):  # it has no .cat
         series = nw.from_dict({"": series.to_arrow()}, backend="pyarrow")[""]
-    if not nw.is_ordered_categorical(series):
-        return None
-    return _objects(series.cat.get_categories().to_list())
+    ordered = nw.is_ordered_categorical(series)
+    if series.implementation.is_polars() and not ordered:  # all its columns share those
+        return None, False
+    return _objects(series.cat.get_categories().to_list()), ordered
 
 
 def series_cells(series: nw.Series[Any]) -> Cells:
-    missing, known, dtype = (
-        series.is_null().to_numpy().astype(bool),
-        series.drop_nulls(),
-        series.dtype,
-    )
-    if dtype.is_nested():
-        return Cells(np.empty(len(known), object), missing, "other", {})
+    missing, dtype = series.is_null().to_numpy().astype(bool), series.dtype
     in_numpy = dtype.is_float() or dtype in (nw.Boolean, nw.Datetime, nw.Duration)
     in_numpy |= dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
-    values = known.to_numpy() if in_numpy else _objects(known.to_list())
-    if (undefined := is_absent(values)).any():  # some libraries tell NaN from null
+    # Arrow cannot drop the nulls of a view of strings or bytes.
+    values = series.drop_nulls().to_numpy() if in_numpy else _objects(series.to_list())[~missing]
+    if dtype.is_nested():
+        return Cells(values, missing, "other", {})
+    if dtype != nw.String and (undefined := is_absent(values)).any():  # NaN need not be null
         missing[~missing], values = undefined, values[~undefined]
     if dtype in (nw.Categorical, nw.Enum):
-        return Cells(values, missing, "label", {"declared": True}, declared_order(series))
+        return Cells(values, missing, "label", {}, *declared_categories(series))
     cells = _typed(values, missing)
     if getattr(dtype, "time_zone", None) and len(values):
-        return cells._replace(form={"zone": times.plain_zone(known[:1].to_list()[0].tzinfo)})
+        zone = series.drop_nulls()[:1].to_list()[0].tzinfo
+        return cells._replace(form={"zone": times.plain_zone(zone)})
     return cells
 
 

@@ -2,22 +2,18 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from itertools import compress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skbm._columns.tables import causes, fields, writing
-from skbm._columns.tables.fields import Field
+from skbm._columns.tables.fields import Choice, Field
 from skbm._columns.tables.frames import Cells
-from skbm._columns.tables.identifiers import fingerprints
+from skbm._columns.tables.labels import POOLED
 from skbm._utils.checks import name_some
 
 
-def warn_unseen(name: Any, unseen: list[Any], levels: Sequence[Any] = ()) -> None:
-    hint = " It differs from a known one only by case or spaces, or by Unicode form." * bool(
-        set(causes.near_twins([*levels, *unseen])) & set(unseen)
-    )
+def warn_unseen(name: Any, unseen: list[Any], hint: str = "") -> None:
     warnings.warn(
         f"Column {name_some([name])} holds a category that fit did not see: {name_some(unseen)}. "
         f"It is kept, and counts as missing, but lowers its row's score.{hint}",
@@ -25,13 +21,47 @@ def warn_unseen(name: Any, unseen: list[Any], levels: Sequence[Any] = ()) -> Non
     )
 
 
-def warn_of_title(names: list[Any]) -> None:
-    if causes.title_above(names):
+def _warn_of_new_labels(name: Any, new: list[Any], field: Field) -> None:
+    """A pool takes any label in silence, unless it is a misspelling of one that is kept."""
+    kept = field["levels"].tolist()
+    twins = causes.twins_among(new, kept)
+    hint = " It differs from a known one only by case or spaces, or by Unicode form."
+    if not field.get("n_pooled"):
+        warn_unseen(name, new, hint if twins else "")
+    elif twins:
+        warnings.warn(
+            f"Column {name_some([name])} holds {name_some(twins)}, which counts as one of its rare "
+            f"labels.{hint}",
+            stacklevel=3,
+        )
+
+
+def warn_of_columns(
+    choices: Sequence[Choice], names: Sequence[Any], fate: str, reads_ngrams: bool = False
+) -> None:
+    """``fate`` is what becomes of a skipped column. One whose n-grams are read is not lost."""
+    if causes.title_above(list(names)):
         warnings.warn(
             f"The columns of X are named {name_some(names)}, as when a title stands above the "
             "header. Pass skiprows to read_csv.",
             stacklevel=3,
         )
+    for (field, problem, cause, twins), name in zip(choices, names, strict=True):
+        skipped = field["kind"] == "skipped"
+        if cause:
+            text = f"{fate}: it holds {cause}" if skipped else f"is read as text, but holds {cause}"
+        elif problem and not skipped:
+            text = f"loses labels to its pool of rare ones: {problem}"
+        elif problem and not (reads_ngrams and field.get("ngrams")):
+            text = f"{fate}: {problem}"
+        elif twins and not skipped:
+            text = (
+                "has categories that differ only by case, spaces or Unicode form, and are kept "
+                f"apart: {name_some(twins)}. Tidy them if they mean the same"
+            )
+        else:
+            continue
+        warnings.warn(f"Column {name_some([name])} {text}.", stacklevel=3)
 
 
 class Schema(NamedTuple):
@@ -41,15 +71,6 @@ class Schema(NamedTuple):
     names: list[Any]
     layout: writing.Layout
 
-    @classmethod
-    def fit(cls, table: Any, columns: list[Cells], names: list[Any], wanted: list[str]) -> Self:
-        warn_of_title(names)
-        found = [
-            fields.choose_field(*column, len(names))
-            for column in zip(columns, names, wanted, strict=True)
-        ]
-        return cls(found, names, writing.describe(table, [f is fields.SKIPPED for f in found]))
-
     @property
     def kinds(self) -> list[str]:
         return [field["kind"] for field in self.fields]
@@ -58,22 +79,33 @@ class Schema(NamedTuple):
     def skipped(self) -> list[int]:
         return [c for c, field in enumerate(self.fields) if field["kind"] == "skipped"]
 
+    def having(self, key: str) -> list[int]:
+        """The columns whose fields have that optional key, and not as 0."""
+        return [c for c, field in enumerate(self.fields) if field.get(key)]
+
     @property
     def is_plain(self) -> bool:
         """Whether every column's numbers are its values."""
         return all(map(fields.is_plain, self.fields))
 
-    def encode(self, columns: Sequence[Cells | None]) -> tuple[np.ndarray, np.ndarray]:
+    def encode(
+        self, columns: Sequence[Cells | None], warn: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The numbers, and which of their NaN stand for a category that ``fit`` did not see."""
-        n_rows = len(next(filter(None, columns)).missing)
-        numbers, unseen = (np.zeros((n_rows, len(columns)), dtype) for dtype in (float, bool))
+        shape = len(next(filter(None, columns)).missing), len(columns)
+        numbers = np.zeros(shape)
+        unseen = np.zeros(shape, bool)
         for c, (cells, field) in enumerate(zip(columns, self.fields, strict=True)):
-            if cells and field["kind"] != "skipped":
-                numbers[:, c] = fields.encode(cells, field, self.names[c])
-                unseen[:, c] = np.isnan(numbers[:, c]) & ~cells.missing
-                new = list(dict.fromkeys(cells.known[unseen[~cells.missing, c]].tolist()))
-                if new := list(compress(new, ~np.isin(fingerprints(new), field.get("rare", [])))):
-                    warn_unseen(self.names[c], new, field["levels"].tolist())
+            if not cells or field["kind"] == "skipped":
+                continue
+            numbers[:, c] = coded = fields.encode(cells, field, self.names[c])
+            if "levels" not in field:
+                continue
+            unseen[:, c] = np.isnan(coded) & ~cells.missing
+            is_new = (unseen[:, c] | (coded == POOLED))[~cells.missing]
+            if warn and is_new.any():
+                new = list(dict.fromkeys(cells.known[is_new].tolist()))
+                _warn_of_new_labels(self.names[c], new, field)
         return numbers, unseen
 
     def decode(self, numbers: np.ndarray, given: Collection[int] = ()) -> Any:

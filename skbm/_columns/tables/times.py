@@ -13,6 +13,8 @@ Calendar = list[Any]  # a NumPy unit, a step in it, a first point, and microseco
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
 _SECONDS = {"M": 2_629_746, "D": 86_400}
 _FEWEST_WEEKDAYS = 30  # fewer days may miss the weekends by chance
+_QUARTER_HOUR = 900  # clocks change only at its multiples
+_FIRST, _LAST = -62_135_596_800, 253_402_300_799  # seconds: Python knows the years 1 to 9999
 
 
 def as_seconds(values: np.ndarray) -> np.ndarray:
@@ -39,22 +41,24 @@ def _zone(form: Form) -> tzinfo | None:
 
 def read_moments(moments: list[Any]) -> np.ndarray:
     """Dates and datetimes, of any zones."""
+    offsets = [each.utcoffset() if getattr(each, "tzinfo", None) else None for each in moments]
     naive = [
-        each.astimezone(UTC).replace(tzinfo=None) if getattr(each, "tzinfo", None) else each
-        for each in moments
+        each if offset is None else each.replace(tzinfo=None)
+        for each, offset in zip(moments, offsets, strict=True)
     ]
-    return as_seconds(np.array(naive, "M8[us]"))
+    shifts = np.array([offset or timedelta() for offset in offsets], "m8[us]")
+    return as_seconds(np.array(naive, "M8[us]") - shifts)
 
 
 def read_iso(texts: np.ndarray) -> tuple[np.ndarray, Form] | None:
     """None unless every one is a date, with or without a time."""
     moments = []
     for text in texts.tolist():
+        if not isinstance(text, str) or not _ISO.match(text.strip()):
+            return None
         try:
-            if not _ISO.match(text.strip()):
-                return None
             moments.append(datetime.fromisoformat(text.strip()))
-        except (AttributeError, ValueError):
+        except ValueError:
             return None
     longest = int(np.argmax([len(text) for text in texts]))
     found: Any = _ISO.match(text := texts[longest].strip())
@@ -64,17 +68,28 @@ def read_iso(texts: np.ndarray) -> tuple[np.ndarray, Form] | None:
 
 
 def _local(seconds: np.ndarray, zone: tzinfo | None) -> list[datetime]:
-    moments = from_seconds(seconds, "time").tolist()
-    return [each.replace(tzinfo=UTC).astimezone(zone) for each in moments] if zone else moments
+    """A day from either end of the calendar, every zone still has a date."""
+    inner = seconds.clip(_FIRST + _SECONDS["D"], _LAST - _SECONDS["D"])
+    moments = from_seconds(inner, "time").tolist()
+    return [each.replace(tzinfo=UTC).astimezone(zone) for each in moments]
 
 
-def _on_the_wall(seconds: np.ndarray, zone: tzinfo | None) -> np.ndarray:
-    return np.array([each.replace(tzinfo=None) for each in _local(seconds, zone)], "M8[us]")
+def on_the_wall(seconds: np.ndarray, form: Form) -> np.ndarray:
+    """The times as the clocks of their own zone show them, in seconds."""
+    if (zone := _zone(form)) is None:
+        return seconds
+    quarters, places = np.unique(np.nan_to_num(seconds) // _QUARTER_HOUR, return_inverse=True)
+    offsets = [each.utcoffset() for each in _local(quarters * _QUARTER_HOUR, zone)]
+    return seconds + as_seconds(np.array(offsets, "m8[us]"))[places]
+
+
+def _wall_times(seconds: np.ndarray, form: Form) -> np.ndarray:
+    return from_seconds(on_the_wall(seconds, form).clip(_FIRST, _LAST), "time")
 
 
 def find_calendar(seconds: np.ndarray, form: Form) -> Calendar | None:
     """The months, days or weekdays that local times keep to. Those are uneven in seconds."""
-    times = _on_the_wall(seconds, _zone(form))
+    times = _wall_times(seconds, form)
     for unit, ahead in ("M", 0), ("M", 1), ("D", 0):  # a month's end is counted from the next
         points = times.astype(f"M8[{unit}]") + ahead
         shifts, numbers = (times - points).astype(np.int64), points.astype(np.int64)
@@ -90,10 +105,11 @@ def on_calendar(seconds: np.ndarray, calendar: Calendar, form: Form) -> np.ndarr
     (name, step, first, shift), zone = calendar, _zone(form)
     unit, past = name.replace("B", "D"), np.timedelta64(shift, "us")
     origin = np.datetime64(first, unit)
-    steps = as_seconds(_on_the_wall(seconds, zone) - past - origin) / (step * _SECONDS[unit])
+    steps = as_seconds(_wall_times(seconds, form) - past - origin) / (step * _SECONDS[unit])
     points = origin + step * np.rint(steps).astype(np.int64)
     points = np.busday_offset(points, 0, roll="backward") if name == "B" else points
-    return read_moments([each.replace(tzinfo=zone) for each in (points + past).tolist()])
+    moments = from_seconds(as_seconds(points + past).clip(_FIRST, _LAST), "time").tolist()
+    return read_moments([each.replace(tzinfo=zone) for each in moments])
 
 
 def write(seconds: np.ndarray, kind: str, form: Form) -> Any:
@@ -102,12 +118,10 @@ def write(seconds: np.ndarray, kind: str, form: Form) -> Any:
     if spelling == "clock":
         return [time.fromisoformat(text[11:]) for text in from_seconds(seconds, "time").astype(str)]
     if spelling == "date":
-        return values.astype("M8[D]").tolist()
+        return _wall_times(seconds, form).astype("M8[D]").tolist()
     if spelling == "text":
-        texts = (
-            each.replace(tzinfo=None).isoformat(form["separator"], "microseconds")
-            for each in _local(seconds, _zone(form))
-        )
+        moments = _wall_times(seconds, form).tolist()
+        texts = (each.isoformat(form["separator"], "microseconds") for each in moments)
         return [
             text.ljust(form["length"], "0")[: form["length"]] + form["suffix"] for text in texts
         ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skbm._columns.tables.frames import declared_order, series_cells
+from skbm._columns.tables.frames import declared_categories, series_cells
 
 Layout = dict[str, Any]  # a table's library, and its names and dtypes in a form that can be stored
 
@@ -27,11 +27,14 @@ def _arrow_types(data: np.ndarray) -> list[Any]:
     return pa.ipc.read_schema(pa.py_buffer(data.tobytes())).types
 
 
-def _stored_dtype(dtype: Any, skipped: bool) -> Any:
+def _stored_dtype(dtype: Any, kept: set[Any]) -> Any:
     """pandas has no format for a schema, and not every dtype can be built from its name."""
     pd = import_module("pandas")
     if isinstance(dtype, pd.CategoricalDtype):
-        return [np.asarray(dtype.categories[: 0 if skipped else None]), dtype.ordered]
+        return [
+            np.asarray(dtype.categories[[each in kept for each in dtype.categories]]),
+            dtype.ordered,
+        ]
     if isinstance(dtype, pd.ArrowDtype):
         return _arrow_bytes(import_module("pyarrow").schema({"": dtype.pyarrow_dtype}))
     try:
@@ -40,20 +43,24 @@ def _stored_dtype(dtype: Any, skipped: bool) -> Any:
         return dtype
 
 
-def describe(table: Any, skipped: list[bool]) -> Layout:
-    """The categories of ``skipped`` columns are left out, since they may be identifiers."""
+def describe(table: Any, levels: list[Any]) -> Layout:
+    """A dtype keeps only those of its categories that are among its column's ``levels``."""
     if isinstance(table, np.ndarray):
         return {"library": "numpy", "dtype": table.dtype.str}
     frame = nw.from_native(table, eager_only=True)
     layout: Layout = {"library": frame.implementation.value, "names": frame.columns}
     if frame.implementation.is_pyarrow():
         return layout | {"schema": _arrow_bytes(table.schema)}
-    if frame.implementation.is_polars():
-        pairs = zip(frame.schema.items(), skipped, strict=True)
-        texts = {name: str for (name, dtype), out in pairs if out and dtype in (nw.Enum, nw.Object)}
-        empty = type(table)(schema=dict(table.schema) | texts)
-        return layout | {"schema": np.frombuffer(empty.write_ipc(None).getvalue(), np.uint8)}
-    return layout | {"dtypes": list(map(_stored_dtype, table.dtypes, skipped))}
+    if not frame.implementation.is_polars():
+        return layout | {"dtypes": list(map(_stored_dtype, table.dtypes, map(set, levels)))}
+    schema = dict(table.schema)
+    for (name, dtype), kept in zip(frame.schema.items(), levels, strict=True):
+        if dtype == nw.Object or (dtype == nw.Enum and not len(kept)):
+            schema[name] = str
+        elif dtype == nw.Enum:
+            schema[name] = type(schema[name])(list(kept))
+    empty = type(table)(schema=schema)
+    return layout | {"schema": np.frombuffer(empty.write_ipc(None).getvalue(), np.uint8)}
 
 
 def _dtypes(layout: Layout, library: Any) -> list[Any]:
@@ -121,20 +128,28 @@ def _typed_column(values: Any, dtype: Any, levels: np.ndarray | None, library: A
     return typed if before.known.tolist() == after.known.tolist() else plain
 
 
+def _merged(series: nw.Series[Any], fill: Fill) -> np.ndarray:
+    values = np.fromiter(series.to_list(), object, len(series))
+    values[fill.rows] = list(fill.values)
+    return values
+
+
 def _filled_series(series: nw.Series[Any], fill: Fill) -> nw.Series[Any]:
     library, native = series.implementation.to_native_namespace(), series.to_native()
     dtype = native.type if library.__name__ == "pyarrow" else native.dtype
     if series.dtype in (nw.Categorical, nw.Enum):
-        values = np.fromiter(series.to_list(), object, len(series))
-        values[fill.rows] = list(fill.values)
+        values = _merged(series, fill)
         in_dtype = str(dtype) == "category"  # pandas keeps the categories there
-        order = dtype.categories if in_dtype else declared_order(series)
+        declared, ordered = declared_categories(series)
+        order = dtype.categories if in_dtype else declared if ordered else None
         had = [] if order is None else list(order)
         used = {*had, *values}
         known = [level for level in ([] if fill.levels is None else fill.levels) if level in used]
         levels = list(dict.fromkeys(had if used == set(had) else [*known, *had, *values]))
         dtype = type(dtype)(levels, dtype.ordered) if in_dtype else dtype
         return _wrapped(_typed_column(values, dtype, np.fromiter(levels, object), library))
+    if "_view" in str(dtype):  # Arrow can neither filter nor reorder those
+        return _wrapped(_typed_column(_merged(series, fill), dtype, None, library))
     new = _wrapped(_typed_column(fill.values, dtype, None, library))
     if fill.rows.all():
         return new

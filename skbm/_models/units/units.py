@@ -10,6 +10,7 @@ from skbm._models.units.categorical import Categorical
 from skbm._models.units.gaussian import Gaussian
 from skbm._models.units.kind import UnitKind
 from skbm._models.units.lateral import Lateral
+from skbm._utils.checks import as_dense
 
 BINARY, GAUSSIAN = 0, -1  # any positive kind is a categorical group of that size
 
@@ -68,9 +69,9 @@ class Units:
 
     def energy(self, values: np.ndarray) -> np.ndarray | float:
         """Of whole rows. A gap adds nothing."""
-        if self.all_binary:
+        if not len(units := self.gaussian.units):
             return 0.0
-        return np.nansum(self._by_unit(lambda kind, v: kind.energy(v), values), axis=-1)
+        return np.nansum(self.gaussian.energy(as_dense(values[..., units])), axis=-1)
 
     def cumulant(self, fields: np.ndarray) -> np.ndarray:
         out = np.empty((*fields.shape[:-1], len(self.kinds)))
