@@ -12,24 +12,36 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from common import RESULTS, Row, cpu_timed, load, main
+from datasets import (
+    Split,
+    banking,
+    mnist,
+    news,
+    one_hot_columns,
+    plain_columns,
+    raw_frame,
+    shops,
+    small_tables,
+)
 from PIL import Image
 from scipy import sparse
 from sklearn import neural_network
 from sklearn.base import clone
 from sklearn.cluster import MiniBatchKMeans
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.linear_model import LogisticRegression
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from skbm import RBM, PatchRBM, RBMClassifier
 from skbm._training import filters
 
-Split = tuple[Any, np.ndarray, Any, np.ndarray]
-KEYS = "X_train", "y_train", "X_test", "y_test"
 SIGNALS = "ACSF1", "ArrowHead", "GunPoint", "ItalyPowerDemand", "OSULeaf"
 LABELS = 20, 50, 100, 300, 1000, 5000
 UNTRAINED = RBM(n_iter=1, learning_rate=1e-12, random_state=0)
@@ -69,7 +81,7 @@ def encode(model: Any, split: Split) -> tuple[float, Split]:
     """The seconds to fit and to transform both parts, and the split's features."""
     model = clone(model)
     seconds, (X, test) = cpu_timed(
-        lambda: (model.fit_transform(split[0]), model.transform(split[2]))
+        lambda: (model.fit_transform(*split[:2]), model.transform(split[2]))
     )
     return seconds, (X, split[1], test, split[3])
 
@@ -97,24 +109,7 @@ def compare(data: str, splits: list[Split], models: dict[str, Any]) -> Iterator[
         }
 
 
-def news(data: Path, transformer: Any) -> Split:
-    arrays = load(data, "news")
-    X, y = (
-        sparse.csr_array(tuple(arrays[key] for key in ("data", "indices", "indptr"))),
-        arrays["y"],
-    )
-    return transformer.fit_transform(X[:5000]), y[:5000], transformer.transform(X[5000:]), y[5000:]
-
-
-def mnist(data: Path) -> Split:
-    X, y, test, y_test = map(load(data, "mnist").get, KEYS)
-    return np.float32(X), y, np.float32(test), y_test
-
-
 def features_of_tables(data: Path) -> Iterator[Row]:
-    arrays = load(data, "classes")
-    names = sorted({key.split("/")[0] for key in arrays})
-    splits: Any = [tuple(arrays[f"{name}/{key}"] for key in KEYS) for name in names]
     models = {
         "standardised columns": StandardScaler(),
         "`RBM()`": RBM(random_state=0),
@@ -122,7 +117,7 @@ def features_of_tables(data: Path) -> Iterator[Row]:
         "`RBMClassifier()`": RBMClassifier(random_state=0),
         "`HistGradientBoostingClassifier()`": HistGradientBoostingClassifier(),
     }
-    return compare("24 tables", splits, models)
+    return compare("24 tables", small_tables(data), models)
 
 
 def features_of_text(data: Path) -> Iterator[Row]:
@@ -156,7 +151,6 @@ def features_of_images(data: Path) -> Iterator[Row]:
 def features_of_signals(data: Path) -> Iterator[Row]:
     from aeon.datasets import load_classification
     from aeon.transformations.collection.convolution_based import MiniRocket
-    from sklearn.pipeline import make_pipeline
 
     splits = [
         sum((load_classification(name, part) for part in ("train", "test")), ()) for name in SIGNALS
@@ -174,6 +168,50 @@ def features_of_signals(data: Path) -> Iterator[Row]:
 def features(data: Path) -> Iterator[Row]:
     for part in features_of_tables, features_of_text, features_of_images, features_of_signals:
         yield from part(data)
+
+
+def frame_scores(split: Split, seed: int) -> dict[str, float]:
+    from skrub import DatetimeEncoder, TableVectorizer
+
+    if split[1].dtype.kind in "if":
+        linear, boosting = RidgeCV(np.logspace(-2, 3, 8)), HistGradientBoostingRegressor()
+    else:
+        linear, boosting = LogisticRegression(max_iter=300), HistGradientBoostingClassifier()
+    models = {
+        "`RBM()`": [RBM(random_state=seed), linear],
+        "`RBM(1)`": [RBM(1, random_state=seed), linear],
+        "plain columns": [linear],
+    }
+    if not sparse.issparse(split[0]):
+        splines = DatetimeEncoder(add_weekday=True, periodic_encoding="spline")
+        models |= {
+            "plain columns": [plain_columns(), linear],
+            "skrub": [TableVectorizer(datetime=splines), SimpleImputer(), StandardScaler(), linear],
+            "skrub and boosting": [
+                TableVectorizer(datetime=DatetimeEncoder(add_weekday=True)),
+                boosting,
+            ],
+        }
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of untidy columns
+        return {name: trial(make_pipeline(*steps), split)[0] for name, steps in models.items()}
+
+
+def frames(data: Path) -> Iterator[Row]:
+    """Means over three seeds, each of which draws the generated tables afresh."""
+    cases = {
+        "bikes, R²": lambda _: raw_frame(data, "bikes"),
+        "salaries, R²": lambda _: raw_frame(data, "salaries"),
+        "midwest": lambda _: raw_frame(data, "midwest"),
+        "banking": lambda _: banking(data),
+        "one-hot columns": one_hot_columns,
+        "30 shops": shops,
+    }
+    names = "`RBM()`", "`RBM(1)`", "plain columns", "skrub", "skrub and boosting"
+    for title, split in cases.items():
+        found = pd.DataFrame([frame_scores(split(seed), seed) for seed in range(3)])
+        means = {name: f"{found[name].mean():.3f}" if name in found else "" for name in names}
+        worst = (found["`RBM()`"] - found["plain columns"]).min()
+        yield {"Data": title} | means | {"Worst seed, less the plain columns": f"{worst:+.3f}"}
 
 
 def few_labels(data: Path) -> Iterator[Row]:
@@ -203,4 +241,4 @@ if __name__ == "__main__":
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        main(features=features, few_labels=few_labels)
+        main(features=features, frames=frames, few_labels=few_labels)

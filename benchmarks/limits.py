@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from common import Row, cpu_timed, load, main, random_graph
 from scipy import sparse
 
@@ -26,6 +27,20 @@ def measured(work: str, size: int, call: Callable[[], Any]) -> Row:
         "CPU s": f"{seconds:.1f}",
         "Peak (MB)": round(peak / 1e6),
     }
+
+
+def raw_frame(
+    rng: np.random.Generator, rows: int = 10_000, columns: int = 10, labels: int = 90
+) -> pd.DataFrame:
+    numbers = np.where(rng.random((rows, columns)) < 0.1, np.nan, rng.normal(size=(rows, columns)))
+    return (
+        pd.DataFrame(numbers)
+        .add_prefix("x")
+        .assign(
+            town=[f"town {k}" for k in rng.integers(labels, size=rows)],
+            time=np.datetime64("2020-01-01T00:00:00") + rng.integers(10**8, size=rows),
+        )
+    )
 
 
 def scale(data: Path) -> Iterator[Row]:
@@ -58,6 +73,21 @@ def scale(data: Path) -> Iterator[Row]:
             n,
             lambda X=X: RBM(32, n_iter=1, n_sweeps=1).fit_transform(X),
         )
+    for n in 100_000, 1_000_000:
+        X = sparse.random_array((n, 5000), density=0.002, format="csr", dtype="f4", rng=rng)
+        yield measured(
+            "Sparse rows of 5,000 words at 0.2%: the features of RBM(32)",
+            n,
+            lambda X=X: RBM(32).fit_transform(X),
+        )
+    for name, size in ("rows", 10_000), ("columns", 10), ("labels", 90):
+        for n in size, 10 * size:
+            X = raw_frame(rng, **{name: n})
+            yield measured(
+                f"{name.capitalize()} of a frame with text, times and blanks: RBM() features",
+                n,
+                lambda X=X: RBM(objective="features").fit_transform(X),
+            )
     for n in 5000, 50_000:
         X, mask = (
             sparse.random_array((1000, n), density=0.01, format="csr", rng=rng) > 0,

@@ -65,6 +65,33 @@ def examples():
     }
 
 
+def table_examples():
+    """Models of raw tables, whose features or probabilities are stored too."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=80)
+    days = (np.datetime64("2020-01-01") + rng.integers(900, size=80)).astype(str)
+    table = np.empty((80, 5), object)
+    table[:, 0], table[:, 1], table[:, 2] = rng.lognormal(y, 2), rng.choice([36, 60], 80), days
+    table[:, 3], table[:, 4] = rng.choice(list("abc"), 80), rng.integers(5, size=80) + y
+    table[0, 3], table[::9, 0], table[1::9, 3] = "rare", None, None
+    counts = sparse.csr_array(np.c_[rng.poisson(0.2, (80, 100)), rng.normal(size=80)])
+    small = {"n_iter": 3, "n_chains": 2, "random_state": 0}
+    models = {
+        "features": (RBM(3, objective="features", **small), table),
+        "likelihood": (RBM(3, objective="likelihood", missing="category", **small), table),
+        "counts": (RBM(3, n_iter=3, random_state=0), counts),
+        "machine": (BoltzmannMachine(2, **small), table[:, 1:3]),
+        "joint": (RBMClassifier(3, class_weight={0: 2}, **small), table),
+        "joint counts": (RBMClassifier(3, **small), counts),
+    }
+    return {name: (model.fit(X, y), X, y) for name, (model, X) in models.items()}
+
+
+def outputs(model, X):
+    found = model.predict_proba(X) if hasattr(model, "predict") else model.transform(X)
+    return found, model.get_feature_names_out()
+
+
 def answers(model, X):
     if isinstance(model, BoltzmannImputer):
         return model.transform(X) == "yes" if X.dtype == object else model.transform(X)
@@ -75,5 +102,9 @@ def answers(model, X):
 
 if __name__ == "__main__":
     cases = {name: (model, X, y, answers(model, X)) for name, (model, X, y) in examples().items()}
-    with (FOLDER / f"{FORMAT}.pickle").open("xb") as file:
-        pickle.dump(cases, file)
+    tables = {
+        name: (model, X, y, outputs(model, X)) for name, (model, X, y) in table_examples().items()
+    }
+    for suffix, stored in ("", cases), ("-tables", tables):
+        with (FOLDER / f"{FORMAT}{suffix}.pickle").open("xb") as file:
+            pickle.dump(stored, file)

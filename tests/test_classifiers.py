@@ -135,7 +135,7 @@ def test_offsets_undo_errors_in_log_z():
 
 
 def test_an_estimated_log_z_gets_offsets(three):
-    model = BoltzmannClassifier(RBM(30, n_iter=5), random_state=0).fit(*three)
+    model = BoltzmannClassifier(RBM(30, n_iter=20), random_state=0).fit(*three)
     assert model.offsets_.all()
     assert model.score(*three) > 0.9
 

@@ -35,6 +35,7 @@ ARROW = {
     "duration": (SPANS, pa.duration("s")),
     "ordered": (SIZES, ORDERED),
     "text": (SIZES, pa.string()),
+    "bytes": ([size.encode() for size in SIZES], pa.binary()),
     "large": (LARGE, pa.uint64()),
     "bool": ([True, False] * 2, pa.bool_()),
 }
@@ -42,6 +43,9 @@ COLUMNS = {
     **{("pyarrow", name): case for name, case in ARROW.items()},
     **{("pandas", f"arrow {name}"): (v, pd.ArrowDtype(t)) for name, (v, t) in ARROW.items()},
     **{("pandas", f"object {k}"): (v, object) for k, v in enumerate([PRICES, DAYS, AWARE, CLOCKS])},
+    ("pyarrow", "text view"): (SIZES, pa.string_view()),
+    ("pyarrow", "bytes view"): ([size.encode() for size in SIZES], pa.binary_view()),
+    ("pandas", "bytes"): ([size.encode() for size in SIZES], object),
     ("pandas", "iso"): ([str(day) for day in DAYS], "str"),
     ("pandas", "iso zone"): ([each.isoformat() for each in AWARE], "str"),
     ("pandas", "dateutil"): (AWARE, "datetime64[ns, dateutil/Asia/Tokyo]"),
@@ -130,6 +134,27 @@ def test_dates_stay_on_their_calendar(freq, zone):
     assert drawn.nunique() > 80
 
 
+@pytest.mark.parametrize("sentinel", ["9999-12-31", "0001-01-01"])
+@pytest.mark.parametrize("ending", ["", "T23:59:59-05:00", "T00:00:00+09:00"])
+@pytest.mark.parametrize("n_sentinels", [1, 100])
+def test_a_sentinel_date_is_a_date(sentinel, ending, n_sentinels):
+    days = (np.datetime64("2020-01-01") + np.arange(0, 1400, 5)).astype(str).tolist()
+    ends = [day + ending for day in [sentinel] * n_sentinels + days]
+    drawn = tiny().fit(pd.DataFrame({"end": ends, "x": np.arange(len(ends)) % 3})).sample(3000).end
+    years = np.array([datetime.datetime.fromisoformat(text).year for text in drawn])
+    assert_allclose(np.mean(abs(years - 2022) > 9), n_sentinels / len(ends), atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"), [(1.5, "unknown"), ("1.5", "n/a"), ("cat", 7), ("2021-03-04", "soon")]
+)
+def test_the_cell_at_fault_is_quoted(good, bad):
+    first = [float(good) if good == "1.5" else good] * 20
+    model = tiny().fit(pd.DataFrame({"c": first, "x": np.arange(20)}))
+    with pytest.raises(ValueError, match=f"Column 'c' .* such as {bad!r}"):
+        model.transform(pd.DataFrame({"c": [good, good, bad, good], "x": 1}))
+
+
 def test_iso_text_and_parsed_dates_are_one_column():
     days = pd.Timestamp("2021") + pd.to_timedelta(np.arange(200) * 7 % 500, "D")
     parsed = pd.DataFrame({"when": days, "x": np.arange(200) % 3})
@@ -156,7 +181,7 @@ def test_columns_are_matched_by_name(convert):
         BoltzmannClassifier(tiny()),
         BoltzmannImputer(tiny()),
     )
-    with pytest.warns(UserWarning, match="'email' is left as it is"):
+    with pytest.warns(UserWarning, match="'email' is (skipped|left as it is)"):
         rbm, joint, per_class, imputer = (model.fit(convert(real), y) for model in models)
     real.loc[0, "x"] = np.nan
     whole, other = convert(real), convert(real[["x", "dept"]])

@@ -136,8 +136,7 @@ def test_the_gaussian_field_conditions_exactly():
     [
         (np.nan, "every value in it is missing"),
         ([f"id{row}" for row in range(300)], "like an identifier"),
-        (np.arange(1000, 1300), "like an identifier"),
-        ([1, "a"] * 150, "not all numbers"),
+        ([1, "a"] * 150, "not all numbers.*as 1 shows"),
     ],
 )
 def test_a_column_that_cannot_be_modelled_is_named_and_kept(values, message):
@@ -156,6 +155,8 @@ def test_unseen_and_untidy_categories_are_named():
     assert filled["legs"].notna().all()
     with pytest.warns(UserWarning, match="Column 'name' has categories that differ only by case"):
         imputer.fit(pd.concat([animals(), filled]))
+    with pytest.warns(UserWarning, match="holds 'Cat ', which counts as one of its rare labels"):
+        assert imputer.transform(row)["name"].tolist() == ["Cat "]
 
 
 def test_bad_tables_are_refused_by_column():

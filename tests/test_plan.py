@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -16,19 +17,22 @@ SETTINGS = "learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: S
 CHOICES = "objective", "solver", "optimizer"
 
 
-def test_the_objective_follows_the_input(digits):
-    X, frame = digits[0][:300], load_iris(as_frame=True).data
-    cases = {"features": [X, frame.to_numpy()], "likelihood": [X > 8, frame]}
-    for objective, tables in cases.items():
-        assert {RBM(2, n_iter=1).fit(each).objective_ for each in tables} == {objective}
+def test_the_objective_follows_the_target_and_the_rows_but_not_their_container(digits):
+    X, y = (part[:150] for part in digits)
+    cases = [(X, "features"), (X > 8, "likelihood"), (load_iris().data, "likelihood")]
+    for rows, alone in cases:
+        for container in np.asarray, pd.DataFrame, sparse.csr_array:
+            assert RBM(2, n_iter=1).fit(container(rows)).objective_ == alone
+            assert RBM(2, n_iter=1).fit(container(rows), y).objective_ == "features"
     assert RBM(2, n_iter=1, binarize=8).fit(X).objective_ == "likelihood"
+    assert RBM(2).partial_fit(X > 8, y).partial_fit(X > 8).objective_ == "features"
 
 
 @pytest.mark.parametrize("grey", [False, True])
 def test_a_small_change_gives_nearly_the_same_plan(digits, bits, grey):
     X = (digits[0] if grey else bits)[:600]
     odd = X.copy()
-    odd[0, 10] = 40
+    odd[0, 10] = 40 if grey else 1 - odd[0, 10]
     first, *others = (
         RBM(64, n_iter=1, random_state=0).fit(X),
         RBM(63, n_iter=1, random_state=0).fit(X),

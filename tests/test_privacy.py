@@ -5,6 +5,8 @@ import struct
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +15,7 @@ from skbm import RBM, BoltzmannImputer, BoltzmannOutlierDetector, RBMClassifier
 from skbm._columns.numbers.ordinal import Levels
 
 
-def payroll(n_people=100, n_months=6):
+def payroll(n_people=150, n_months=4):
     rng = np.random.default_rng(0)
     people = pd.DataFrame(
         {
@@ -41,7 +43,7 @@ def holds(blob, value):
 @pytest.mark.parametrize(
     "model",
     [
-        RBM(8, n_iter=3),
+        RBM(8, objective="likelihood", n_iter=3),
         RBMClassifier(8, n_iter=3),
         BoltzmannImputer(RBM(8, n_iter=3)),
         BoltzmannOutlierDetector(RBM(8, n_iter=3)),
@@ -50,7 +52,7 @@ def holds(blob, value):
 )
 def test_a_payroll_does_not_leak(model):
     X = payroll()
-    with pytest.warns(UserWarning, match="'(email|name)' is left as it is.*identifier"):
+    with pytest.warns(UserWarning, match="'(email|name)' is (skipped|left as it is).*identifier"):
         blob = pickle.dumps(model.fit(X, X.hours > 160))
     secrets = X.drop(columns=["team", "award"]).to_numpy(object).ravel().tolist()
     assert holds(blob, "green")
@@ -58,7 +60,7 @@ def test_a_payroll_does_not_leak(model):
     if type(model) is RBM:
         drawn = model.sample(500)
         assert not drawn.drop(columns=["team", "award"]).isin(secrets).any(axis=None)
-        assert set(drawn.team) == {"red", "green", "blue"}
+        assert set(drawn.team.dropna()) == {"red", "green", "blue"}
 
 
 def test_a_declared_column_is_kept():
@@ -68,10 +70,47 @@ def test_a_declared_column_is_kept():
     assert "witness protection" in model.conditional("team")
 
 
-def test_no_mode_is_a_single_row():
+def test_a_bootstrap_stores_no_number_that_it_happens_to_weigh_heavily():
+    X = np.random.default_rng(0).lognormal(size=(60, 4))
+    blob = pickle.dumps(BoltzmannImputer(RBM(2, n_iter=1), sample_posterior=True).fit(X))
+    assert not [value for value in X.ravel().tolist() if holds(blob, value)]
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+@pytest.mark.parametrize("usual", [None, "nothing to report"])
+@pytest.mark.parametrize("n_notes", [1, 2, 15])
+@pytest.mark.filterwarnings("ignore:Column 'note' is skipped")
+def test_a_few_notes_are_not_kept(n_notes, usual, dtype):
+    notes = [f"Patient {chr(65 + k)} is ill" for k in range(n_notes)]
+    X = pd.DataFrame({"note": pd.Series(notes + [usual] * (400 - n_notes), dtype=dtype)})
+    model = RBM(2, n_iter=1).fit(X.assign(x=np.arange(400) % 7))
+    assert not [note for note in notes if holds(pickle.dumps(model), note)]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda names: pd.DataFrame({"who": pd.Categorical(names)}),
+        lambda names: pd.DataFrame({"who": pd.Categorical(names, ordered=True)}),
+        lambda names: pl.DataFrame({"who": pl.Series(names, dtype=pl.Enum(sorted(set(names))))}),
+        lambda names: pl.DataFrame({"who": pl.Series(names, dtype=pl.Categorical)}),
+        lambda names: pa.table({"who": pa.array(names).dictionary_encode()}),
+    ],
+)
+@pytest.mark.parametrize("by_weight", [False, True])
+def test_the_labels_of_unused_rows_are_not_kept(convert, by_weight):
+    X = convert([f"Person {letter}" for letter in "ABCDEF" for _ in range(10)])
+    model = RBM(2, n_iter=1)
+    model.fit(X, sample_weight=np.arange(60) < 30) if by_weight else model.fit(X[:30])
+    blob = pickle.dumps(model)
+    assert [holds(blob, f"Person {letter}") for letter in "ABCDEF"] == 3 * [True] + 3 * [False]
+
+
+@pytest.mark.parametrize("third", ["c", "b"], ids=["categories", "flags"])
+def test_no_mode_is_a_single_row(third):
     rng = np.random.default_rng(0)
     X = rng.choice(list("ab"), (300, 40), p=[0.95, 0.05]).astype(object)
-    X[:100, :20], X[-1] = "c", "b"
+    X[:100, :20], X[-1, 20:] = third, "b"
     modes = RBM(4, n_iter=1, random_state=0).fit(X)._fitted().model.modes
     assert len(modes) > 1
     assert modes.shares.min() * 300 > 4

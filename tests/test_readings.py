@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, scale
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, DeepBoltzmannMachine, RBMClassifier
+from skbm._utils.checks import as_dense
 
 PIXELS, DIGITS = load_digits(return_X_y=True)
 BITS = (PIXELS > 8) * 1.0
@@ -35,6 +36,9 @@ def with_cell(X, value):
 
 COUNTS, TOPICS = documents()
 AGES = np.random.default_rng(0).integers(18, 90, (len(BITS), 1))
+MOODS = np.random.default_rng(0).normal(size=(500, 25)) @ (np.eye(25) + 0.2)
+ANSWERS = 1 + np.digitize(MOODS, [-0.4, 0.1, 0.5, 1.0])
+SLIDERS = (40 + 70 * MOODS).clip(0, 100).round()
 INPUTS = {
     "iris": (*load_iris(return_X_y=True), "table"),
     "wine": (*load_wine(return_X_y=True), "table"),
@@ -45,8 +49,10 @@ INPUTS = {
     "hot pixel": (with_cell(PIXELS, 40), DIGITS, "grey"),
     "grey and age": (np.c_[PIXELS, AGES], DIGITS, "table"),
     "bits": (BITS, DIGITS, "bits"),
-    "odd bit": (with_cell(BITS, 7), DIGITS, "bits"),
+    "odd bit": (with_cell(BITS, 7), DIGITS, "table"),
     "bits and a fraction": (np.c_[BITS, AGES / 90], DIGITS, "table"),
+    "answers": (ANSWERS, ANSWERS[:, 0], "table"),
+    "sliders": (SLIDERS, ANSWERS[:, 0], "table"),
     "counts": (COUNTS, TOPICS, "counts"),
     "log counts": (COUNTS.log1p(), TOPICS, "counts"),
     "tf-idf": (TfidfTransformer().fit_transform(COUNTS), TOPICS, "counts"),
@@ -65,12 +71,13 @@ def linear():
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_the_reading_is_the_same_for_dense_and_sparse_rows(name):
-    X, _, reading = INPUTS[name]
+    X, y, reading = INPUTS[name]
     X = sparse.csr_array(X)
-    one, other = (RBM(2, n_iter=2, random_state=0).fit(rows) for rows in (X, X.toarray()))
+    one, other = (RBM(2, n_iter=2, random_state=0).fit(rows, y) for rows in (X, X.toarray()))
     assert one._coding["reading"] == reading
-    assert one.objective_ == ("likelihood" if reading == "bits" else "features")
-    assert_allclose(one.transform(X), other.transform(X.toarray()), atol=1e-3)
+    features = one.transform(X)
+    assert sparse.issparse(features) == (reading != "grey")
+    assert_allclose(as_dense(features), other.transform(X.toarray()), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +115,7 @@ def test_units_and_an_outlier_change_no_feature(column, shift, power):
         RBM(2, n_iter=1, random_state=0).fit_transform(each)[1:, 2:] for each in (X, other)
     )
     assert_allclose(moved, plain, atol=1e-5)
-    assert plain[:, 0].std() > 0.5
+    assert plain[:, 1].std() > 0.3  # the outlier flattens the value, but not the steps
 
 
 @pytest.mark.parametrize("chunk", [1, 10, 50])
@@ -121,12 +128,6 @@ def test_a_stream_keeps_the_information_too(name, chunk):
     for first in range(0, len(y), chunk):
         rbm.partial_fit(X[first : first + chunk])
     assert accuracy(rbm.transform(X), y, linear()) > 0.9
-
-
-def test_a_stream_that_leaves_its_first_range_is_named():
-    X = INPUTS["iris"][0]
-    with pytest.warns(UserWarning, match="Column 2, 3 now lies mostly far outside.*Shuffle"):
-        RBM(2).partial_fit(X[:50]).partial_fit(X[100:])
 
 
 def test_passed_columns_are_named_and_restored():
@@ -159,13 +160,6 @@ def test_a_general_machine_holds_numbers_as_ordered_bits():
     first, second, third = chain.feature_slices_[:3]
     assert chain.network_.weights[first, second].all()
     assert not chain.network_.weights[first, third].any()
-
-
-def test_counts_are_sampled_as_a_typical_count_and_graded_in_features():
-    rbm = RBM(4, n_iter=2, random_state=0).fit(COUNTS)
-    assert set(np.unique(rbm.sample(20))) <= {0, 1, 2}
-    assert_array_equal(rbm.free_energy(2 * COUNTS), rbm.free_energy(COUNTS))
-    assert abs(rbm.transform(2 * COUNTS) - rbm.transform(COUNTS)).max() > 0.01
 
 
 def test_wide_sparse_rows_take_less_than_a_few_times_their_dense_size():

@@ -87,7 +87,7 @@ def test_unsorted_and_duplicate_indices_mean_what_scipy_says(indices):
 def models(bits, digits):
     X, y = bits[:100, 20:30], digits[1][:100] % 3
     made = (
-        RBM(3, visible=["gaussian"] + 9 * ["binary"]),
+        RBM(3, objective="likelihood", visible=["gaussian"] + 9 * ["binary"]),
         RBMClassifier(3),
         BoltzmannMachine(3, solver="pcd"),
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
-from stored import FOLDER, answers, examples
+from stored import FOLDER, answers, examples, outputs
 
 import skbm
 from skbm._utils import storage
@@ -61,7 +61,7 @@ def test_only_public_classes_and_arrays_are_stored(fitted, name):
     assert modules == {"skbm", "numpy"}
 
 
-@pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_every_released_format_still_opens(number):
     cases = pickle.loads((FOLDER / f"{number}.pickle").read_bytes())
     assert set(cases) == set([FIRST_NAMES, SECOND_NAMES, NAMES][number - 1])
@@ -73,6 +73,19 @@ def test_every_released_format_still_opens(number):
             later = answers(model.partial_fit(X, y), X)
             assert np.isfinite(later).all()
             assert (later != expected).any()
+
+
+@pytest.mark.filterwarnings("ignore:Column 3 holds a category that fit did not see. 'rare'")
+def test_a_stored_model_keeps_its_features_even_as_it_trains_on():
+    for model, X, y, (expected, names) in pickle.loads(
+        (FOLDER / "3-tables.pickle").read_bytes()
+    ).values():
+        found, found_names = outputs(model, X)
+        assert_allclose(found, expected, atol=1e-5)
+        assert_array_equal(found_names, names)
+        later, later_names = outputs(model.partial_fit(X, y), X)
+        assert_array_equal(later_names, names)
+        assert_allclose(later[:, 3:], expected[:, 3:], atol=1e-12)
 
 
 @pytest.mark.parametrize("name", NAMES)

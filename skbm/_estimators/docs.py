@@ -54,9 +54,11 @@ random_state : int, RandomState or Generator, optional
     Seeds the fit, and later samples.""",
     "feature_parameters": """\
 passthrough : bool or "auto", default="auto"
-    Whether ``transform`` appends the columns themselves to the hidden units: a number as its
-    standardised value and a few graded steps, and a category as an indicator. "auto" does for
-    tables, and for those columns of counts that have hardly any zeros.""",
+    Whether ``transform`` appends a faithful coding of each column to the hidden units: a number
+    as its standardised value and a few graded steps, a category or a blank as an indicator, a time
+    as its trend and calendar parts, and text of many labels as hashed n-grams too. "auto" does for
+    tables and counts, and in any fit for features but of grey images. Sparse X then gives sparse
+    features.""",
     "sparsity": """\
 sparsity : float, "auto" or None
     Pulls how often each hidden unit is on towards this rate, at some cost in likelihood. "auto"

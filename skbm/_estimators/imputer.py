@@ -46,6 +46,7 @@ class BoltzmannImputer(
     its column could hold, with the same step. It may lie beyond the observed range, where the other
     columns say that the missing values do.
 
+    Labels of under 5 rows are pooled. They inform the other columns, but are never imputed.
     A column that is empty, that looks like an identifier, or that holds mixed types is left as it
     is, with a warning.
 
@@ -165,8 +166,8 @@ class BoltzmannImputer(
     def _schema(self) -> Schema:
         return Schema(self._fields, column_names(self).tolist(), {})
 
-    def _encode(self, columns: Sequence[Cells | None]) -> np.ndarray:
-        return np.delete(self._schema.encode(columns)[0], self._schema.skipped, axis=1)
+    def _encode(self, columns: Sequence[Cells | None], warn: bool = True) -> np.ndarray:
+        return np.delete(self._schema.encode(columns, warn)[0], self._schema.skipped, axis=1)
 
     def _choose_field(self, cells: Cells, name: Any, wanted: str) -> fields.Choice:
         """Fills need the values themselves, so numbers are never read as grey levels or counts."""
@@ -240,7 +241,7 @@ class BoltzmannImputer(
         context = self._init_callback_context(max_subtasks=max(n_models, 1))
         context.call_on_fit_task_begin(**told.begin)
         rng = check_seed(template.random_state)
-        numbers = self._encode(columns) if n_models else np.zeros(0)
+        numbers = self._encode(columns, warn=False) if n_models else np.zeros(0)
         self._seeds = {"sample": int(rng.integers(2**62)), "samples_drawn": 0}
         self.estimators_: list[Any] = []
         for _ in range(n_models):

@@ -43,8 +43,9 @@ class RBM(DensityEstimator):
         Hidden units.
     objective : {"auto", "features", "likelihood"}, default="auto"
         "features" is a short fit for ``transform``, and "likelihood" a longer one for scores,
-        samples and imputation. "auto" is "features" for grey levels, counts and plain arrays of
-        numbers, and "likelihood" for two-valued input, other data frames and a set ``binarize``.
+        samples and imputation. "auto" is "features" if ``fit`` is given ``y``, as in a supervised
+        Pipeline, and for grey images and word counts; otherwise it is "likelihood". A model that
+        trains on keeps its objective.
     solver : {"auto", "pcd", "cd", "tempering"}, default="auto"
         "pcd", which is "auto", keeps its chains from one update to the next. For the likelihood,
         under Adam, it keeps some in each separate cluster of the rows, and weighs them by the

@@ -28,7 +28,7 @@ def _warn_of_new_labels(name: Any, new: list[Any], field: Field) -> None:
     hint = " It differs from a known one only by case or spaces, or by Unicode form."
     if not field.get("n_pooled"):
         warn_unseen(name, new, hint if twins else "")
-    elif twins:
+    elif twins and not field.get("ngrams"):  # which know no case
         warnings.warn(
             f"Column {name_some([name])} holds {name_some(twins)}, which counts as one of its rare "
             f"labels.{hint}",

@@ -84,7 +84,7 @@ class Timeline(NamedTuple):
         return np.column_stack([offsets / self.scale, *flags])
 
     def seconds(self, trend: np.ndarray) -> np.ndarray:
-        """Undoes ``trend``, whatever columns follow it. A sentinel comes back as an infinity of its side."""
+        """Undoes ``trend``, whatever columns follow it. A sentinel comes back as an infinity."""
         out = self.centre + self.scale * trend[:, 0]
         for side, flags in zip(self.sentinels, trend.T[1:], strict=False):
             out[flags > 0.5] = side * np.inf
