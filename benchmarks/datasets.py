@@ -74,7 +74,8 @@ def shops(seed: int) -> Split:
 def plain_columns() -> Any:
     """Standardised numbers with indicators of their blanks, and one-hot labels."""
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    labels = OneHotEncoder(min_frequency=2, handle_unknown="infrequent_if_exist")
     return make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
-        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
+        (labels, make_column_selector(dtype_exclude="number")),
     )
