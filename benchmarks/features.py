@@ -1,4 +1,4 @@
-"""The main job: default features before a default logistic regression, and the classifier.
+"""The main job: default features before a default logistic regression.
 
 Each result stands beside the same model untrained, and beside the usual picks.
 """
@@ -39,7 +39,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from skbm import RBM, PatchRBM, RBMClassifier
+from skbm import RBM, PatchRBM
 from skbm._training import filters
 
 SIGNALS = "ACSF1", "ArrowHead", "GunPoint", "ItalyPowerDemand", "OSULeaf"
@@ -114,7 +114,6 @@ def features_of_tables(data: Path) -> Iterator[Row]:
         "standardised columns": StandardScaler(),
         "`RBM()`": RBM(random_state=0),
         "`RBM()`, untrained": UNTRAINED,
-        "`RBMClassifier()`": RBMClassifier(random_state=0),
         "`HistGradientBoostingClassifier()`": HistGradientBoostingClassifier(),
     }
     return compare("24 tables", small_tables(data), models)
@@ -127,7 +126,6 @@ def features_of_text(data: Path) -> Iterator[Row]:
         "`RBM()`, untrained": UNTRAINED,
     }
     yield from compare("news, counts", [news(data, FunctionTransformer())], models)
-    models["`RBMClassifier()`"] = RBMClassifier(random_state=0)
     models["scikit-learn's `BernoulliRBM()`"] = neural_network.BernoulliRBM(random_state=0)
     yield from compare("news, TF-IDF", [news(data, TfidfTransformer())], models)
 

@@ -30,10 +30,13 @@ def three(digits):
     return X[y < 3], y[y < 3]
 
 
-@pytest.fixture(scope="module")
-def tiny(digits, bits):
+@pytest.fixture(scope="module", params=["hybrid", "generative"])
+def tiny(request, digits, bits):
     keep = digits[1] < 3
-    return RBMClassifier(4, n_iter=30, random_state=0).fit(bits[keep, 26:31], digits[1][keep])
+    model = RBMClassifier(4, objective=request.param, n_iter=30, random_state=0)
+    model.fit(bits[keep, 26:31], digits[1][keep])
+    assert min(abs(model.coef_).max(), abs(model.label_components_).max()) > 0.3
+    return model
 
 
 def minus_energies(model, X):
@@ -43,7 +46,8 @@ def minus_energies(model, X):
         X @ model.intercept_visible_[:, None]
         + (X @ model.components_.T + model.intercept_hidden_) @ hidden.T
     )
-    return inputs[:, None] + model.intercept_label_[:, None] + (hidden @ model.label_components_).T
+    labels = model.intercept_label_ + X @ model.coef_.T
+    return inputs[:, None] + labels[:, :, None] + (hidden @ model.label_components_).T
 
 
 def test_predictions_features_and_scores_equal_enumeration(instruction_set, tiny):
@@ -250,9 +254,10 @@ def test_partial_fit(three):
 
 def test_early_stopping_watches_the_labels(three):
     model = RBMClassifier(16, early_stopping=True, n_iter=30, random_state=0).fit(*three)
-    scores = model.history_["validation_score"]
-    assert np.log(1 / 3) - 0.2 < scores[0] < max(scores) < 0
-    assert max(scores) > -0.3
+    assert model.n_iter_ <= 30
+    assert -0.3 < max(model.history_["validation_score"]) < 0
+    model.set_params(warm_start=True).fit(*three)
+    assert -0.3 < model.history_["validation_score"][-1] < 0
 
 
 def test_bad_targets_are_refused(model, three):

@@ -55,7 +55,8 @@ def test_giving_a_parameter_its_automatic_value_changes_nothing(model, data, dig
     auto = clone(model).set_params(n_iter=3, random_state=0).fit(X, y)
     values = {name: getattr(auto, name + "_") for name in (*SETTINGS, *CHOICES)}
     for name, value in (values | {"visible": auto.column_kinds_}).items():
-        if name in auto.get_params():
+        # The penalty that a classifier chooses is that of its direct edges alone.
+        if name in auto.get_params() and not (name == "alpha" and hasattr(auto, "predict")):
             given = clone(auto).set_params(**{name: value}).fit(X, y)
             assert_array_equal(given.transform(X), auto.transform(X), name)
 

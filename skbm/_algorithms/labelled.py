@@ -32,6 +32,7 @@ class Labelled:
         joint, wide = self.joint, self._widen(rows)
         return (
             joint.visible_terms(wide)[:, None]
+            + (0 if joint.direct is None else joint.to_label(wide))
             + joint.visible_bias[self.label]
             + joint.up.softplus_sums_with(joint.up.fields(wide), self.label)
         )

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from skbm._columns.numbers.blanks import first_blanks, with_blanks, without_blanks
 from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.fitting import fit_bits, fit_coding
+from skbm._columns.numbers.fitting import Kinds, fit_bits, fit_coding
 from skbm._columns.numbers.kinds import choose_kinds, read_visible, reading_of_bits
 from skbm._columns.numbers.style import Style
 from skbm._columns.numbers.survey import Ranges, Survey, column_ranges, column_values, whole_range
@@ -51,7 +51,7 @@ class Reading(NamedTuple):
         numbers[:, columns.n_given :] = np.nan
         return self._replace(numbers=numbers, ranges=self.ranges._replace(has_gaps=True))
 
-    def ngrams(self, columns: Columns) -> sparse.csr_array | None:
+    def ngrams(self, columns: Columns, pooled_only: bool = False) -> sparse.csr_array | None:
         """Of the columns whose text reaches the features, if there are any."""
         if not (columns.schema and self.cells and (texts := columns.schema.having("ngrams"))):
             return None
@@ -60,7 +60,13 @@ class Reading(NamedTuple):
                 f"Column {name_some(absent)} is absent, so its text adds nothing to the features.",
                 stacklevel=2,
             )
-        return hashed_ngrams([self.cells[c] for c in texts], self.numbers.shape[0])
+        chosen = []
+        for column in texts:
+            cells = self.cells[column]
+            if cells and pooled_only and "levels" in columns.field(column):
+                cells = cells.only(~(self.numbers[:, column] >= 0))
+            chosen.append(cells)
+        return hashed_ngrams(chosen, self.numbers.shape[0])
 
 
 def find_places(estimator: BaseEstimator, table: Any, optional: list[int]) -> list[int]:
@@ -93,7 +99,7 @@ def _fit_schema(
         fields.choose_field(own.of_rows(used), weights[used], name, kind, len(names))
         for own, name, kind in zip(cells, names, wanted, strict=True)
     ]
-    warn_of_columns(choices, names, "is skipped", reads_ngrams=style.objective == "features")
+    warn_of_columns(choices, names, "is skipped", reads_ngrams=style.predicts)
     found = [choice.field for choice in choices]
     return Schema(found, names, writing.describe(table, [f.get("levels", ()) for f in found]))
 
@@ -135,7 +141,7 @@ def read_first(
         timelines = _fit_timelines(schema, numbers[rows])
         if any(field.get("type", "number") != "number" for field in schema.fields):
             binarize = "auto"  # it is a rule for numbers, and would cut the codes of labels too
-    if style.objective == "features" and timelines:
+    if style.predicts and timelines:
         numbers = with_parts(numbers, timelines)
         names = np.array([*names, *part_names(timelines, names)], object)
         for part in (part for timeline in timelines for part in timeline.parts):
@@ -153,7 +159,10 @@ def read_first(
         kinds, reading = [kind.replace("auto", "binary") for kind in wanted], "bits"
     if "gaussian" in kinds and not style.has_gaussian_units:
         raise ValueError("This machine has no Gaussian units. Use 'ordinal' in visible, or an RBM.")
-    state = fit_coding(survey, kinds, reading, binarize, names, style, blanks, codes, more_to_come)
+    # Graded steps of a time would fit the past alone, so it keeps only its own distribution.
+    flat = [timeline.column for timeline in timelines if style.predicts and style.as_bits]
+    given_kinds = Kinds(kinds, reading, codes, blanks, flat)
+    state = fit_coding(survey, given_kinds, binarize, names, style, more_to_come)
     state["schema"] = schema and schema._asdict()
     state["timelines"] = [own._asdict() for own in timelines]
     return Reading(numbers, survey.ranges, cells=cells), weights, Columns(state)

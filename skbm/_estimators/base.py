@@ -1,5 +1,6 @@
 """The base of every estimator that trains one model: fitting it, and holding it."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
@@ -30,6 +31,7 @@ from skbm._columns.validation import (
 from skbm._estimators.callbacks import VALIDATION_REQUESTS, HookArguments, hook_arguments
 from skbm._estimators.encoder import LOGISTIC, Encoder
 from skbm._estimators.fitted import Attributes, Fitted
+from skbm._estimators.job import Job
 from skbm._estimators.rows import Rows
 from skbm._estimators.stored import StoredEstimator
 from skbm._models.interface import Model
@@ -74,7 +76,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     visible: Any
     binarize: Any
     missing = "latent"  # unless it is a parameter
-    early_stopping: bool
+    early_stopping: Any
     n_jobs: int | None
     verbose: int
     random_state: Seed
@@ -155,8 +157,11 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     def _read(self, X: Any, for_features: bool = False) -> tuple[Fitted, Rows]:
         fitted = self._fitted(finished=not for_features)
         rows = Rows(read_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
-        sums_gaps = rows.has_gaps and not (fitted.encoder.rectifier or fitted.columns.has_steps)
+        sums_gaps = rows.has_gaps and not (fitted.encoder.rectifier or self._reads_gaps_as_means())
         return self._fitted() if for_features and sums_gaps else fitted, rows
+
+    def _reads_gaps_as_means(self) -> bool:
+        return False
 
     def _held_out_scores(
         self, model: Any, tables: list[Table], n_steps: int, seed: int, workers: Workers
@@ -262,8 +267,14 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         }
         return columns, kept | {"_coding": columns.state, "_binarize": rule, "_coverage": coverage}
 
-    def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
+    def _label_table(
+        self, table: Table, reading: Reading, y: Any, classes: Any, resume: bool
+    ) -> Table:
         return table
+
+    def _prepare(self, job: Job) -> Job:
+        """Whatever must be learnt or chosen before the updates begin."""
+        return job
 
     def _validation_table(self, metadata: dict[str, Any], columns: Columns) -> Table | None:
         if metadata.get("X_val") is None or not self.early_stopping:
@@ -274,7 +285,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 metadata.get("sample_weight_val"), reading.numbers.shape[0]
             )
             return self._label_table(
-                _table(reading, weights, columns), metadata.get("y_val"), None, resume=True
+                _table(reading, weights, columns), reading, metadata.get("y_val"), None, resume=True
             )
 
     def _fit(
@@ -310,35 +321,44 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 options = self.visible, self.binarize, style, self.missing, streaming
                 reading, weights, columns = read_first(self, X, sample_weight, *options)
                 start = self._newborn(columns)
+            table = self._label_table(
+                _table(reading, weights, columns), reading, y, classes, resume
+            )
+            validation = None if streaming else self._validation_table(metadata, columns)
+            seed = start["_training"]["clock"][0]
+            job = self._prepare(
+                Job(table, validation, request, columns, seed, resume, streaming, workers)
+            )
             run = Run(
-                self._label_table(_table(reading, weights, columns), y, classes, resume),
-                request,
+                job.table,
+                job.request,
                 self._trainer,
                 start["_training"],
                 workers,
                 self._fitted(finished=False).model if resume else None,
                 streaming,
-                None if streaming else self._validation_table(metadata, columns),
+                job.validation if job.request.early_stopping else None,
                 partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers),
             )
             # ScoringMonitor scores nothing without a target, which a density model ignores.
             y = np.zeros(len(weights)) if y is None else y
             method = "partial_fit" if streaming else "fit"
             told = hook_arguments(self, method, X, y, metadata | {"sample_weight": sample_weight})
-            self._train(run, start, columns, told)
+            self._train(run, start | job.attributes, job, told)
         return self
 
     @with_callbacks
-    def _train(self, run: Run, start: Attributes, columns: Columns, told: HookArguments) -> None:
-        loop, per_task = Loop(run), -(-run.plan.n_iter // _MOST_CALLBACK_TASKS)
+    def _train(self, run: Run, start: Attributes, job: Job, told: HookArguments) -> None:
+        loop, columns = Loop(run), job.columns
+        per_task = max(math.ceil(run.plan.n_iter / _MOST_CALLBACK_TASKS), 1)
         context = self._init_callback_context(max_subtasks=-(-run.plan.n_iter // per_task))
         context.call_on_fit_task_begin(**told.begin)
 
         def grown(model: Model, memory: State) -> Attributes:
             return {
+                **{name + "_": getattr(run.plan, name) for name in _RECORDED},
                 **start,
                 **self._write_weights(run.with_class_weights(model), columns),
-                **{name + "_": getattr(run.plan, name) for name in _RECORDED},
                 "history_": {name: start["history_"][name] + loop.curves[name] for name in CURVES},
                 "n_iter_": loop.n_iter,
                 "_base": model.base,
@@ -364,6 +384,11 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                     pass
                 if task.call_on_fit_task_end(**told.end, reconstruction_attributes=snapshot):
                     break
+        if not loop.n_iter:
+            loop.record(0.0)
+        if job.scores:
+            curve = np.interp(loop.curves["epoch"], list(job.scores), list(job.scores.values()))
+            loop.curves["validation_score"] = curve.tolist()
         (model, memory), trouble = run.outcome(best=True), None
         fidelity: dict[str, float] = {}
         ending = run.ending(loop.n_iter)

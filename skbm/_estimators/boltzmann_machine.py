@@ -60,6 +60,7 @@ class BoltzmannMachine(DensityEstimator):
         default cools from 4 in 30 sweeps.
     {feature_parameters}
     {training_parameters}
+    {stopping_parameters}
 
     Attributes
     ----------

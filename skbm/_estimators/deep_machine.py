@@ -40,6 +40,7 @@ class DeepBoltzmannMachine(DensityEstimator):
         ``n_iter`` epochs. "auto" does in ``fit``, and ``partial_fit`` never does.
     {feature_parameters}
     {training_parameters}
+    {stopping_parameters}
 
     Attributes
     ----------

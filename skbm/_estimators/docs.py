@@ -28,11 +28,6 @@ alpha : float or "auto", default="auto"
     the mean log-likelihood. "auto" is weaker for more rows.
 l1_ratio : float, default=0.0
     The share of that penalty that is L1, which drives weights to zero.
-early_stopping : bool, default=False
-    Whether ``fit`` holds rows out, stops once it overfits them, and restores the best weights.
-    ``partial_fit`` ignores it.
-validation_fraction : float, default=0.1
-    The share of the rows to hold out, unless ``fit`` is given ``X_val``.
 visible : str, list or dict, default="auto"
     The kind of unit of every column, of each, or of those named: "binary", "categorical",
     "ordinal" (numbers or times of any shape), "gaussian" or "auto". "auto" is "binary" for two
@@ -52,6 +47,12 @@ verbose : int or bool, default=0
     Whether to show progress bars for ``fit`` and for AIS.
 random_state : int, RandomState or Generator, optional
     Seeds the fit, and later samples.""",
+    "stopping_parameters": """\
+early_stopping : bool, default=False
+    Whether ``fit`` holds rows out, stops once it overfits them, and restores the best weights.
+    ``partial_fit`` ignores it.
+validation_fraction : float, default=0.1
+    The share of the rows to hold out, unless ``fit`` is given ``X_val``.""",
     "feature_parameters": """\
 passthrough : bool or "auto", default="auto"
     Whether ``transform`` appends a faithful coding of each column to the hidden units: a number

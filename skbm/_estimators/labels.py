@@ -17,8 +17,12 @@ def _is_marker(y: np.ndarray, unlabeled: Any) -> np.ndarray:
         return np.zeros(len(y), bool)
     if is_absent(np.array([unlabeled], object))[0]:
         return is_absent(y)
-    # NumPy turns the -1 of a list such as ["cat", -1] into "-1".
-    return y == (str(unlabeled) if y.dtype.kind == "U" else unlabeled)
+    if y.dtype.kind not in "OU":
+        return y == unlabeled
+    # Among text, NumPy and read_csv both turn -1 into "-1".
+    known = y.astype(object)
+    known[is_absent(y)] = None
+    return (known == unlabeled) | (known == str(unlabeled))
 
 
 def read_labels(y: Any, n_rows: int, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:

@@ -226,6 +226,17 @@ def _from_3(state: State) -> None:
         state.setdefault("objective_", "likelihood")
 
 
+def _classifier_from_3(state: State) -> None:
+    """It had no direct edges, and summed over missing cells unless it had graded steps."""
+    n_classes, n_inputs = len(state["intercept_label_"]), state["components_"].shape[1]
+    state["coef_"] = np.zeros((n_classes, n_inputs))
+    state["_covariates"] = {
+        "gapped": np.zeros(0, int),
+        "edges": np.zeros((0, n_classes)),
+        "mean_gaps": Columns(state["_coding"]).has_steps,
+    }
+
+
 def migrate(estimator: Any, found: int) -> None:
     state = vars(estimator)
     if found < 2:
@@ -233,10 +244,12 @@ def migrate(estimator: Any, found: int) -> None:
     if found < 3:
         known = (cls.__name__ for cls in type(estimator).__mro__ if cls.__module__ == "skbm")
         _from_2(state, next(known))
-        if "coupled_scores_" in state:
-            _keep_log_z(estimator)
     if found < 4:
         _from_3(state)
+        if "label_components_" in state:
+            _classifier_from_3(state)
+    if found < 3 and "coupled_scores_" in state:
+        _keep_log_z(estimator)
     if found < 3 and "_training" in state and "modes" not in state["_training"]:
         model = estimator._model_alone()
         modes = modes_of_chains(model, state["_training"]["learner"]).state()

@@ -63,6 +63,7 @@ class RBM(DensityEstimator):
     {feature_parameters}
     {sparsity}
     {training_parameters}
+    {stopping_parameters}
 
     Attributes
     ----------

@@ -6,13 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, logsumexp
+from scipy import sparse
+from scipy.special import logsumexp
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
-from skbm._algorithms import gaps
 from skbm._algorithms.labelled import Labelled
 from skbm._columns.numbers.style import GRADED_STEPS, Style
+from skbm._columns.numbers.survey import Survey
+from skbm._columns.plain.on_units import bases, covariates
+from skbm._columns.reading import Reading
 from skbm._columns.validation import check_sample_weight
 from skbm._estimators import labels, rbm_weights
 from skbm._estimators.base import Estimator, Finished
@@ -21,12 +24,15 @@ from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import with_mean_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.given import Given
+from skbm._estimators.job import Job
 from skbm._estimators.rows import RowFunction, Rows
 from skbm._training.layered import layered_trainer
+from skbm._training.logistic import Edges
 from skbm._training.request import Request
+from skbm._training.supervised import head_start, label_scores
 from skbm._training.table import Table
-from skbm._utils.checks import Seed, as_dense, check_count
-from skbm._utils.threads import Workers
+from skbm._utils.checks import Matrix, Seed, check_count
+from skbm._utils.threads import Workers, one_blas_thread
 
 
 def _models_inputs(estimator: "RBMClassifier") -> bool:
@@ -35,24 +41,16 @@ def _models_inputs(estimator: "RBMClassifier") -> bool:
     return True
 
 
-def _map(
-    model: Labelled, rows: Rows, whole: RowFunction, gapped: RowFunction, width: int, dtype: Any
-) -> np.ndarray:
-    """Graded steps make too weak a model of X to sum over gaps, and are trained on means."""
-    if not rows.columns.has_steps:
-        return rows.map(whole, gapped, model.costs, (width,), dtype, graded=True)
-    costs = model.costs[0], model.costs[0]
-    return rows.map(
-        whole, lambda v: whole(with_mean_gaps(model.joint, v)), costs, (width,), dtype, graded=True
-    )
-
-
 @with_shared_docs
 class RBMClassifier(BayesRule, Estimator):
-    """Restricted Boltzmann machine with a softmax group for the label.
+    """Boltzmann machine that adds hidden units to a logistic regression.
 
+    The label is a softmax group, with edges to the hidden units and direct ones to the inputs.
     ``p(y | x)`` is exact, and proportional to
-    ``exp(d[y] + sum(softplus(b + U[:, y] + W @ x)))``.
+    ``exp(d[y] + D[y] @ x + sum(softplus(b + U[:, y] + W @ x)))``.
+
+    A fit starts from the regression alone. Held-out rows choose its penalty, and how far the hidden
+    units then train, which may be not at all. The final model has seen every row.
 
     Parameters
     ----------
@@ -61,24 +59,35 @@ class RBMClassifier(BayesRule, Estimator):
     objective : {"hybrid", "discriminative", "generative"}, default="hybrid"
         "discriminative" maximises log p(y | x), by its exact gradient, and "generative"
         log p(x, y). "hybrid" maximises the first plus ``generative_weight`` times the second.
-        Under the first two a number is a few graded steps, and a missing cell of such a table
-        counts as its column's mean. Otherwise it is summed over, which needs the second term.
+        Under the first two a number is a few graded steps, and a missing cell counts as its
+        column's mean; but a hybrid machine of whole rows without numbers sums over it, as a
+        generative one always does. A generative one learns its direct edges with the rest.
     generative_weight : float or "auto", default="auto"
-        "auto" is 3 over the square root of the number of labelled rows; and for a table whose rows
-        all have labels, a sixtieth of that.
+        "auto" is 2 over the number of labelled rows; or 50 over it, for images and beside rows
+        without labels.
     dropout : float, default=0.0
         The share of the inputs that each update hides from the discriminative term.
     class_weight : dict or "balanced", optional
         Multiplies each class's odds, as repeating its rows would in a model that did not overfit.
-        The automatic ``alpha`` grows with the ratio of the weights.
     unlabeled : label, optional
-        Marks the rows whose class is unknown, such as -1. They train the generative term.
+        Marks the rows whose class is unknown, such as -1. The hidden units learn from them
+        without labels, and are used if the held-out rows gain by it. If ``n_iter`` is a number,
+        these rows train the generative term instead.
+    early_stopping : bool or "auto", default="auto"
+        Whether held-out rows choose ``alpha`` and ``n_iter``, unless those are numbers. That needs
+        20 labelled rows, or ``X_val``. With True, a number for ``n_iter`` is the most that they may
+        choose. A generative machine, or one that trains on, holds rows out only for True, and
+        then stops as :class:`RBM` does.
+    validation_fraction : float, default=0.2
+        The share of the rows in each held-out fold. A small table gets up to 5 folds.
     {sparsity}
     {training_parameters}
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_visible)
+        The direct edges D. The blanks, times and rare labels of a frame shift the odds further.
     label_components_ : ndarray of shape (n_components, n_classes)
         The weights U between hidden and label units.
     intercept_label_ : ndarray of shape (n_classes,)
@@ -88,8 +97,10 @@ class RBMClassifier(BayesRule, Estimator):
 
     Notes
     -----
-    Early stopping watches the held-out log p(y | x), or log p(x, y) if the objective is
-    "generative". That objective also gives by far the best samples and ``score_samples``.
+    The ``alpha`` that held-out rows choose is the regression's. The other weights then get next to
+    none, since they stop early instead. A number for ``alpha`` applies to both.
+
+    The objective "generative" gives by far the best samples and ``score_samples``.
 
     References
     ----------
@@ -116,6 +127,8 @@ class RBMClassifier(BayesRule, Estimator):
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
     intercept_visible_, fidelity_ = Finished(), Finished()
+    # The columns with an indicator of blanks, the covariates' edges, and how to read a gap.
+    _covariates: dict[str, Any]
 
     def __init__(
         self,
@@ -137,8 +150,8 @@ class RBMClassifier(BayesRule, Estimator):
         optimizer: str = "auto",
         alpha: float | str = "auto",
         l1_ratio: float = 0.0,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.2,
         binarize: str | float | tuple[float, float] | None = "auto",
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -236,7 +249,9 @@ class RBMClassifier(BayesRule, Estimator):
             )
         return self._fit(X, y, sample_weight, params, streaming=True, classes=classes)
 
-    def _label_table(self, table: Table, y: Any, classes: Any, resume: bool) -> Table:
+    def _label_table(
+        self, table: Table, reading: Reading, y: Any, classes: Any, resume: bool
+    ) -> Table:
         labelled, known = labels.read_labels(y, table.X.shape[0], self.unlabeled)
         if not resume:
             self.classes_ = labels.read_classes(
@@ -267,7 +282,72 @@ class RBMClassifier(BayesRule, Estimator):
                 "No row is left to learn from: check class_weight, sample_weight and unlabeled."
             )
         table = replace(table, weights=weights, labels=indices, n_classes=len(self.classes_))
-        return table.subset(np.flatnonzero(weights))
+        table = table.subset(np.flatnonzero(weights))
+        columns: Any = table.coder
+        if not resume:
+            gapped, no_edges = np.zeros(0, int), np.zeros((0, len(self.classes_)))
+            if table.has_gaps and self.objective != "generative":
+                gapped = Survey(table.X, table.rows, table.weights).gapped_columns()
+            self._covariates = {"gapped": gapped, "edges": no_edges, "mean_gaps": False}
+        if self.objective == "generative":
+            return replace(table, covariates=sparse.csr_array((table.X.shape[0], 0), dtype="f4"))
+        return replace(table, covariates=covariates(reading, columns, self._covariates["gapped"]))
+
+    def _prepare(self, job: Job) -> Job:
+        if job.request.objective == "generative":
+            return job
+        # Summing over missing cells needs a good model of X, and is no use if their pattern tells.
+        if job.columns.has_steps or job.table.has_gaps or job.request.objective == "discriminative":
+            self._covariates = self._covariates | {"mean_gaps": True}
+        return self._resumed(job) if job.resume else self._started(job)
+
+    def _started(self, job: Job) -> Job:
+        table, request = job.table, job.request
+        survey = Survey(table.X, table.rows, table.weights)
+        features = bases(survey, job.columns, table.covariates.shape[1])
+        with one_blas_thread():
+            start = head_start(
+                table, job.validation, request, features, job.streaming, job.seed, job.workers
+            )
+        self._covariates = self._covariates | {"edges": start.table.edges.of_covariates}
+        n_iter = request.n_iter if start.n_iter is None else start.n_iter
+        request = replace(request, n_iter=n_iter, early_stopping=False)
+        chosen = {"alpha_": start.alpha}
+        return replace(
+            job, table=start.table, request=request, attributes=chosen, scores=start.scores
+        )
+
+    def _resumed(self, job: Job) -> Job:
+        """It may have seen any of these rows, so none can choose how far it trains on."""
+        no_hidden = np.zeros((0, len(self.classes_)))
+        edges = Edges(self.coef_.T, self._covariates["edges"], no_hidden, self.intercept_label_)
+        request = job.request
+        if request.n_iter is None and request.early_stopping is None:
+            request = replace(request, n_iter=max(self.n_iter_, 1))
+        validation = job.validation and replace(job.validation, edges=edges)
+        return replace(
+            job, table=replace(job.table, edges=edges), validation=validation, request=request
+        )
+
+    def _reads_gaps_as_means(self) -> bool:
+        return self._covariates["mean_gaps"]
+
+    def _map(
+        self,
+        model: Labelled,
+        rows: Rows,
+        whole: RowFunction,
+        gapped: RowFunction,
+        width: int,
+        dtype: Any,
+    ) -> np.ndarray:
+        if not self._reads_gaps_as_means():
+            return rows.map(whole, gapped, model.costs, (width,), dtype, graded=True)
+
+        def with_means(values: Matrix) -> np.ndarray:
+            return whole(with_mean_gaps(model.joint, values))
+
+        return rows.map(whole, with_means, (model.costs[0],) * 2, (width,), dtype, graded=True)
 
     @property
     def _style(self) -> Style:  # type: ignore[override]
@@ -285,31 +365,16 @@ class RBMClassifier(BayesRule, Estimator):
     ) -> list[float]:
         if self.objective == "generative":
             return super()._held_out_scores(joint, tables, n_steps, seed, workers)
-        model = Labelled(joint)
-
-        def score(table: Table) -> float:
-            def log_chances(part: slice, rng: np.random.Generator) -> np.ndarray:
-                assert table.labels is not None
-                values, indices = as_dense(table.read(part, graded=True)), table.labels[part]
-                values = with_mean_gaps(joint, values) if table.coder.has_steps else values
-                if table.has_gaps and not table.coder.has_steps:
-                    joints = gaps.rough_log_weights(joint, model.with_each_class(values), rng)
-                else:
-                    joints = model.class_log_weights(values)
-                found = log_softmax(joints.reshape(len(values), -1), axis=1)
-                found = found[np.arange(len(values)), indices]
-                return np.where(indices < 0, 0, found)
-
-            cost = model.n_classes * gaps.rough_cost(joint) if table.has_gaps else model.costs[0]
-            return table.average(log_chances, cost, np.random.default_rng(0), workers)
-
-        return [score(table) for table in tables]
+        return [float(np.average(label_scores(joint, t), weights=t.weights)) for t in tables]
 
     def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
         fitted, rows = self._read(X, for_features=True)
         model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_with_gaps
-        return _map(model, rows, *functions, model.n_classes, np.float64)
+        found = self._map(model, rows, *functions, model.n_classes, np.float64)
+        if len(edges := self._covariates["edges"]):
+            found += covariates(rows.reading, fitted.columns, self._covariates["gapped"]) @ edges
+        return found
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy on the rows that have a label.
@@ -347,7 +412,7 @@ class RBMClassifier(BayesRule, Estimator):
         model = Labelled(fitted.model)
         functions = model.hidden_means, model.hidden_means_with_gaps
         dtype = np.float32 if rows.X.dtype == np.float32 else np.float64
-        return _map(model, rows, *functions, self._n_hidden, dtype)
+        return self._map(model, rows, *functions, self._n_hidden, dtype)
 
     @available_if(_models_inputs)
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -362,6 +427,7 @@ class RBMClassifier(BayesRule, Estimator):
         ndarray of shape (n_samples,)
         """
         fitted, rows = self._read(X)
+        rows = rows._replace(reading=rows.reading.without_parts(fitted.columns))
         model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_with_gaps
         joint = rows.map(*functions, model.costs, (model.n_classes,))

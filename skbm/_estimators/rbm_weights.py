@@ -16,7 +16,7 @@ from skbm._utils.checks import as_floats
 
 NAMES = ("components_", "intercept_visible_", "intercept_hidden_", "variances_")
 COUPLING_NAMES = ("couplings_", "coupled_scores_")
-LABEL_NAMES = ("label_components_", "intercept_label_")
+LABEL_NAMES = ("label_components_", "intercept_label_", "coef_")
 
 
 def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
@@ -24,7 +24,7 @@ def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
     n_classes = len(attributes["_base"]) - n_inputs - n_hidden
     shapes = [(n_hidden, n_inputs), (n_inputs,), (n_hidden,), columns.scales.shape]
     if n_classes:
-        shapes += [(n_hidden, n_classes), (n_classes,)]
+        shapes += [(n_hidden, n_classes), (n_classes,), (n_classes, n_inputs)]
         if np.shape(attributes["classes_"]) != (n_classes,):
             raise ValueError(f"classes_ must hold {n_classes} labels. Restore it, or fit again.")
     arrays = []
@@ -79,11 +79,20 @@ def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[n
         )
         weights[units] *= (columns.scales / variances)[:, None]
         visible_bias[units] = offsets * columns.scales / variances
+    direct = None
     if label:
-        weights, visible_bias = np.vstack([weights, label[0].T]), np.append(visible_bias, label[1])
-        kinds = np.append(kinds, len(label[1]))
+        label_weights, label_bias, edges = label
+        if edges.any():
+            direct = np.pad(edges.T, ((0, len(edges)), (0, 0)))
+            label_bias = label_bias + np.einsum("v,vc->c", columns.centres, direct[units])
+            direct[units] *= columns.scales[:, None]
+        else:  # without them a machine has cheaper sums, and log Z does not depend on them
+            arrays = arrays[:-1]
+        weights = np.vstack([weights, label_weights.T])
+        visible_bias, kinds = np.append(visible_bias, label_bias), np.append(kinds, len(edges))
     visible = Units(kinds, columns.scales**2 / variances)
     model = LayeredModel(weights, visible_bias, hidden_bias, attributes["_base"], visible)
+    model.direct = direct
     coupling = [as_floats(attributes[name], name) for name in COUPLING_NAMES]
     model.lateral = _lateral(coupling[0], coupling[1], visible, columns.visible.n_units)
     return model, arrays + coupling, float((offsets**2 / variances).sum() / 2)
@@ -98,6 +107,15 @@ def write(model: LayeredModel, columns: Columns) -> Attributes:
     visible_bias[units] = columns.centres + visible_bias[units] * spreads
     arrays = [weights.T, visible_bias, model.hidden_bias - shift, columns.scales * spreads]
     if n_inputs < model.n_visible:
-        arrays += [model.weights[n_inputs:].T.copy(), model.visible_bias[n_inputs:].copy()]
+        edges = np.zeros((n_inputs, model.n_visible - n_inputs))
+        if model.direct is not None:
+            edges[:] = model.direct[:n_inputs]
+        edges[units] /= columns.scales[:, None]
+        shift = np.einsum("v,vc->c", columns.centres, edges[units])
+        arrays += [
+            model.weights[n_inputs:].T.copy(),
+            model.visible_bias[n_inputs:] - shift,
+            edges.T,
+        ]
     found = dict(zip(NAMES + LABEL_NAMES, arrays, strict=False))
     return found | write_couplings(model.lateral, n_inputs)

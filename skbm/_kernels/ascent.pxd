@@ -25,11 +25,20 @@ cdef class Ascent:
     cdef float[::1] visible_gradient, square_gradient
     cdef float *total
 
+    # The same for a classifier's direct edges, whose signals are over the classes.
+    cdef readonly object direct_moments
+    cdef public bint learns_direct
+    cdef float[:, :, ::1] direct_moment
+    cdef float[:, ::1] label_signal, label_shifts
+    cdef float[::1] label_means
+
     cdef void clear(self) noexcept nogil
     cdef void list_signal(self, int64_t unit, int64_t row, float value) noexcept nogil
     cdef void list_row(self, int64_t row, const float *visible, int64_t n, float share,
                        Scratch scratch) noexcept nogil
     cdef void step_strip(self, int64_t strip, float rate, Scratch scratch) noexcept nogil
     cdef float step_row(self, int64_t unit, Step step, float *shift, Scratch scratch) noexcept nogil
+    cdef void count_label_signal(self, int64_t row, const float *means, float share) noexcept nogil
+    cdef float step_direct(self, int64_t unit, Step step, float *shift, Scratch scratch) noexcept nogil
     cdef void step_own(self, int64_t first, Step step, const float *slopes) noexcept nogil
     cdef void step_hidden_biases(self, float rate) noexcept nogil

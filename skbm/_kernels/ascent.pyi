@@ -7,6 +7,8 @@ class Ascent:
     visible_moments: ndarray
     hidden_moments: ndarray
     own_moments: ndarray
+    direct_moments: ndarray
+    learns_direct: bool
     visible_means: ndarray
     hidden_means: ndarray
     def __init__(self, weights: Weights, visible_means: ndarray, hidden_means: ndarray,

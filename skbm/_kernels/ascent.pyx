@@ -4,6 +4,8 @@ Each row r of a batch gives a signal c_r (h_r - lambda), where lambda holds the 
 running means and c_r is positive for data and negative for chains. With the visible means mu, the
 gradient of unit i's weights is sum_r (v_ri - mu_i) signal_r. A strip of units owns its partial
 sums, so the order in which threads take the strips never changes a result.
+
+For a classifier's direct edges, the label takes the place of the hidden units in all of this.
 """
 
 from libc.string cimport memset
@@ -55,11 +57,26 @@ cdef class Ascent:
         self.visible_gradient = aligned_zeros(n_visible)
         self.square_gradient = aligned_zeros(n_visible)
 
+        n_classes, class_width = weights.n_classes, weights.class_width
+        self.direct_moment = self.direct_moments = aligned_zeros(
+            weights.n_visible, 2, class_width if self.step.adam else 0
+        )
+        self.label_means = padded(visible_means[weights.n_visible - n_classes :], class_width)
+        self.label_signal = aligned_zeros(n_signals + 1, class_width)
+        self.label_shifts = aligned_zeros(self.n_strips, class_width)
+
     cdef void clear(self) noexcept nogil:
         memset(self.total, 0, self.weights.n_hidden * sizeof(float))
+        memset(&self.label_signal[self.label_signal.shape[0] - 1, 0], 0,
+               self.weights.class_width * sizeof(float))
         memset(&self.column_size[0], 0, self.weights.n_visible * sizeof(int64_t))
         memset(&self.visible_gradient[0], 0, self.weights.n_visible * sizeof(float))
         memset(&self.square_gradient[0], 0, self.weights.n_visible * sizeof(float))
+
+    cdef void count_label_signal(self, int64_t row, const float *means, float share) noexcept nogil:
+        """Centres and weighs it, and adds it to the last one, which is their total."""
+        simd.centre(&self.label_signal[row, 0], means, share, self.weights.class_width,
+                    &self.label_signal[self.label_signal.shape[0] - 1, 0])
 
     cdef void list_signal(self, int64_t unit, int64_t row, float value) noexcept nogil:
         self.column_index[unit, self.column_size[unit]] = <int32_t>row
@@ -83,11 +100,15 @@ cdef class Ascent:
         cdef Step unpenalised = Step(adam=step.adam, rate=rate, l1=0, l2=0)
         step.rate = rate
         memset(&self.shifts[strip, 0], 0, self.weights.hidden_width * sizeof(float))
+        memset(&self.label_shifts[strip, 0], 0, self.weights.class_width * sizeof(float))
         for part in range(min(<int64_t>STRIP, self.weights.visible_width - strip * STRIP) // PAD):
             first = strip * STRIP + part * PAD
             memset(slopes, 0, sizeof(slopes))
             for unit in range(first, min(first + PAD, self.weights.n_visible)):
                 slopes[unit - first] = self.step_row(unit, step, &self.shifts[strip, 0], scratch)
+                if self.weights.n_classes and unit < self.weights.n_visible - self.weights.n_classes:
+                    slopes[unit - first] += self.step_direct(unit, step, &self.label_shifts[strip, 0],
+                                                             scratch)
             simd.ascend(&unpenalised, &self.visible_gradient[first], PAD, self.weights.a + first,
                         &self.visible_moment[0, first], &self.visible_moment[1, first], NULL)
             if self.learns_own:
@@ -131,6 +152,30 @@ cdef class Ascent:
         self.weights.a[unit] = self.weights.a[unit] - centring.own_shift
         return slope
 
+    cdef float step_direct(self, int64_t unit, Step step, float *shift, Scratch scratch) noexcept nogil:
+        """As ``step_row``, which has listed the unit's signals, for its edges to the label."""
+        cdef int64_t width = self.weights.class_width
+        cdef float *row = self.weights.D + unit * width
+        cdef float slope = 0
+        cdef Centring centring = Centring(
+            mean=self.mu[unit], own_shift=0, means=&self.label_means[0], other_shift=shift
+        )
+        cdef int64_t[2] entries = [0, self.column_size[unit]]
+        if not (self.learns_direct or self.weights.units.precision[unit]):
+            return 0
+        simd.add_rows32(&self.label_signal[0, 0], width, width, entries, &self.column_index[unit, 0],
+                        &self.column_value[unit, 0], 1, scratch.zeros, scratch.row, width)
+        if self.weights.units.precision[unit]:
+            step = self.weights.units.scaled_step(unit, step)
+            slope = simd.dot32(row, scratch.row, width) + self.visible_gradient[unit] * simd.dot32(
+                row, &self.label_means[0], width)
+        if not self.learns_direct:
+            return slope
+        simd.ascend(&step, scratch.row, width, row, &self.direct_moment[unit, 0, 0],
+                    &self.direct_moment[unit, 1, 0], &centring)
+        self.weights.a[unit] = self.weights.a[unit] - centring.own_shift
+        return slope
+
     cdef void step_own(self, int64_t first, Step step, const float *slopes) noexcept nogil:
         cdef float[PAD] changes
         cdef int64_t unit, j
@@ -146,10 +191,14 @@ cdef class Ascent:
                 self.weights.a[unit] = factor * self.weights.a[unit]
                 for j in range(self.weights.n_hidden):
                     row[j] *= factor
+                row = self.weights.D + unit * self.weights.class_width
+                for j in range(self.weights.n_classes):
+                    row[j] *= factor
 
     cdef void step_hidden_biases(self, float rate) noexcept nogil:
         cdef int64_t strip, j
         cdef float *biases = self.weights.b
+        cdef float *label_biases = self.weights.a + self.weights.n_visible - self.weights.n_classes
         cdef Step step = Step(adam=self.step.adam, rate=rate, l1=0, l2=0)
         for j in range(self.weights.n_hidden):
             self.total[j] += self.sparsity_cost * (self.sparsity - self.lam[j])
@@ -158,3 +207,5 @@ cdef class Ascent:
         for strip in range(self.n_strips):
             for j in range(self.weights.n_hidden):
                 biases[j] -= self.shifts[strip, j]
+            for j in range(self.weights.n_classes):
+                label_biases[j] -= self.label_shifts[strip, j]

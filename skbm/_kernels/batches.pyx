@@ -67,7 +67,7 @@ cdef class BatchLoop(Phases):
         self.ascent = Ascent(weights, visible_means, hidden_means,
                              n_listed + self.n_data_tasks * n_classes, n_listed, adam, l1, l2,
                              sparsity, sparsity_cost, generative > 0)
-        self.clamper = Clamper(weights, batch_size, n_classes, discriminative > 0, graded)
+        self.clamper = Clamper(weights, batch_size, n_classes, graded)
         if discriminative:
             self.discriminator = Discriminator(self.ascent, self.clamper, discriminative,
                                                not generative, self.data_chunk, batch_size + n_chains)
@@ -85,7 +85,7 @@ cdef class BatchLoop(Phases):
 
     def load(self, const int64_t[::1] bounds, const float[::1] shares, const float[:, ::1] greys,
              const float[::1] rates, Chains chains, const float[::1] chain_shares, int64_t n_sweeps,
-             int64_t chunk, int64_t restart):
+             int64_t chunk, int64_t restart, const float[:, ::1] offsets=None):
         """Queues batches of the clamper's rows, with at most ``chunk`` chains to a task."""
         cdef int64_t batch
         assert chains.whole.n == self.n_chains == chain_shares.shape[0]
@@ -95,7 +95,7 @@ cdef class BatchLoop(Phases):
         self.chains, self.chain_shares, self.n_sweeps = chains, chain_shares, n_sweeps
         self.restart = restart
         if self.discriminator is not None:
-            self.discriminator.greys = greys
+            self.discriminator.greys, self.discriminator.offsets = greys, offsets
         self.chain_chunk = min(chunk, <int64_t>CHUNK)
         self.n_chain_tasks = self.persistent * ((self.n_chains - 1) // self.chain_chunk + 1)
         self.queue([self.n_chain_tasks + self.n_data_tasks, 1, self.ascent.n_strips, 1], rates.shape[0],
@@ -167,6 +167,7 @@ cdef class BatchLoop(Phases):
         self.record_hidden_means(rows, first)
         if not self.persistent:
             chains = self.chains.span(first, rows.n)
+            memcpy(chains.visible, rows.visible, rows.n * self.weights.visible_width * sizeof(float))
             memcpy(chains.fields, rows.fields, rows.n * self.weights.hidden_width * sizeof(float))
             self.weights.draw_hidden(chains, NULL)
             self.advance(first, rows.n, scratch)
@@ -177,7 +178,7 @@ cdef class BatchLoop(Phases):
         cdef const float *free = &self.chain_shares[0] if self.persistent else shares
         cdef float *means = &self.ascent.lam[0]
         cdef float weight = self.generative or 1
-        cdef Span row
+        cdef Span row, chain
         self.ascent.clear()
         for r in range(n_rows):
             self.add_signal(r, self.clamper.slots.span(r, 1), weight * shares[r], scratch)
@@ -199,11 +200,17 @@ cdef class BatchLoop(Phases):
             # Rows with gaps drift into modes of their own, which no chain would find. Without
             # this, a fit to half-hidden rows of the plants data diverges.
             row = self.clamper.slots.span(0, 1)
-            row.hidden = self.chains.span((self.restart + batch) % self.n_chains, 1).hidden
+            chain = self.chains.span((self.restart + batch) % self.n_chains, 1)
+            memcpy(chain.visible, row.visible, self.weights.visible_width * sizeof(float))
+            row.hidden = chain.hidden
             self.weights.draw_hidden(row, NULL)
 
     cdef void add_signal(self, int64_t signal, Span row, float share, Scratch scratch) noexcept nogil:
         simd.centre(&self.ascent.signal[signal, 0], &self.ascent.lam[0], share,
                     self.weights.hidden_width, self.ascent.total)
+        if self.clamper.n_classes:
+            memcpy(&self.ascent.label_signal[signal, 0], row.visible + self.clamper.n_inputs,
+                   self.clamper.n_classes * sizeof(float))
+            self.ascent.count_label_signal(signal, &self.ascent.label_means[0], share)
         if self.generative:
             self.ascent.list_row(signal, row.visible, self.weights.n_visible, share, scratch)

@@ -44,6 +44,7 @@ cdef class Scratch:
     cdef float *zeros
     cdef float *sums
     cdef float *coupled  # a spare slot, then each row's coupled columns, which outlast its units
+    cdef float *pulls  # a spare slot, then what each row's inputs add to the fields of its label
     cdef Product[2] products
     cdef bint worth_following
 
@@ -67,9 +68,15 @@ cdef class Weights:
     cdef int16_t *W16
     cdef int16_t *Wt16
     cdef const float *gumbels
+    cdef readonly object direct  # or None: the edges between inputs and label, by (unit, class)
+    cdef int64_t n_classes, class_width
+    cdef float *D
 
     cdef void publish(self, int64_t first, Scratch scratch) noexcept nogil
     cdef void up(self, Span rows, Scratch scratch) noexcept nogil
+    cdef void pull_on_label(self, const float *visible, float *pulls, Scratch scratch) noexcept nogil
+    cdef int64_t draw_label(self, float *fields, const float *pulls, const float *known, float beta,
+                            uint32_t *rng, Scratch scratch) noexcept nogil
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil
     cdef const float *base(self, Span rows, int64_t r) noexcept nogil
     cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil

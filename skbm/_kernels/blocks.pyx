@@ -3,11 +3,14 @@
 A chain at inverse temperature beta follows the model that lies that fraction of the way from
 its base, which is independent units. ``betas == NULL`` means 1 for every row.
 
+A classifier's last visible units are a label, which may have direct edges from the others. A sweep
+then draws the label given the hidden units and the old inputs, and the inputs given the new label.
+
 Weights may be rounded to 16 bits, which halves the rows to add. That is a slightly different model:
 fit for training, and otherwise to be corrected, as in ``walks.pyx``.
 """
 
-from libc.math cimport ceil, exp2, log2
+from libc.math cimport ceil, exp2, isnan, log2
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -77,7 +80,8 @@ cdef class Scratch:
         cdef int64_t width = max(weights.visible_width, weights.hidden_width)
         cdef int64_t size = max(n_rows, 1) * width
         cdef int64_t n_coupled = (n_rows + 1) * weights.units.coupled_width
-        self.memory = <char *>malloc((3 * width + 7 * size + n_coupled + PAD) * sizeof(float))
+        cdef int64_t n_pulls = (n_rows + 1) * weights.class_width
+        self.memory = <char *>malloc((3 * width + 7 * size + n_coupled + n_pulls + PAD) * sizeof(float))
         if self.memory == NULL:
             raise MemoryError
         self.row = <float *>(self.memory + (-<size_t>self.memory) % (PAD * sizeof(float)))
@@ -88,6 +92,7 @@ cdef class Scratch:
         self.products[0] = Product(self.value + 2 * size, self.value + 3 * size, 0)
         self.products[1] = Product(self.value + 4 * size, self.value + 5 * size, 0)
         self.sums, self.coupled = self.value + 6 * size, self.value + 7 * size
+        self.pulls = self.coupled + n_coupled
         self.worth_following = weights.n_visible * weights.n_hidden >= FEWEST_TO_FOLLOW
 
     def __dealloc__(self):
@@ -148,7 +153,8 @@ cdef class Weights:
     With ``tabled_noise`` its chains reuse a table of noise, which only training can afford.
     """
 
-    def __init__(self, matrix, visible_bias, hidden_bias, UnitKernels units, bint tabled_noise=False):
+    def __init__(self, matrix, visible_bias, hidden_bias, UnitKernels units, bint tabled_noise=False,
+                 direct=None):
         self.n_visible, self.n_hidden = self.shape = matrix.shape
         self.visible_width, self.hidden_width = round_up(self.n_visible), round_up(self.n_hidden)
         self.visible_stride = row_stride(self.n_visible)
@@ -161,6 +167,11 @@ cdef class Weights:
         self.hidden_bias = padded(hidden_bias, self.hidden_width)
         self.W, self.Wt = floats(self.matrix), floats(self.transposed)
         self.a, self.b = floats(self.visible_bias), floats(self.hidden_bias)
+        if direct is not None:
+            assert len(direct) == self.n_visible
+            self.n_classes, self.class_width = direct.shape[1], round_up(direct.shape[1])
+            self.direct = padded(direct, self.n_visible, self.class_width)
+            self.D = floats(self.direct)
         if tabled_noise and max(self.shape) <= TABLED:
             self.gumbel_table = gumbel_table(max(self.visible_width, self.hidden_width))
             self.gumbels = floats(self.gumbel_table)
@@ -228,6 +239,28 @@ cdef class Weights:
             side.rounded = self.W16
         multiply(side, rows.visible, rows.n, rows.fields, rows.products, scratch)
 
+    cdef void pull_on_label(self, const float *visible, float *pulls, Scratch scratch) noexcept nogil:
+        """pulls = inputs @ direct"""
+        cdef int64_t[2] entries = [0, 0]
+        entries[1] = simd.nonzeros32(visible, self.n_visible, scratch.index, scratch.value)
+        simd.add_rows32(self.D, self.class_width, self.class_width, entries, scratch.index,
+                        scratch.value, 1, scratch.zeros, pulls, self.class_width)
+
+    cdef int64_t draw_label(self, float *fields, const float *pulls, const float *known, float beta,
+                            uint32_t *rng, Scratch scratch) noexcept nogil:
+        """Returns its unit. The fields of the label and of the inputs gain their direct edges."""
+        cdef int64_t first = self.n_visible - self.n_classes, unit, c, best = 0
+        cdef bint is_free = known == NULL or isnan(known[first])
+        cdef float *scores = scratch.noise
+        simd.gumbel_noise(rng, self.class_width, scores)
+        for c in range(self.n_classes):
+            fields[first + c] += beta * pulls[c]
+            scores[c] = scores[c] + fields[first + c] if is_free else known[first + c]
+            best = c if scores[c] > scores[best] else best
+        for unit in range(first):
+            fields[unit] += beta * self.D[unit * self.class_width + best]
+        return first + best
+
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil:
         """visible = a + hidden @ W', the visible units' fields."""
         cdef Side side = Side(self.Wt, self.a, self.n_hidden, self.hidden_width, self.visible_width,
@@ -236,6 +269,9 @@ cdef class Weights:
         for r in range(rows.n if width else 0):
             self.units.read_coupled(rows.visible + r * self.visible_width,
                                     scratch.coupled + (r + 1) * width)
+        for r in range(rows.n if self.n_classes else 0):
+            self.pull_on_label(rows.visible + r * self.visible_width,
+                               scratch.pulls + (r + 1) * self.class_width, scratch)
         if self.step:
             side.rounded = self.Wt16
         multiply(side, rows.hidden, rows.n, rows.visible,
@@ -271,11 +307,18 @@ cdef class Weights:
         cdef float *row = rows.visible + r * width
         cdef uint32_t *rng = rows.rng + r * RNG_WORDS
         cdef const float *known = NULL if rows.known == NULL else rows.known + r * width
+        cdef int64_t label = -1
+        if self.n_classes:
+            label = self.draw_label(row, scratch.pulls + (r + 1) * self.class_width, known, beta, rng,
+                                    scratch)
         self.units.draw(row, self.gumbels, rng, scratch.row, scratch.noise)
         if self.units.n_coupled:
             self.units.draw_coupled(row, scratch.row, known, beta,
                                     scratch.coupled + (r + 1) * self.units.coupled_width,
                                     self.gumbels, rng, scratch.noise)
+        if self.n_classes:
+            memset(row + self.n_visible - self.n_classes, 0, self.n_classes * sizeof(float))
+            row[label] = 1
         if known != NULL:
             simd.restore(known, width, row)
 
@@ -293,8 +336,15 @@ cdef class Weights:
         simd.blend(rows.fields + r * self.hidden_width, base + self.visible_width, beta,
                    self.hidden_width, scratch.row)
         self.units.read_coupled(visible, scratch.coupled)
+        cdef double direct = 0
+        cdef int64_t c
+        if self.n_classes:
+            self.pull_on_label(visible, scratch.pulls, scratch)
+        for c in range(self.n_classes):
+            direct += scratch.pulls[c] * visible[self.n_visible - self.n_classes + c]
         return (
             simd.softplus_sum32(scratch.row, 1, scratch.zeros, self.n_hidden)
+            + beta * direct
             - beta * self.units.coupled_energy(scratch.coupled)
             + beta * <double>simd.dot32(visible, self.a, self.visible_width)
             + (1 - <double>beta) * simd.dot32(visible, base, self.visible_width)

@@ -8,7 +8,6 @@ cdef class Clamper:
     cdef Weights weights
     cdef readonly Chains slots
     cdef int64_t n_inputs, n_classes
-    cdef bint hides_labels
     cdef const float[:, ::1] values
     cdef float[:, ::1] filled
     cdef const int32_t[::1] labels

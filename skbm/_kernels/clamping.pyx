@@ -9,11 +9,8 @@ cdef int64_t GAP_SWEEPS = 3  # each time that a row comes round; its chain persi
 
 
 cdef class Clamper:
-    """With ``hides_labels``, gaps are filled without sight of the label, for p(y | x) to read."""
-
-    def __init__(self, Weights weights, int64_t batch_size, int64_t n_classes, bint hides_labels,
-                 bint graded):
-        self.weights, self.hides_labels = weights, hides_labels
+    def __init__(self, Weights weights, int64_t batch_size, int64_t n_classes, bint graded):
+        self.weights = weights
         self.n_inputs, self.n_classes = weights.n_visible - n_classes, n_classes
         self.slots = Chains(weights, batch_size, clamped=True, graded=graded)
 
@@ -30,9 +27,8 @@ cdef class Clamper:
         cdef int64_t size = self.n_inputs * sizeof(float)
         cdef int32_t label = self.labels[row] if self.n_classes else 0
         cdef bint gaps = self.has_gaps(row, scratch)
-        cdef bint blind = label < 0 or (gaps and self.hides_labels)
         memcpy(slot.visible, <const float *>&self.filled[row, 0] if gaps else &self.values[row, 0], size)
-        if blind:
+        if label < 0:
             posterior.draw_label(slot, scratch)
         elif self.n_classes:
             posterior.set_label(slot.visible, label)
@@ -40,9 +36,6 @@ cdef class Clamper:
             return
         self.redraw_gaps(slot, row, scratch)
         memcpy(&self.filled[row, 0], slot.visible, size)
-        if blind and label >= 0:
-            posterior.set_label(slot.visible, label)
-            self.redraw_gaps(slot, row, scratch)
 
     cdef void redraw_gaps(self, Span slot, int64_t row, Scratch scratch) noexcept nogil:
         cdef int64_t _

@@ -14,7 +14,7 @@ cdef class Discriminator:
     cdef bint alone
     cdef int64_t task_size, input_signals, class_signals
     cdef float[:, ::1] class_gradient
-    cdef const float[:, ::1] greys
+    cdef const float[:, ::1] greys, offsets
 
     cdef void infer(self, int64_t task, int64_t row, int64_t n, const float *shares,
                     Posterior posterior, Scratch scratch) noexcept nogil

@@ -1,6 +1,5 @@
 """The exact gradient of log p(y | x), in which class c's signal has the share [c = y] - p(c | x)."""
 
-from libc.math cimport isnan
 from libc.string cimport memcpy, memset
 
 from skbm._kernels.blocks cimport Span
@@ -32,12 +31,12 @@ cdef class Discriminator:
         cdef Span rows = self.inputs.span(first, n)
         cdef float *visible
         cdef float *signal
+        cdef float *label_signal
+        cdef const float *offsets = NULL
         cdef float share
         for r in range(n):
             visible = rows.visible + r * self.inputs.visible_width
             memcpy(visible, &self.greys[row + r, 0], n_inputs * sizeof(float))
-            for c in range(0 if self.clamper.filled is None else n_inputs):
-                visible[c] = self.clamper.filled[row + r, c] if isnan(visible[c]) else visible[c]
         self.ascent.weights.up(rows, scratch)
         memset(&self.class_gradient[task, 0], 0, n_classes * sizeof(float))
         memset(&self.ascent.signal[classes, 0], 0,
@@ -45,15 +44,20 @@ cdef class Discriminator:
         for r in range(n):
             signal = &self.ascent.signal[self.input_signals + first + r, 0]
             label = self.clamper.labels[row + r]
+            label_signal = &self.ascent.label_signal[self.input_signals + first + r, 0]
             memset(signal, 0, width * sizeof(float))
+            memset(label_signal, 0, n_classes * sizeof(float))
             if label < 0:
                 continue
-            posterior.infer(rows.fields + r * width)
+            if self.offsets is not None:
+                offsets = &self.offsets[row + r, 0]
+            posterior.infer(self.inputs.span(first + r, 1), offsets, scratch)
             for c in range(n_classes):
                 share = (c == label) - posterior.chances[c]
                 if abs(share) < 1e-7:  # it would add only denormals, which are slow
                     continue
                 share *= self.weight * shares[row + r]
+                label_signal[c] = share
                 self.class_gradient[task, c] += share
                 simd.add_centred(&posterior.means[c, 0], &self.ascent.lam[0], share, width, signal,
                                  &self.ascent.signal[classes + c, 0])
@@ -66,6 +70,7 @@ cdef class Discriminator:
         for r in range(n_rows):
             simd.centre(&self.ascent.signal[self.input_signals + r, 0], scratch.zeros, 1,
                         self.inputs.hidden_width, self.ascent.total)
+            self.ascent.count_label_signal(self.input_signals + r, scratch.zeros, 1)
             self.ascent.list_row(self.input_signals + r, self.inputs.span(r, 1).visible, n_inputs, 0,
                                  scratch)
         for task in range((n_rows - 1) // self.task_size + 1):

@@ -9,6 +9,6 @@ cdef class Posterior:
     cdef float[:, ::1] means
     cdef double[::1] chances
 
-    cdef void infer(self, const float *fields) noexcept nogil
+    cdef void infer(self, Span row, const float *offsets, Scratch scratch) noexcept nogil
     cdef void set_label(self, float *visible, int64_t label) noexcept nogil
     cdef void draw_label(self, Span row, Scratch scratch) noexcept nogil

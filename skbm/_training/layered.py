@@ -12,6 +12,7 @@ from skbm._kernels.blocks import Weights
 from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruct
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.units import Units
+from skbm._training.logistic import Edges
 from skbm._training.pairwise import fit_couplings
 from skbm._training.plan import MEAN_UPDATE, Plan
 from skbm._training.table import Block, Smoother, Table
@@ -19,7 +20,7 @@ from skbm._training.trainer import Start, State
 from skbm._utils.checks import as_dense, check_size
 from skbm._utils.threads import SERIAL, Workers, one_blas_thread, per_task
 
-_MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments")
+_MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments", "direct_moments")
 _UPDATES_TO_SMOOTH = 16
 _ACTIVE_AT_START = 14  # a sparse start gives better likelihoods and features, and faster sweeps
 
@@ -90,6 +91,28 @@ def with_couplings(
     return replace(model.tilted(shifts), lateral=found[0])
 
 
+def with_edges(model: LayeredModel, edges: Edges) -> LayeredModel:
+    """A classifier whose p(y | x) is that regression's."""
+    n_inputs, n_classes = edges.of_units.shape
+    priors = model.visible.mean(model.base[: model.n_visible])[n_inputs:]
+
+    # A shift of all the classes' edges changes no odds, and this one keeps the inputs' means.
+    direct = edges.of_units - (edges.of_units * priors).sum(axis=1, keepdims=True)
+    weights, label_weights = model.weights[:n_inputs], np.zeros((n_classes, model.n_hidden))
+    input_bias = model.visible_bias[:n_inputs]
+    if machine := edges.machine:
+        weights, input_bias = machine.weights, machine.visible_bias
+        label_weights = edges.of_hidden.T
+        base = np.append(model.base[: model.n_visible], machine.base[n_inputs:])
+        model = replace(model, hidden_bias=machine.hidden_bias, base=base)
+    return replace(
+        model,
+        weights=np.vstack([weights, label_weights]),
+        visible_bias=np.append(input_bias, edges.intercepts),
+        direct=np.pad(direct, ((0, n_classes), (0, 0))),
+    )
+
+
 def round_for_training(weights: Weights) -> None:
     """With room for the weights to grow within a block."""
     if weights.shape[0] * weights.shape[1] >= FEWEST_TO_ROUND:
@@ -136,6 +159,7 @@ class LayeredTrainer:
             plan.sparsity,
             plan.sparsity_cost,
         )
+        self.loop.ascent.learns_direct = plan.learns_edges
         self.visible_means = self.loop.ascent.visible_means[: self.start.n_visible]
         if self.depth:
             self.loop.deepen(*self.depth)
@@ -186,7 +210,7 @@ class LayeredTrainer:
         if chains.n_chains != self.n_chains:
             self._equip(chains.n_chains, self.state())
         loop, greys = self.loop, block.greys
-        if greys is not None and self.plan.mean_gaps:
+        if greys is not None:
             greys = np.where(np.isnan(greys), self.visible_means[: greys.shape[1]], greys)
         if greys is not None and (dropout := self.plan.request.dropout):
             greys = (
@@ -210,6 +234,7 @@ class LayeredTrainer:
             n_sweeps,
             chunk,
             restart,
+            block.offsets,
         )
         workers.finish(loop.work, cost)
         chains.stale = True
@@ -230,6 +255,9 @@ class LayeredTrainer:
             self._visible(),
             self.start.modes,
             self.start.lateral,
+            self.weights.direct[:, : self.plan.n_classes].astype(np.float64)
+            if self.plan.n_classes
+            else None,
         )
 
     def state(self) -> State:
@@ -245,6 +273,7 @@ class LayeredTrainer:
         filled = np.where(np.isnan(values), self.visible_means, values)
         fields = reconstruct(self.weights, filled, False, rng, SERIAL)
         fields = fields + self.start.lateral.fields(filled) if self.start.lateral else fields
+        fields = fields + self.model().direct_fields(filled) if self.plan.n_classes else fields
         return -self._visible().log_densities(values, fields)
 
 
@@ -264,9 +293,12 @@ def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
         if plan.first_spread:
             model = with_random_directions(model, table, plan.first_spread, start.rng)
         model = with_couplings(model, table, plan, start.rng)
+        model = with_edges(model, table.edges) if table.edges else model
     else:
         model = replace(
             start.earlier, base=np.append(start.visible_base, start.earlier.base[n_visible:])
         )
+    if table.n_classes and model.direct is None:
+        model = replace(model, direct=np.zeros((n_visible, table.n_classes)))
     model.modes = start.modes
     return LayeredTrainer(model, plan, len(table), start.state, table.coder.smoothers), model

@@ -53,13 +53,16 @@ class Loop:
     def finished(self) -> bool:
         return self.n_iter >= self.horizon.ends_at
 
+    def record(self, rate: float) -> None:
+        for name, value in (self.learner.measure() | {"learning_rate": rate}).items():
+            self.curves[name].append(value)
+
     def __iter__(self) -> Iterator[None]:
         while not self.finished:
             rate = self.learner.advance(self.n_iter, self.horizon)
             self.n_iter += 1
             if self.n_iter % self.learner.check_every == 0 or self.finished:
-                for name, value in (self.learner.measure() | {"learning_rate": rate}).items():
-                    self.curves[name].append(value)
+                self.record(rate)
                 self.horizon = self.learner.review(self.n_iter, self.curves, self.horizon)
             yield
 

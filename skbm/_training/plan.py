@@ -39,10 +39,7 @@ class Workload(NamedTuple):
     entropy: float  # of independent columns, in nats: how much there is to overfit
     apart: float  # the share of the rows that chains cannot reach from the main cluster
     dependence: Callable[[], tuple[float, float]]  # see profile.py; it takes a while
-    has_gaps: bool
-    has_steps: bool  # whether ordinal columns are ordered bits
     n_classes: int
-    class_ratio: float  # of the largest class weight to the least, where they shift the label
     labelled: float  # the share of the rows
     varies: bool  # whether any column does
     streaming: bool  # one pass of partial_fit
@@ -78,7 +75,7 @@ class Plan:
     restarts: float = 0.0  # the share of the updates that restart a chain from a row
     first_activity: float = 0.0  # of the hidden units, if not the usual
     first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
-    mean_gaps: bool = False  # whether p(y | x) reads a gap as its mean, and does not sum over it
+    learns_edges: bool = True  # whether a classifier's direct edges move from where they start
     straight_levels: bool = False  # whether a column's weights stay linear in its normal scores
     refines_couplings: bool = False  # whether those of a table go beyond a Gaussian copula
     activation: str = "logistic"
@@ -222,22 +219,9 @@ def _pace_for_features(usual: Pace, adam: bool, n_hidden: int, work: Workload) -
 
 
 def _pace_for_labels(usual: Pace, generative: float, work: Workload) -> Pace:
-    # A shift moves only doubtful decisions, so unequal class weights need a smoother model.
-    alpha = generative * usual.alpha + 0.1 * work.class_ratio / max(work.n_effective, 100)
-    if work.reading == "counts":
-        return Pace(
-            min(max(work.n_rows / 8, 64), 256),
-            max(2 * math.sqrt(work.n_rows), 100),
-            usual.learning_rate,
-            alpha,
-        )
-    if work.reading == "table":
-        return usual._replace(
-            n_updates=max(16 * math.sqrt(work.n_rows), 200),
-            learning_rate=1.2 * usual.learning_rate,
-            alpha=alpha / 2,
-        )
-    return usual._replace(alpha=alpha)
+    """Held-out rows choose among so many updates or fewer. Stopping serves as the penalty."""
+    batch_size = min(max(work.n_rows / 8, 64), 256) if work.reading == "counts" else 64
+    return Pace(batch_size, usual.n_updates / 2, usual.learning_rate, generative * usual.alpha)
 
 
 def _free_phase(
@@ -265,13 +249,13 @@ def _term_weights(request: Request, objective: str, work: Workload) -> tuple[flo
     """The discriminative term is a mean over the labelled rows alone."""
     if objective not in _WITH_LABELS:
         return 1.0, 0.0
-    generative = min(3 / (work.n_effective * (work.labelled or 1) + 1) ** 0.5, 1.0)
-    if work.reading == "table":  # there a model of X only takes units from the labels
-        generative *= 1 / 60 + (1 - work.labelled)
-    needed = objective == "hybrid" or (
-        work.has_gaps and not work.has_steps
-    )  # only a model of X can fill them
-    return needed * _or(request.generative_weight, generative), 1 / (work.labelled or 1)
+    # The generative term acts as a prior, worth so many rows. Only images and rows without labels
+    # have much to tell through it; elsewhere it takes hidden units from the labels.
+    n_prior = 50 if work.images or work.labelled < 1 else 2
+    generative = min(n_prior / (work.n_effective * (work.labelled or 1)), 1.0)
+    return (objective == "hybrid") * _or(request.generative_weight, generative), 1 / (
+        work.labelled or 1
+    )
 
 
 def _feature_variance(work: Workload) -> float:
@@ -356,7 +340,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
         * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),
         thresholds=(-0.5, 0.0) if words else (0.5, 0.5 * (work.reading == "table")),
         feature_variance=_feature_variance(work),
-        mean_gaps=work.has_steps,
+        learns_edges=work.streaming or objective not in _WITH_LABELS,
         refines_couplings=objective != "features",
         straight_levels=objective == "features",
         activation=request.activation

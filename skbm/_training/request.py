@@ -49,7 +49,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "schedule": _schedule,
     "generative_weight": _or_auto(check_number),
     "dropout": partial(check_number, high=1),
-    "early_stopping": _flag,
+    "early_stopping": _or_auto(_one_of("auto", False, True)),
     "validation_fraction": _share,
     "warm_start": _flag,
     "pretrain": _or_auto(_one_of("auto", False, True)),
@@ -81,7 +81,7 @@ class Request:
     schedule: Schedule | None = None
     generative_weight: float | None = None
     dropout: float = 0.0
-    early_stopping: bool = False
+    early_stopping: bool | None = False
     validation_fraction: float = 0.1
     warm_start: bool = False
     pretrain: bool | None = False

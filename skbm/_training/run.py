@@ -45,7 +45,10 @@ def _with_shifted_label(model: Model, shifts: np.ndarray) -> Model:
 
 
 class Run:
-    """A ``Learner``. ``memory`` is what an earlier run left, for this one to carry on from."""
+    """A ``Learner``. ``memory`` is what an earlier run left, for this one to carry on from.
+
+    A ``trial`` is a classifier's run on one fold, whose owner scores it.
+    """
 
     def __init__(
         self,
@@ -58,16 +61,20 @@ class Run:
         streaming: bool = False,
         validation: Table | None = None,
         scorer: Scorer | None = None,
+        trial: bool = False,
     ) -> None:
         self.seed, self.n_epochs, self.age = memory["clock"]
-        if request.early_stopping and not streaming and validation is None:
+        if request.early_stopping and not streaming and not trial and validation is None:
             table, validation = hold_out(table, request.validation_fraction, self.seed)
         self.table, self.workers = table, workers
         self.weight = float(count_rows(table.weights))
         self.totals = table.totals() * self.weight + (memory["totals"] if streaming else 0)
         self.weight += streaming * memory["weight"]
         self.visible_base = visible_base = table.visible.fields_for(*self.totals)
-        self.modes = self._modes(memory, streaming)
+        if trial:  # it serves only p(y | x), which needs no clusters
+            self.modes = Modes(table.visible, np.ones(1), table.visible.mean(visible_base[None]))
+        else:
+            self.modes = self._modes(memory, streaming)
         self.plan = plan = make_plan(request, self._workload(visible_base, streaming))
         self.n_batches = -(-len(table) // plan.batch_size)
         self.age *= memory["optimizer"] == plan.optimizer  # in updates
@@ -79,12 +86,14 @@ class Run:
         self.trainer, start = make_trainer(
             Start(table, visible_base, self.modes, plan, earlier, state, rng, workers)
         )
-        if plan.solver not in ("exact", "pseudolikelihood") and not streaming:
+        if plan.solver not in ("exact", "pseudolikelihood") and not (streaming or trial):
             n_sweeps = self._n_sweeps(plan.n_iter) + _STEP_SWEEPS * self.n_updates
             announce(plan, n_sweeps * start.sweep_cost / 2)  # they are cheaper than exact sweeps
         self.free_phase = free_phase(self.trainer, start, plan, state, rng)
         self.fills = (
-            Fills(table, start, memory.get("fills", {}), rng, workers) if table.has_gaps else None
+            Fills(table, start, memory.get("fills", {}), rng, workers)
+            if table.has_gaps and plan.generative
+            else None
         )
         self.probe = table.sample(_PROBE_ROWS, rng)
         self.probe_values = self.probe.draw_with_labels(slice(None), rng)
@@ -93,12 +102,11 @@ class Run:
             validation and scorer and EarlyStopping(table, validation, scorer, budget, rng)
         )
         self.check_every = -(
-            -plan.n_iter // (self.stopping.n_checks if self.stopping else _CHECKPOINTS)
+            -max(plan.n_iter, 1) // (self.stopping.n_checks if self.stopping else _CHECKPOINTS)
         )
 
     def _workload(self, visible_base: np.ndarray, streaming: bool) -> Workload:
         table, visible, labels = self.table, self.table.visible, self.table.labels
-        shifts = table.class_shifts
         return Workload(
             reading=table.coder.reading,
             images=table.coder.images,
@@ -112,10 +120,7 @@ class Run:
             entropy=max(visible.entropy(visible_base), 1e-9),
             apart=1 - np.bincount(self.modes.strata, self.modes.shares).max(),
             dependence=self._dependence,
-            has_gaps=table.has_gaps,
-            has_steps=table.coder.has_steps,
             n_classes=table.n_classes,
-            class_ratio=1.0 if shifts is None else float(np.exp(min(np.ptp(shifts), 4))),
             labelled=0 if labels is None else np.average(labels >= 0, weights=table.weights),
             varies=table.varies or bool(table.n_classes),
             streaming=streaming,

@@ -76,6 +76,7 @@ class Block(NamedTuple):
     bounds: np.ndarray
     labels: np.ndarray | None
     greys: np.ndarray | None  # the values with their grey levels, for p(y | x)
+    offsets: np.ndarray | None = None  # what the covariates add to the fields of the label
     filled: np.ndarray | None = None  # in and out: the values with each gap's current state
 
     def batch(self, number: int) -> "Block":
@@ -95,6 +96,8 @@ class Table:
     labels: np.ndarray | None = None  # of those rows: int32, or -1 if unknown
     n_classes: int = 0
     class_shifts: np.ndarray | None = None  # for the label's biases, once the rows are learnt
+    covariates: Any = None  # a sparse row for each of X's; see ``_columns/plain/on_units.py``
+    edges: Any = None  # a classifier's first ones, and those of its covariates
 
     @classmethod
     def of_rows(cls, rows: np.ndarray, coder: Coder, weights: np.ndarray | None = None) -> "Table":
@@ -137,6 +140,10 @@ class Table:
         if self.labels is None:
             return values
         return with_labels(values, self.labels[positions], self.n_classes)
+
+    def offsets(self, positions: np.ndarray | slice) -> np.ndarray:
+        """What the covariates of some rows add to the fields of the label."""
+        return self.covariates[self.rows[positions]] @ self.edges.of_covariates.astype(np.float32)
 
     def without_labels(self, values: np.ndarray) -> np.ndarray:
         return np.pad(values, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
@@ -215,4 +222,5 @@ class Table:
                 edges - edges[0],
                 None if self.labels is None else self.labels[positions],
                 np.ascontiguousarray(as_dense(self.read(positions, True))) if with_greys else None,
+                self.offsets(positions) if with_greys and self.covariates.shape[1] else None,
             )

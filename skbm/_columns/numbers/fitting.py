@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,18 +99,21 @@ def fit_bits(
     }
 
 
+class Kinds(NamedTuple):
+    """What is settled about the columns before their coding is fitted."""
+
+    names: list[str]
+    reading: str  # of the binary ones
+    known_codes: dict[int, np.ndarray]  # which hold whether or not the rows show them all
+    blanks: dict[int, float]
+    flat: list[int]  # ordinal columns that get a single level
+
+
 def fit_coding(
-    survey: Survey,
-    kinds: list[str],
-    reading: str,
-    binarize: Any,
-    names: np.ndarray,
-    style: Style,
-    blanks: dict[int, float],
-    known_codes: dict[int, np.ndarray],
-    more_to_come: bool,
+    survey: Survey, given: Kinds, binarize: Any, names: np.ndarray, style: Style, more_to_come: bool
 ) -> dict[str, Any]:
-    """The state of a ``Columns``. ``known_codes`` hold whether or not the rows show them all."""
+    """The state of a ``Columns``."""
+    kinds, reading, known_codes, blanks, flat = given
     asked = np.array(kinds, object)
     asked[asked == "skipped"] = "categorical"
     binary, gaussian, grouped, ordinal = (np.flatnonzero(asked == kind) for kind in KINDS)
@@ -123,6 +126,9 @@ def fit_coding(
     state = fit_bits(survey, binary, binarize, reading, more_to_come)
     state |= _fit_gaussians(survey, gaussian, names)
     state |= _fit_ordinals(survey, ordinal, np.append(binary, grouped), style, blanks)
+    for column, cells in state["ordinals"]:
+        if column in flat:
+            cells["levels"] = np.zeros_like(cells["levels"])
 
     codes = {c: np.arange(cells["levels"][-1] + 1.0) for c, cells in state["ordinals"]}
     found = column_values(survey.X, survey.rows, grouped)

@@ -15,6 +15,11 @@ class Style(NamedTuple):
     def has_gaussian_units(self) -> bool:
         return "categorical" not in self.as_bits
 
+    @property
+    def predicts(self) -> bool:
+        """Whether the machine is there to predict a target, and not to model the rows."""
+        return self.objective in ("features", "hybrid", "discriminative")
+
     def has_levels_for(self, n_words: int) -> bool:
         """Whether so many columns of counts get levels, and not one bit each."""
         models_rows = self.objective in ("likelihood", "generative")

@@ -143,6 +143,10 @@ class Survey:
             totals += [np.bincount(places, change, len(columns)) for change in changes]
         return totals
 
+    def gapped_columns(self) -> np.ndarray:
+        every = np.arange(self.X.shape[1])
+        return np.flatnonzero(self.totals(every, lambda values, _: np.isnan(values)[None])[0])
+
     def _has_third_value(self, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Any:
         counted = Survey(self.X, self.rows, np.ones(len(self.rows)))
         return counted.totals(columns, lambda v, c: ((lows[c] < v) & (v < highs[c]))[None])[0] > 0

@@ -4,6 +4,7 @@ A number gives its standardised value, and a few graded steps between its quanti
 linear model can build any curve. A category gives an indicator. A missing cell gives zeros.
 """
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -22,6 +23,15 @@ _MOST_STEPPED = 512
 _BEND = 1e6  # standard deviations; a value is straight up to there, and finite in float32 beyond
 
 
+def count_steps(n_rows: int) -> int:
+    """As with the bins of a histogram, they grow with the root of the rows."""
+    return min(max(round(math.sqrt(n_rows) / 5), 2), _MOST_STEPS)
+
+
+def step_gain(n_numbers: int) -> float:
+    return _STEP_SCALE * math.sqrt(_FULL_STEPS / max(n_numbers, _FULL_STEPS))
+
+
 def _unrevealing(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A knot at a rare value moves towards the next one, so that it is not stored."""
     distinct, counts = np.unique(values, return_counts=True)
@@ -32,8 +42,7 @@ def _unrevealing(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _knots(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """As with the bins of a histogram, the steps grow with the root of the rows."""
-    n_steps = np.clip(round(np.sqrt(len(values)) / 5), 2, _MOST_STEPS)
+    n_steps = count_steps(len(values))
     tail = np.clip(2.5 / len(values), 0.01, 0.1)  # so that an outlier flattens no step
     marks = np.r_[tail, np.arange(1, n_steps) / n_steps, 1 - tail]
     knots = np.unique(np.quantile(values, marks, weights=weights, method="inverted_cdf"))
@@ -66,7 +75,7 @@ class Curves(NamedTuple):
         some = spaced_rows(len(numeric), np.arange(len(survey.rows)), 2**19, 1000)
         cells = columns.without_blanks(survey.X[survey.rows[some]], numeric)
         weights = survey.weights[some] / survey.weights[some].max()
-        step_gain = _STEP_SCALE * np.sqrt(_FULL_STEPS / max(len(numeric), _FULL_STEPS))
+        gain = step_gain(len(numeric))
 
         found: list[tuple[Any, ...]] = []  # source, role, start, width, gain and mean
         for column in chosen[kinds == "categorical"]:
@@ -82,8 +91,8 @@ class Curves(NamedTuple):
             if len(knots) > 2 and len(numeric) <= _MOST_STEPPED:
                 for start, width in zip(knots[:-1], np.diff(knots), strict=True):
                     ramp = (values.clip(start, start + width) - start) / width
-                    mean = step_gain * np.average(ramp, weights=own)
-                    found.append((column, STEP, start, width, step_gain, mean))
+                    mean = gain * np.average(ramp, weights=own)
+                    found.append((column, STEP, start, width, gain, mean))
         found.sort(key=lambda feature: feature[0])
         sources, roles, starts, widths, gains, means = np.reshape(found, (-1, 6)).T.astype(float)
         return cls(sources.astype(int), roles.astype(int), starts, widths, gains, means, _BEND)

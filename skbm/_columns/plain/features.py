@@ -44,6 +44,15 @@ def _variance_of_codes(survey: Survey, chosen: np.ndarray) -> float:
     return total
 
 
+def scaled_bits(survey: Survey, columns: Columns) -> tuple[Bits, float]:
+    """The features of flags and words, and the gain that they share with the categories'."""
+    bits, variance = Bits.fit(survey.thinned(2**22), columns)
+    kinds = np.array(columns.kinds[: columns.n_given])
+    variance += _variance_of_codes(survey, np.flatnonzero(kinds == "categorical"))
+    gain = _ROW_LENGTH / np.sqrt(max(variance, (_ROW_LENGTH / _MOST_GAIN) ** 2))
+    return bits.times(gain), gain
+
+
 class PlainFeatures:
     """In order: numbers and categories, flags and words, times, indicators of blanks, n-grams.
 
@@ -69,17 +78,13 @@ class PlainFeatures:
     def fit(cls, survey: Survey, columns: Columns, has_gaps: bool) -> Self:
         kinds = np.array(columns.kinds[: columns.n_given])
         is_time = np.isin(np.arange(len(kinds)), [own.column for own in columns.timelines])
-        bits, variance = Bits.fit(survey, columns)
-        variance += _variance_of_codes(survey, np.flatnonzero(kinds == "categorical"))
-        gain = _ROW_LENGTH / np.sqrt(max(variance, (_ROW_LENGTH / _MOST_GAIN) ** 2))
+        bits, gain = scaled_bits(survey, columns)
         chosen = np.flatnonzero(~np.isin(kinds, ("binary", "skipped")) & ~is_time)
-        gapped = np.array([c for c in columns.blanks if c in columns.ordinals], int)
-        if has_gaps:
-            n_missing = survey.totals(np.arange(len(kinds)), lambda v, _: np.isnan(v)[None])[0]
-            gapped = np.union1d(gapped, np.flatnonzero(n_missing))
+        marked = np.array([c for c in columns.blanks if c in columns.ordinals], int)
+        gapped = np.union1d(marked, survey.gapped_columns()) if has_gaps else marked
         state = {
             "curves": Curves.fit(survey, columns, chosen, gain)._asdict(),
-            "bits": bits.times(gain)._asdict(),
+            "bits": bits._asdict(),
             "gapped": gapped[gapped < len(kinds)],
             "keeps_sparse": True,
         }

@@ -40,6 +40,10 @@ class Cells(NamedTuple):
         """Those that have a flag."""
         return self._replace(known=self.known[rows[~self.missing]], missing=self.missing[rows])
 
+    def only(self, rows: np.ndarray) -> "Cells":
+        """With the cells missing that lack a flag."""
+        return self._replace(known=self.known[rows[~self.missing]], missing=self.missing | ~rows)
+
     def one(self, place: int) -> "Cells":
         """A known cell, typed as if it stood alone."""
         alone = self._replace(known=self.known[place : place + 1], missing=np.zeros(1, bool))

@@ -7,11 +7,12 @@ from scipy.special import logsumexp
 
 from skbm._models.affine import Affine
 from skbm._models.interface import Marginals
-from skbm._models.listing import StateSum, all_states, is_affordable
+from skbm._models.listing import StateSum, is_affordable
 from skbm._models.units.units import Units
 from skbm._utils.threads import Workers, per_task, slices
 
 _MAX_MIXED_TERMS = 2**28  # listed states times units, which NumPy sums in a few seconds
+IMPOSSIBLE = -1e6  # as a field; infinity would give NaN beside a zero
 MAX_TABLE = 2**22  # hidden states times visible units: a row then costs about as much as chains
 
 
@@ -34,13 +35,17 @@ def mixed_log_partition(
     hidden_bias: np.ndarray,
     log_weights: Callable[[np.ndarray], np.ndarray],
     workers: Workers,
+    n_like_it: int,
 ) -> float | None:
-    """``down`` is None if the columns are not independent given the hidden units."""
-    n_hidden = len(hidden_bias)
+    """``down`` is None if the columns are not independent given the hidden units.
+
+    The limit on the work is shared by ``n_like_it`` such sums.
+    """
+    n_hidden, most = len(hidden_bias), _MAX_MIXED_TERMS / n_like_it
     blank, n_units = np.full((1, visible.n_units), np.nan), visible.n_units + n_hidden
-    if int(visible.count_fillings(blank)[0]) * n_units <= _MAX_MIXED_TERMS / 16:
+    if int(visible.count_fillings(blank)[0]) * n_units <= most / 16:
         return float(logsumexp(log_weights(visible.list_fillings(blank))))
-    if down is None or 2**n_hidden * n_units > _MAX_MIXED_TERMS:
+    if down is None or 2**n_hidden * n_units > most:
         return None
 
     def total(states: slice) -> float:
@@ -54,11 +59,12 @@ def mixed_log_partition(
 class HiddenTable:
     """Every hidden state, given which a row's gaps are independent."""
 
-    def __init__(self, visible: Units, down: Affine, hidden_bias: np.ndarray) -> None:
-        hidden = all_states(len(hidden_bias)).astype(float)
-        fields, self.visible = down(hidden), visible
+    def __init__(
+        self, visible: Units, hidden: np.ndarray, fields: np.ndarray, log_priors: np.ndarray
+    ) -> None:
+        self.visible = visible
         terms = np.hstack([fields, visible.cumulant(fields)]).T
-        self.log_weights = Affine(terms, (hidden * hidden_bias).sum(axis=1))
+        self.log_weights = Affine(terms, log_priors)
         means = np.hstack([visible.mean(fields), hidden])
         self.means = Affine(means, np.zeros(means.shape[1]))
 

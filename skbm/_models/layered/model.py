@@ -12,6 +12,7 @@ from skbm._models.affine import Affine
 from skbm._models.interface import Marginals
 from skbm._models.layered import exact
 from skbm._models.layered.population import LayeredPopulation, sweep_cost
+from skbm._models.listing import all_states
 from skbm._models.modes import Modes
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
@@ -39,7 +40,10 @@ def reconstruct(
 
 @dataclass(eq=False)
 class LayeredModel:
-    """E(v, h) = visible.energy(v) - a'v - b'h - v'Wh, plus any lateral energy."""
+    """E(v, h) = visible.energy(v) - a'v - b'h - v'Wh, plus any lateral energy.
+
+    A classifier's last column is its label y, and its ``direct`` edges add -v'Dy.
+    """
 
     weights: np.ndarray  # (visible, hidden)
     visible_bias: np.ndarray
@@ -48,6 +52,7 @@ class LayeredModel:
     visible: Units
     modes: Modes | None = None
     lateral: Lateral | None = None
+    direct: np.ndarray | None = None  # (visible, class), with zeros for the label's own units
 
     @property
     def n_visible(self) -> int:
@@ -77,9 +82,48 @@ class LayeredModel:
     def down(self) -> Affine:
         return Affine(self.weights.T, self.visible_bias)
 
+    @cached_property
+    def to_label(self) -> Affine:
+        """What the direct edges add to the fields of the label."""
+        assert self.direct is not None
+        return Affine(self.direct, np.zeros(self.direct.shape[1]))
+
+    def direct_fields(self, rows: np.ndarray) -> np.ndarray:
+        """What they add to every visible unit's."""
+        assert self.direct is not None
+        label = slice(-self.direct.shape[1], None)
+        fields = np.einsum("rc,vc->rv", rows[:, label], self.direct)
+        fields[:, label] = self.to_label(rows)
+        return fields
+
+    def given_classes(self) -> list["LayeredModel"]:
+        """The machine over the inputs that each class leaves, but for that class's own bias."""
+        assert self.direct is not None
+        n_inputs = self.n_visible - self.direct.shape[1]
+        inputs = Units(self.visible.kinds[:-1], self.visible.gaussian.precisions)
+        base = np.delete(self.base, np.s_[n_inputs : self.n_visible])
+        lateral = self.lateral and self.lateral.over(inputs)
+        return [
+            LayeredModel(
+                self.weights[:n_inputs],
+                self.visible_bias[:n_inputs] + edges[:n_inputs],
+                self.hidden_bias + weights,
+                base,
+                inputs,
+                lateral=lateral,
+            )
+            for edges, weights in zip(self.direct.T, self.weights[n_inputs:], strict=True)
+        ]
+
+    def towards(self, other: Self, share: float) -> Self:
+        """That share of the way to another model of the same shape."""
+        names = "weights", "visible_bias", "hidden_bias", "direct"
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in names}
+        return replace(other, **{name: a + share * (b - a) for name, (a, b) in pairs.items()})
+
     def new_weights(self, tabled_noise: bool = False) -> Weights:
         arrays = self.weights, self.visible_bias, self.hidden_bias
-        return Weights(*arrays, self.visible.kernels(self.lateral), tabled_noise)
+        return Weights(*arrays, self.visible.kernels(self.lateral), tabled_noise, self.direct)
 
     @cached_property
     def kernel_weights(self) -> Weights:
@@ -87,7 +131,8 @@ class LayeredModel:
 
     @cached_property
     def rounded_weights(self) -> Weights | None:
-        if self.weights.size < FEWEST_TO_ROUND:
+        # The correction needs a reversible sweep, and one that draws the label first is not.
+        if self.weights.size < FEWEST_TO_ROUND or self.direct is not None:
             return None
         weights = self.new_weights()
         weights.round(weights.reach())
@@ -129,7 +174,10 @@ class LayeredModel:
         return self.up32(rows)
 
     def visible_fields(self, rows: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        return self.down(hidden) + self.lateral.fields(rows) if self.lateral else self.down(hidden)
+        fields = self.down(hidden)
+        if self.lateral:
+            fields = fields + self.lateral.fields(rows)
+        return fields if self.direct is None else fields + self.direct_fields(rows)
 
     def hidden_means(self, rows: Matrix) -> np.ndarray:
         return (self.up32 if rows.dtype == np.float32 else self.up).sigmoids(rows)
@@ -144,6 +192,9 @@ class LayeredModel:
     def visible_terms(self, rows: Matrix) -> np.ndarray:
         """The part of -E that no hidden unit touches."""
         terms = (rows * self.visible_bias).sum(axis=1) - self.visible.energy(rows)
+        if self.direct is not None:
+            label = as_dense(rows[:, -self.direct.shape[1] :])
+            terms = terms + (self.to_label(rows) * label).sum(axis=1)
         return terms - self.lateral.energy(rows) if self.lateral else terms
 
     def log_weights(self, rows: Matrix) -> np.ndarray:
@@ -171,22 +222,39 @@ class LayeredModel:
 
     def exact_log_partition(self, workers: Workers) -> float | None:
         biases = self.visible_bias, self.hidden_bias
+        if self.direct is not None:
+            # The inputs are independent given the hidden units only within a class.
+            machines, found = self.given_classes(), []
+            for machine, bias in zip(machines, self.visible_bias[-len(machines) :], strict=True):
+                if (log_z := machine._listed_log_partition(workers, len(machines))) is None:
+                    return None
+                found.append(bias + log_z)
+            return float(np.logaddexp.reduce(found))
         if self.visible.all_binary:
             return exact.binary_log_partition(self.weights, *biases, workers)
+        return self._listed_log_partition(workers, 1)
+
+    def _listed_log_partition(self, workers: Workers, n_like_it: int) -> float | None:
+        down = None if self.lateral else self.down
         return exact.mixed_log_partition(
-            self.visible,
-            None if self.lateral else self.down,
-            self.hidden_bias,
-            self.log_weights,
-            workers,
+            self.visible, down, self.hidden_bias, self.log_weights, workers, n_like_it
         )
 
     @cached_property
     def _hidden_table(self) -> exact.HiddenTable:
-        return exact.HiddenTable(self.visible, self.down, self.hidden_bias)
+        hidden = all_states(self.n_hidden).astype(float)
+        fields, log_priors = self.down(hidden), (hidden * self.hidden_bias).sum(axis=1)
+        if self.direct is not None:  # the label is listed with the hidden units
+            n_classes = self.direct.shape[1]
+            shifts = self.direct.T.copy()
+            shifts[:, -n_classes:] = exact.IMPOSSIBLE * (1 - np.eye(n_classes))
+            fields = (fields + shifts[:, None]).reshape(-1, self.n_visible)
+            hidden, log_priors = np.tile(hidden, (n_classes, 1)), np.tile(log_priors, n_classes)
+        return exact.HiddenTable(self.visible, hidden, fields, log_priors)
 
     def exact_marginals(self, rows: np.ndarray) -> Marginals:
-        if not self.lateral and 2**self.n_hidden * min(self.n_visible, 4096) <= exact.MAX_TABLE:
+        n_states = 2**self.n_hidden * (1 if self.direct is None else self.direct.shape[1])
+        if not self.lateral and n_states * min(self.n_visible, 4096) <= exact.MAX_TABLE:
             return self._hidden_table.marginals(rows)
         return Marginals(np.full(len(rows), np.nan), np.empty((len(rows), len(self.base))))
 

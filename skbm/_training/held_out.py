@@ -1,0 +1,112 @@
+"""Lets held-out rows choose a setting: which rows to hold out, and how to search."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from skbm._training.table import Table
+from skbm._utils.checks import as_dense
+
+Setting = TypeVar("Setting")
+
+FEWEST_ROWS = 20  # fewer can choose nothing
+_ENOUGH_HELD_OUT = 600  # rows, over all the folds
+_MOST_FOLDS = 5
+MOST_ROWS = 12_000  # a choice carries over from so many to all
+
+
+class Fold(NamedTuple):
+    training: Table
+    held_out: Table
+
+
+def _with_weights(table: Table, weights: np.ndarray) -> Table:
+    return replace(table, weights=weights).subset(np.flatnonzero(weights))
+
+
+def _are_tallies(table: Table, rng: np.random.Generator) -> np.ndarray:
+    """Which rows stand for several, and share their cells with another row.
+
+    Such rows count the outcomes of one case. Holding one out whole would leave only the other
+    outcomes to train on.
+    """
+    several = table.weights >= 2
+    if not several.any() or np.ptp(table.weights) == 0:
+        return np.zeros(len(table), bool)
+    direction = rng.random(table.coder.visible.n_units)
+    keys = [
+        np.nan_to_num(as_dense(table.read(part, graded=True))) @ direction for part in table.parts()
+    ]
+    _, copies, counts = np.unique(np.concatenate(keys).round(9), False, True, True)
+    return several & (counts[copies] > 1)
+
+
+def make_folds(table: Table, fraction: float, rng: np.random.Generator) -> list[Fold]:
+    """Disjoint shares of the rows, each with its share of every class. Too few rows give none.
+
+    The only row of a class always trains.
+    """
+    labels = np.zeros(len(table), int) if table.labels is None else table.labels
+    class_sizes = np.bincount(labels)[labels]
+    eligible = np.flatnonzero(class_sizes > 1)
+    if len(eligible) < FEWEST_ROWS:
+        return []
+    # Rows are dealt round a circle, class by class, and each fold takes an arc of it.
+    order = rng.permutation(eligible)
+    order = order[np.argsort(labels[order], kind="stable")]
+    places = np.full(len(table), 2.0)  # off the circle
+    places[order] = (rng.random() + np.arange(len(order)) * fraction) % 1
+
+    used = rng.random(len(table)) < MOST_ROWS / len(table)
+    used |= class_sizes < FEWEST_ROWS
+    wanted = math.ceil(_ENOUGH_HELD_OUT / (fraction * len(eligible)))
+    n_folds = min(wanted, _MOST_FOLDS, int(1 / fraction))
+    held = table.weights * (places // fraction == np.arange(n_folds)[:, None])
+    tallies = _are_tallies(table, rng) & (places < 1)
+    counts = table.weights[tallies].clip(max=2**50).astype(np.int64)
+    held[:, tallies] = rng.multinomial(counts, [fraction] * n_folds + [0])[:, :n_folds].T
+    pairs = [(used * (table.weights - own), used * own) for own in held]
+    return [
+        Fold(_with_weights(table, training), _with_weights(table, held_out))
+        for training, held_out in pairs
+        if training.any() and held_out.any()
+    ]
+
+
+class Scores(NamedTuple):
+    """The log-likelihood of each held-out row of all the folds."""
+
+    values: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, values: Iterable[np.ndarray], folds: list[Fold]) -> "Scores":
+        weights = np.concatenate([fold.held_out.weights for fold in folds])
+        return cls(np.concatenate(list(values)), weights / weights.sum())
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.values)
+
+    def surely_beat(self, other: "Scores") -> bool:
+        """By a standard error of the difference, as in the rule of Breiman and others (1984)."""
+        gains = self.values - other.values
+        gain = self.weights @ gains
+        return bool(gain > np.linalg.norm(self.weights * (gains - gain)))
+
+
+def climb(
+    settings: Iterable[Setting], score: Callable[[Setting], Scores]
+) -> tuple[Setting, Scores]:
+    """Tries settings in order, for as long as each beats the last. Returns the best."""
+    pending = iter(settings)
+    best = next(pending)
+    best_scores = score(best)
+    for setting in pending:
+        if not (found := score(setting)).mean > best_scores.mean:
+            break
+        best, best_scores = setting, found
+    return best, best_scores
