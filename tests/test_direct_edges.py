@@ -78,9 +78,9 @@ def test_a_step_of_the_edges_follows_the_centred_gradient(instruction_set, objec
     rng, rate = np.random.default_rng(0), 1e-3
     X, y = 1.0 * (rng.random((60, 4)) < 0.4), np.arange(60) % 3
     model = scrambled(X, objective=objective, optimizer="sgd", alpha=0, batch_size=60)
-    model.set_params(
-        learning_rate=rate, learning_rate_schedule="constant", n_chains=20_000, n_sweeps=40
-    )
+    model.set_params(learning_rate=rate, learning_rate_schedule="constant")
+    if objective == "generative":
+        model.set_params(n_chains=20_000, n_sweeps=40)
     before, rows = model.coef_, oracle.every_state(4) if objective == "generative" else X
     if objective == "generative":
         chances = softmax(log_joint(model, rows))

@@ -19,15 +19,16 @@ ONE_STEP = {"optimizer": "sgd", "learning_rate_schedule": "constant", "alpha": 0
 def measured_gradient(model, rows, weights, biases):
     """Takes one small SGD step from given weights, and undoes its centring."""
     n_visible = rows.shape[1]
-    model.set_params(**ONE_STEP, batch_size=len(rows), warm_start=True, random_state=0)
-    model.set_params(learning_rate=1e-9).fit(rows)
+    model.set_params(**ONE_STEP, batch_size=len(rows), random_state=0)
+    model.set_params(learning_rate=1e-9).partial_fit(rows)
     if isinstance(model, RBM):
         model.components_ = weights[n_visible:, :n_visible]
         model.intercept_visible_, model.intercept_hidden_ = np.split(biases, [n_visible])
     else:
         model.network_ = Network(weights, biases)
     means = oracle.expit(model._base)
-    after = model.set_params(learning_rate=RATE).fit(rows).network_
+    after = model.set_params(learning_rate=RATE).partial_fit(rows).network_
+    means[:n_visible] = oracle.expit(model._base[:n_visible])  # of all the rows so far
     step = (after.weights - weights) / RATE
     # An RBM centres its signal on the old running means, and its biases' step on the new.
     shift = oracle.expit(model._base) if isinstance(model, RBM) else means
@@ -79,7 +80,11 @@ def test_sampled_gradient_matches_the_exact_one(instruction_set, model):
         present[:4, :4] = False
     weights *= present
     n_chains = 6000 if model.solver == "tempering" else 20_000
-    model = type(model)(**model.get_params() | {"n_sweeps": 15, "n_chains": n_chains})
+    chains = {
+        "n_sweeps": "auto" if model.solver == "anneal" else 15,
+        "n_chains": "auto" if model.solver == "cd" else n_chains,
+    }
+    model = type(model)(**model.get_params() | chains)
     found = measured_gradient(model, np.tile(ROWS, (4000, 1)), weights, biases)
     present |= np.eye(7, dtype=bool)
     exact = oracle.likelihood_gradient(weights, biases, ROWS)

@@ -142,7 +142,7 @@ def test_the_gaussian_field_conditions_exactly():
 def test_a_column_that_cannot_be_modelled_is_named_and_kept(values, message):
     frame = one_gap_a_row(animals()).assign(odd=values)
     with pytest.warns(UserWarning, match=f"Column 'odd' is left as it is.*{message}"):
-        filled = BoltzmannImputer(RBM(2, n_iter=1)).fit_transform(frame)
+        filled = quick().fit_transform(frame)
     assert_frame_equal(filled[["odd"]], frame[["odd"]])
     assert filled.iloc[:, :7].notna().all(axis=None)
 

@@ -115,7 +115,8 @@ def test_ranges_and_lists_agree_with_filtering(rbm):
 def test_ranges_in_other_machines():
     rows, given = regression(200), {"y": slice(None, 0), "g": {"c"}}
     machine = BoltzmannMachine(2, n_iter=5, random_state=0).fit(rows)
-    classifier = RBMClassifier(4, n_iter=5, random_state=0).fit(rows, rows.x1 > 0)
+    classifier = RBMClassifier(4, objective="generative", n_iter=5, random_state=0)
+    classifier.fit(rows, rows.x1 > 0)
     for drawn in machine.sample(9, given=given), classifier.sample(9, True, given=given)[0]:
         assert ((drawn.y <= 0) & (drawn.g == "c")).all()
 

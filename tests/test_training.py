@@ -5,6 +5,7 @@ import oracle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from skbm import RBM, BoltzmannMachine, Network, RBMClassifier
 
@@ -155,6 +156,8 @@ def test_warm_start_keeps_the_chains_of_the_gaps(model, bits, digits):
 @pytest.mark.parametrize("visible", ["binary", "gaussian"])
 def test_the_scale_of_sample_weights_only_sets_the_penalty(bits, scale, visible):
     X, weights = bits[:200, 26:31], np.random.default_rng(0).random(200)
+    if visible == "gaussian":
+        X = np.random.default_rng(1).normal(X, 0.5)
     rbm = RBM(4, visible=visible, alpha=0.01, n_iter=50, random_state=0)
     usual = rbm.fit(X, sample_weight=weights).score(X, sample_weight=weights)
     scaled = rbm.fit(X, sample_weight=scale * weights).score(X, sample_weight=scale * weights)
@@ -173,5 +176,7 @@ def test_the_reported_rate_is_the_one_in_use_after_a_fit_on_isolated_modes():
     rbm = RBM(4, n_iter=60, warm_start=True, random_state=0).fit(X)
     before = rbm.components_
     rbm.set_params(optimizer="sgd", learning_rate=1e-3, n_iter=1, batch_size=1000, alpha=100)
-    shrinkage = 1 - np.median(rbm.fit(X).components_ / before)  # the penalty dwarfs the gradient
+    with pytest.warns(ConvergenceWarning, match="A cluster's share"):
+        rbm.fit(X)
+    shrinkage = 1 - np.median(rbm.components_ / before)  # the penalty dwarfs the gradient
     assert_allclose(shrinkage, rbm.learning_rate_ * rbm.alpha_, rtol=0.02)

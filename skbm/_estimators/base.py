@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -28,6 +29,7 @@ from skbm._columns.validation import (
     column_names,
     naming_validation_rows,
 )
+from skbm._estimators import deferred
 from skbm._estimators.callbacks import VALIDATION_REQUESTS, HookArguments, hook_arguments
 from skbm._estimators.encoder import LOGISTIC, Encoder
 from skbm._estimators.fitted import Attributes, Fitted
@@ -37,6 +39,7 @@ from skbm._estimators.stored import StoredEstimator
 from skbm._models.interface import Model
 from skbm._training.ending import Ending
 from skbm._training.loop import Loop
+from skbm._training.mending import conclude, mended
 from skbm._training.plan import count_hidden
 from skbm._training.request import Request
 from skbm._training.run import CURVES, Run, first_memory
@@ -46,24 +49,7 @@ from skbm._utils.checks import Seed, check_seed
 from skbm._utils.threads import Workers
 
 _RECORDED = "objective solver optimizer learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: SIM905
-FINISHED = "intercept_visible_", "fidelity_"
 _MOST_CALLBACK_TASKS = 1000  # scikit-learn keeps each one; longer fits group their epochs
-
-
-class Finished:
-    """An attribute that the finish sets. Reading it runs a finish that is still to come."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, estimator: Any, owner: type) -> Any:
-        if estimator is None:
-            return self
-        if vars(estimator).get("_unfinished"):
-            estimator._finish()
-        if self.name not in vars(estimator):
-            raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
-        return vars(estimator)[self.name]
 
 
 class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
@@ -77,6 +63,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     binarize: Any
     missing = "latent"  # unless it is a parameter
     early_stopping: Any
+    n_iter: int | str
     n_jobs: int | None
     verbose: int
     random_state: Seed
@@ -87,7 +74,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     _coverage: dict[str, Any] | None  # how well that coding has suited the later rows
     _base: np.ndarray  # the biases of independent units that fit the data, visible units first
     _n_hidden: int
-    _unfinished: dict[str, Any] | None  # an Ending, and the attributes that wait for it
+    _unfinished: dict[str, Any] | None  # see ``deferred.py``
     _training: State
     _log_z: dict[str, list[Any]]
     _held: list[Fitted | None]
@@ -119,36 +106,50 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         attributes = vars(self).copy()
         if "_base" not in attributes:
             check_is_fitted(self)
-        if FINISHED[0] not in attributes and attributes["_unfinished"]:
-            if finished:
-                self._finish()
-                return self._fitted()
-            attributes[FINISHED[0]] = attributes["_unfinished"][FINISHED[0]]
+        if finished and deferred.is_waiting(attributes):
+            self._finish()
+            return self._fitted()
+        attributes = deferred.with_latest_biases(attributes)
         box = attributes["_held"]
         fitted = box[0]
         if fitted is None or not fitted.is_current(attributes):
             fitted = box[0] = Fitted(attributes, self._WEIGHTS, self._read_weights)
         return fitted
 
-    def _finish(self) -> None:
+    def _finish(self, warns: bool = True) -> Attributes:
         """Ends a fit that was not for p(x). Any thread that does so gets the same result."""
-        waiting, fitted = self._unfinished, self._fitted(finished=False)
-        if waiting is None:
-            return
+        attributes = vars(self).copy()
+        waiting = attributes["_unfinished"]
+        if "outcome" in waiting:
+            return waiting["outcome"]
+        fitted = self._as_trained(attributes)
         with Workers(self.n_jobs) as workers:
-            model, fidelity, trouble = Ending(**waiting["ending"]).run(fitted.model, workers)
-        found = {
-            FINISHED[0]: self._write_weights(model, fitted.columns)[FINISHED[0]],
-            "fidelity_": fidelity,
-        }
-        if self._unfinished is waiting:
-            self.__dict__.update(
-                found
-                | {name: vars(self)[name] for name in FINISHED if name in vars(self)}
-                | {"_unfinished": None}
+            model, fidelity, verdict = Ending(**waiting["ending"]).run(fitted.model, workers)
+        biases = self._write_weights(model, fitted.columns)[deferred.BIASES]
+        found = {deferred.BIASES: biases, "unedited": biases.copy(), "fidelity_": fidelity}
+        found["trouble"] = verdict.trouble and list(verdict.trouble)
+        outcome = waiting.setdefault("outcome", found)
+        if verdict.trouble and warns:
+            verdict.trouble.warn()
+        return outcome
+
+    def _as_trained(self, attributes: Attributes) -> Fitted:
+        """The same, whether or not anything has run a deferred finish."""
+        if not attributes["_unfinished"]:
+            return self._fitted()
+        return Fitted(deferred.with_trained_biases(attributes), self._WEIGHTS, self._read_weights)
+
+    def _require_faithful(self, method: str) -> None:
+        """A fit for another end may be no model of X, and cannot be mended once X is gone."""
+        waiting = vars(self).get("_unfinished")
+        if not waiting or not waiting["refuses"] or deferred.BIASES in vars(self):
+            return
+        if trouble := self._finish(warns=False)["trouble"]:
+            problem, remedy = trouble
+            raise ValueError(
+                f"{method} needs a model of X, and this fit for objective={self.objective_!r} is "
+                f"not one. {problem} {remedy}"
             )
-        if trouble:
-            trouble.warn()
 
     def _model_alone(self) -> Model:
         """For weights that came without the clusters of their rows."""
@@ -329,32 +330,37 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             job = self._prepare(
                 Job(table, validation, request, columns, seed, resume, streaming, workers)
             )
-            run = Run(
+            start_run = partial(
+                Run,
                 job.table,
-                job.request,
-                self._trainer,
-                start["_training"],
-                workers,
-                self._fitted(finished=False).model if resume else None,
-                streaming,
-                job.validation if job.request.early_stopping else None,
-                partial(self._held_out_scores, seed=start["_seeds"]["score"], workers=workers),
+                make_trainer=self._trainer,
+                memory=start["_training"],
+                workers=workers,
+                earlier=self._as_trained(vars(self).copy()).model if resume else None,
+                streaming=streaming,
+                validation=job.validation if job.request.early_stopping else None,
+                scorer=partial(
+                    self._held_out_scores, seed=start["_seeds"]["score"], workers=workers
+                ),
             )
             # ScoringMonitor scores nothing without a target, which a density model ignores.
             y = np.zeros(len(weights)) if y is None else y
             method = "partial_fit" if streaming else "fit"
             told = hook_arguments(self, method, X, y, metadata | {"sample_weight": sample_weight})
-            self._train(run, start | job.attributes, job, told)
+            self._train(start_run, start | job.attributes, job, told)
         return self
 
     @with_callbacks
-    def _train(self, run: Run, start: Attributes, job: Job, told: HookArguments) -> None:
+    def _train(
+        self, start_run: Callable[[Request], Run], start: Attributes, job: Job, told: HookArguments
+    ) -> None:
+        run = start_run(job.request)
         loop, columns = Loop(run), job.columns
         per_task = max(math.ceil(run.plan.n_iter / _MOST_CALLBACK_TASKS), 1)
         context = self._init_callback_context(max_subtasks=-(-run.plan.n_iter // per_task))
         context.call_on_fit_task_begin(**told.begin)
 
-        def grown(model: Model, memory: State) -> Attributes:
+        def grown(run: Run, loop: Loop, model: Model, memory: State) -> Attributes:
             return {
                 **{name + "_": getattr(run.plan, name) for name in _RECORDED},
                 **start,
@@ -373,7 +379,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             }
 
         def snapshot() -> Attributes:
-            return vars(self) | grown(*run.outcome()) | {"_seeds": dict(start["_seeds"])}
+            return vars(self) | grown(run, loop, *run.outcome()) | {"_seeds": dict(start["_seeds"])}
 
         epochs = iter(loop)
         with run.workers.progress(type(self).__name__, run.n_updates, "update"):
@@ -386,22 +392,24 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                     break
         if not loop.n_iter:
             loop.record(0.0)
+        run, loop, model, memory, fidelity, verdict, ending = mended(conclude(run, loop), start_run)
         if job.scores:
             curve = np.interp(loop.curves["epoch"], list(job.scores), list(job.scores.values()))
             loop.curves["validation_score"] = curve.tolist()
-        (model, memory), trouble = run.outcome(best=True), None
-        fidelity: dict[str, float] = {}
-        ending = run.ending(loop.n_iter)
-        if ending and not run.plan.defers:
-            (model, fidelity, trouble), ending = ending.run(model, run.workers), None
-        attributes = grown(model, memory) | {"fidelity_": fidelity}
+        attributes = grown(run, loop, model, memory)
         if ending:
-            waiting = {name: attributes.pop(name) for name in FINISHED}
-            attributes["_unfinished"] = {"ending": ending._asdict(), **waiting}
-        self.__dict__ = {k: v for k, v in vars(self).items() if k not in FINISHED} | attributes
+            attributes["_unfinished"] = {
+                "ending": ending._asdict(),
+                deferred.BIASES: attributes.pop(deferred.BIASES),
+                "refuses": self.n_iter == "auto",  # a fit that was cut short by choice only warns
+            }
+        else:
+            attributes["fidelity_"] = fidelity
+        kept = {name: value for name, value in vars(self).items() if name not in deferred.FINISHED}
+        self.__dict__ = kept | attributes
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
-        if not run.plan.streaming and (trouble := run.audit(model, loop.n_iter) or trouble):
-            trouble.warn()
+        if verdict.trouble:
+            verdict.trouble.warn()
 
 
 def _table(reading: Reading, weights: np.ndarray, columns: Columns) -> Table:

@@ -155,6 +155,7 @@ class DensityEstimator(Estimator):
         -------
         ndarray of shape (n_samples,)
         """
+        self._require_faithful("score_samples")
         fitted, rows = self._read(X)
         return fitted.log_weights(rows) - fitted.log_partition(self.n_jobs, self.verbose).value
 
@@ -265,6 +266,7 @@ class DensityEstimator(Estimator):
         ndarray or data frame of shape (n_samples, n_features)
             In the values and dtype that ``fit`` saw.
         """
+        self._require_faithful("sample")
         fitted = self._fitted()
         model, n_samples = fitted.model, check_n_samples(n_samples, len(self._base))
         rng = next_rng(self._seeds, random_state)

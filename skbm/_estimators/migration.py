@@ -224,6 +224,11 @@ def _from_3(state: State) -> None:
         state["_encoder"] = encoder | {"plain": passed and _plain_from_3(passed)}
         state["_coverage"] = None
         state.setdefault("objective_", "likelihood")
+    if waiting := state.get("_unfinished"):
+        advice = waiting["ending"]["advice"] | {"is_short": True, "has_room": False}
+        ending = waiting["ending"] | {"advice": advice, "stray_score": -np.inf}
+        biases = waiting["intercept_visible_"]
+        state["_unfinished"] = {"ending": ending, "intercept_visible_": biases, "refuses": False}
 
 
 def _classifier_from_3(state: State) -> None:

@@ -13,7 +13,7 @@ from skbm._columns.numbers.binary import BinaryCoding
 from skbm._columns.numbers.columns import Columns
 from skbm._columns.reading import as_given
 from skbm._estimators import rbm_weights
-from skbm._estimators.base import Finished
+from skbm._estimators.deferred import Finished
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import LOGISTIC
@@ -47,7 +47,8 @@ class RBM(DensityEstimator):
         Pipeline, and for grey images and word counts; otherwise it is "likelihood". A model that
         trains on keeps its objective.
     solver : {"auto", "pcd", "cd", "tempering"}, default="auto"
-        "pcd", which is "auto", keeps its chains from one update to the next. For the likelihood,
+        "auto" is "cd" for the features of counts, and of bits that are no images; otherwise it is
+        "pcd", which keeps its chains from one update to the next. For the likelihood,
         under Adam, it keeps some in each separate cluster of the rows, and weighs them by the
         model's own shares. "cd" restarts the chains from each batch, which gives a poorer
         likelihood. "tempering" gives each chain a ladder of 16 temperatures.

@@ -18,8 +18,9 @@ from skbm._columns.plain.on_units import bases, covariates
 from skbm._columns.reading import Reading
 from skbm._columns.validation import check_sample_weight
 from skbm._estimators import labels, rbm_weights
-from skbm._estimators.base import Estimator, Finished
+from skbm._estimators.base import Estimator
 from skbm._estimators.bayes import BayesRule
+from skbm._estimators.deferred import Finished
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import with_mean_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
@@ -311,7 +312,10 @@ class RBMClassifier(BayesRule, Estimator):
             )
         self._covariates = self._covariates | {"edges": start.table.edges.of_covariates}
         n_iter = request.n_iter if start.n_iter is None else start.n_iter
-        request = replace(request, n_iter=n_iter, early_stopping=False)
+        validated = start.n_iter is not None
+        request = replace(
+            request, n_iter=n_iter, early_stopping=False, length_was_validated=validated
+        )
         chosen = {"alpha_": start.alpha}
         return replace(
             job, table=start.table, request=request, attributes=chosen, scores=start.scores
@@ -426,6 +430,7 @@ class RBMClassifier(BayesRule, Estimator):
         -------
         ndarray of shape (n_samples,)
         """
+        self._require_faithful("score_samples")
         fitted, rows = self._read(X)
         rows = rows._replace(reading=rows.reading.without_parts(fitted.columns))
         model = Labelled(fitted.model)
@@ -460,6 +465,7 @@ class RBMClassifier(BayesRule, Estimator):
         X : ndarray or data frame of shape (n_samples, n_features)
         y : ndarray of shape (n_samples,)
         """
+        self._require_faithful("sample")
         fitted = self._fitted()
         n_samples, model = check_n_samples(n_samples, len(self._base)), fitted.model
         label, rng = Labelled(model).label, next_rng(self._seeds, random_state)

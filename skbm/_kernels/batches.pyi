@@ -8,7 +8,6 @@ from skbm._kernels.phases import Phases
 class BatchLoop(Phases):
     ascent: Ascent
     clamper: Clamper
-    restarts_always: bool
     def __init__(self, weights: Weights, visible_means: ndarray, hidden_means: ndarray,
                  mean_update: float, batch_size: int, n_chains: int, persistent: bool,
                  n_classes: int, generative: float, discriminative: float, adam: bool, l1: float,
@@ -16,4 +15,4 @@ class BatchLoop(Phases):
     def deepen(self, n_inputs: int, reaches: ndarray) -> None: ...
     def load(self, bounds: ndarray, shares: ndarray, greys: ndarray | None, rates: ndarray,
              chains: Chains, chain_shares: ndarray, n_sweeps: int, chunk: int,
-             restart: int, offsets: ndarray | None = ...) -> None: ...
+             offsets: ndarray | None = ...) -> None: ...

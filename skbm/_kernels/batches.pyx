@@ -42,7 +42,6 @@ cdef class BatchLoop(Phases):
     cdef readonly Clamper clamper
     cdef Discriminator discriminator
     cdef bint persistent
-    cdef public bint restarts_always  # a chain from a row at each update, and not only beside gaps
     cdef float generative, mean_update, tolerance
     cdef int64_t batch_size, n_chains, data_chunk, n_data_tasks, n_deep
 
@@ -50,7 +49,7 @@ cdef class BatchLoop(Phases):
     cdef Chains chains
     cdef const float[::1] shares, chain_shares, rates
     cdef const int64_t[::1] bounds
-    cdef int64_t n_sweeps, chain_chunk, n_chain_tasks, restart
+    cdef int64_t n_sweeps, chain_chunk, n_chain_tasks
 
     def __init__(self, Weights weights, visible_means, hidden_means, float mean_update,
                  int64_t batch_size, int64_t n_chains, bint persistent, int64_t n_classes,
@@ -85,7 +84,7 @@ cdef class BatchLoop(Phases):
 
     def load(self, const int64_t[::1] bounds, const float[::1] shares, const float[:, ::1] greys,
              const float[::1] rates, Chains chains, const float[::1] chain_shares, int64_t n_sweeps,
-             int64_t chunk, int64_t restart, const float[:, ::1] offsets=None):
+             int64_t chunk, const float[:, ::1] offsets=None):
         """Queues batches of the clamper's rows, with at most ``chunk`` chains to a task."""
         cdef int64_t batch
         assert chains.whole.n == self.n_chains == chain_shares.shape[0]
@@ -93,7 +92,6 @@ cdef class BatchLoop(Phases):
             assert bounds[batch + 1] - bounds[batch] <= self.batch_size
         self.bounds, self.shares, self.rates = bounds, shares, rates
         self.chains, self.chain_shares, self.n_sweeps = chains, chain_shares, n_sweeps
-        self.restart = restart
         if self.discriminator is not None:
             self.discriminator.greys, self.discriminator.offsets = greys, offsets
         self.chain_chunk = min(chunk, <int64_t>CHUNK)
@@ -178,7 +176,6 @@ cdef class BatchLoop(Phases):
         cdef const float *free = &self.chain_shares[0] if self.persistent else shares
         cdef float *means = &self.ascent.lam[0]
         cdef float weight = self.generative or 1
-        cdef Span row, chain
         self.ascent.clear()
         for r in range(n_rows):
             self.add_signal(r, self.clamper.slots.span(r, 1), weight * shares[r], scratch)
@@ -194,16 +191,6 @@ cdef class BatchLoop(Phases):
         if self.discriminator is not None:
             self.discriminator.collect(n_rows, scratch)
         memcpy(means, scratch.noise, self.weights.n_hidden * sizeof(float))
-        if self.persistent and self.restart >= 0 and (
-            self.restarts_always or self.clamper.has_gaps(self.bounds[batch], scratch)
-        ):
-            # Rows with gaps drift into modes of their own, which no chain would find. Without
-            # this, a fit to half-hidden rows of the plants data diverges.
-            row = self.clamper.slots.span(0, 1)
-            chain = self.chains.span((self.restart + batch) % self.n_chains, 1)
-            memcpy(chain.visible, row.visible, self.weights.visible_width * sizeof(float))
-            row.hidden = chain.hidden
-            self.weights.draw_hidden(row, NULL)
 
     cdef void add_signal(self, int64_t signal, Span row, float share, Scratch scratch) noexcept nogil:
         simd.centre(&self.ascent.signal[signal, 0], &self.ascent.lam[0], share,

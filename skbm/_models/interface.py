@@ -44,6 +44,9 @@ class Population(Protocol):
     def take(self, chains: np.ndarray, rng: np.random.Generator) -> Self:
         """Copies of some chains, with their clamps and bases and with new random streams."""
 
+    def put(self, chains: np.ndarray, states: np.ndarray) -> None:
+        """Moves some chains, which have no clamp, to these states."""
+
     def rebase(self, base_of: np.ndarray) -> None:
         """Gives each chain a row of the population's bases. They start with the first."""
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from skbm._models.affine import Affine
 from skbm._models.units.units import Units
@@ -50,6 +51,18 @@ class Modes:
         """Of each cluster, given each row's known cells."""
         whole, of_gaps = self._terms
         return whole(np.nan_to_num(rows)) + of_gaps(self.units.gaps(rows))
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each row's known cells."""
+        return logsumexp(self.log_odds(rows), axis=1) - self.units.energy(rows)
+
+    def optimism(self, n_rows: int) -> float:
+        """By how much the rows that it was fitted to outscore new ones, by Akaike's criterion."""
+        return len(self) * len(self.units.kinds) / n_rows
+
+    def separated(self) -> Self:
+        """With each cluster as a stratum of its own."""
+        return type(self)(self.units, self.shares, self.means)
 
     def nearest(self, states: np.ndarray) -> np.ndarray:
         """The cluster of each whole row, which any hidden units may follow."""

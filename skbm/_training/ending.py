@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbm._training.audit import Trouble, measure_fidelity, unfaithful
+from skbm._training.audit import Verdict, judge_samples
+from skbm._training.fidelity import measure_fidelity
 from skbm._training.finish import AnyModel, Crowd, count_chains, finished
 from skbm._training.profile import Profile
 from skbm._utils.threads import Workers
 
-_AUDIT_SHARE = 0.1  # of the sweeps
+_AUDIT_SHARE = 0.15  # of the sweeps
 
 
 class Ending(NamedTuple):
@@ -18,16 +19,14 @@ class Ending(NamedTuple):
     n_sweeps: float  # of one chain
     advice: dict[str, Any]
     seed: int
+    stray_score: float  # see ``measure_fidelity``
 
-    def run(
-        self, model: AnyModel, workers: Workers
-    ) -> tuple[AnyModel, dict[str, float], Trouble | None]:
+    def run(self, model: AnyModel, workers: Workers) -> tuple[AnyModel, dict[str, float], Verdict]:
         profile, rng = Profile(**self.profile), np.random.default_rng(self.seed)
         if self.tilts:
             model, crowd = finished(model, profile, self.n_sweeps, rng, workers)
         else:
             crowd = Crowd.start(model, count_chains(0), rng, workers)
-        fidelity = measure_fidelity(
-            model, crowd, profile, _AUDIT_SHARE * self.n_sweeps, rng, workers
-        )
-        return model, fidelity, unfaithful(fidelity, self.advice)
+        n_sweeps = _AUDIT_SHARE * self.n_sweeps
+        fidelity = measure_fidelity(model, crowd, profile, self.stray_score, n_sweeps, rng, workers)
+        return model, fidelity.figures, judge_samples(fidelity, self.advice)

@@ -12,6 +12,7 @@ from skbm._algorithms.ais import spread
 from skbm._algorithms.tempering import Ladders, retuned
 from skbm._models.interface import Model
 from skbm._training.plan import Plan
+from skbm._training.restarts import due_chains, states_at
 from skbm._training.strata import SURVEY_SWEEPS, Strata, count_chains
 from skbm._training.table import Block, with_labels
 from skbm._training.trainer import State, Trainer, is_finite
@@ -26,6 +27,11 @@ class FreePhase(Protocol):
         self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
         """Has the trainer take one step for each batch of the block."""
+
+    def restart(
+        self, batch: Block, update: int, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        """Moves the chains whose turn it is to rows of the batch; see ``restarts.py``."""
 
     def state(self) -> State:
         """What a later fit needs to carry on exactly."""
@@ -55,6 +61,16 @@ class Persistent:
         chains.reseed(rng)
         shares = np.full(n_chains, 1 / n_chains, np.float32)
         self.trainer.ascend(block, rates, chains, shares, self.plan.n_sweeps, rng, workers)
+
+    def restart(
+        self, batch: Block, update: int, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        due = self.ladders.members[due_chains(self.plan.n_chains, update), 0]
+        if not len(due):
+            return
+        chosen = rng.choice(len(batch.shares), len(due), p=batch.shares / batch.shares.sum())
+        rows = batch.visible_rows(self.plan.n_classes)[chosen]
+        self.ladders.chains.put(due, states_at(self.trainer, rows, self.base, rng, workers))
 
     def state(self) -> State:
         ladders = self.ladders
@@ -128,6 +144,22 @@ class Stratified:
             if not is_finite(trainer):
                 return
             strata.reweigh(workers)
+
+    def restart(
+        self, batch: Block, update: int, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        """A chain gets a row of its own stratum, so that no share changes."""
+        strata, rows = self.strata, batch.visible_rows(self.plan.n_classes)
+        due = due_chains(strata.chains.n_chains, update)
+        labels = strata.modes.strata[strata.modes.log_odds(rows).argmax(axis=1)]
+        alike = strata.labels[due, None] == labels
+        # The earliest of these random times falls to each row as often as its share says.
+        times = rng.exponential(size=alike.shape) / batch.shares
+        chosen = np.where(alike, times, np.inf).argmin(axis=1)
+        found = alike.any(axis=1)
+        if found.any():
+            states = states_at(self.trainer, rows[chosen[found]], self.base, rng, workers)
+            strata.chains.put(due[found], states)
 
     def state(self) -> State:
         return {

@@ -77,9 +77,14 @@ class GraphTrainer:
         return Graph(self.edges.matrix(self.weights), self.biases[: self.edges.n_units])
 
     def population(
-        self, n_chains: int, rng: np.random.Generator, states: np.ndarray, bases: np.ndarray
+        self,
+        n_chains: int,
+        rng: np.random.Generator,
+        states: np.ndarray | None,
+        bases: np.ndarray,
+        clamp: np.ndarray | None = None,
     ) -> GraphPopulation:
-        return GraphPopulation(self.graph, n_chains, rng, states, None, bases)
+        return GraphPopulation(self.graph, n_chains, rng, states, clamp, bases)
 
     def prepare(self, rates: np.ndarray) -> None:
         self.loop.rescale()

@@ -172,9 +172,17 @@ class LayeredTrainer:
         return np.concatenate([self.weights.visible_bias, self.weights.hidden_bias])
 
     def population(
-        self, n_chains: int, rng: np.random.Generator, states: np.ndarray, bases: np.ndarray
+        self,
+        n_chains: int,
+        rng: np.random.Generator,
+        states: np.ndarray | None,
+        bases: np.ndarray,
+        clamp: np.ndarray | None = None,
     ) -> LayeredPopulation:
-        return LayeredPopulation(self.weights, n_chains, rng, states, None, bases)
+        if clamp is not None:  # a deep machine's even layers follow the inputs, and stay free
+            n_deep = self.start.n_visible - clamp.shape[1]
+            clamp = np.pad(clamp, ((0, 0), (0, n_deep)), constant_values=np.nan)
+        return LayeredPopulation(self.weights, n_chains, rng, states, clamp, bases)
 
     def _smooth(self, strength: float) -> None:
         """A proximal step, in the centred weights, on their curvature across ordinal levels."""
@@ -221,8 +229,6 @@ class LayeredTrainer:
         chain_cost = n_sweeps * self.start.sweep_cost
         cost = (chain_cost + self.start.sweep_cost) * self.n_chains
         chunk = per_task(chain_cost, -(-self.n_chains // workers.for_rounds(cost)))
-        restart = int(rng.integers(2**30)) if n_sweeps else -1
-        loop.restarts_always = restart % 1000 < 1000 * self.plan.restarts
         loop.clamper.load(block.values, block.filled, block.labels)
         loop.load(
             block.bounds,
@@ -233,7 +239,6 @@ class LayeredTrainer:
             shares,
             n_sweeps,
             chunk,
-            restart,
             block.offsets,
         )
         workers.finish(loop.work, cost)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import block_diag, eigh
 from scipy.optimize import minimize
 
+from skbm._columns.numbers.ordinal import Levels
 from skbm._models.gaussian_field import draw_missing, moments
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import BINARY, GAUSSIAN
@@ -59,6 +60,15 @@ class Column(NamedTuple):
         return np.arange(self.scores.shape[1]) < (1 if self.ordinal else np.inf)
 
 
+def _suits_a_copula(levels: Levels) -> bool:
+    """A copula gives a level back s**2 / 2 of its log share, wherever the other columns predict it.
+
+    In a column that is nearly always one value, the others have such large scores s that one of
+    them, beside a category as rare, would outweigh every row. That column counts as a category.
+    """
+    return bool((levels.scores**2 / 2 + 2 * np.log(levels.shares) <= 0).all())
+
+
 def _read(table: Table, curves: bool) -> tuple[list[Column], np.ndarray]:
     """The columns that vary, and their states by (column, row), which are -1 where missing."""
     visible, columns, states = table.coder.visible, [], []
@@ -70,14 +80,17 @@ def _read(table: Table, curves: bool) -> tuple[list[Column], np.ndarray]:
         found = np.where(known, cells[:, 0] > 0.5 if binary else cells.argmax(axis=1), -1)
         if len(np.unique(found[known])) < 2:
             continue
-        if levels := table.coder.ordinals.get(number):
-            totals, scores = levels.totals, levels.curves if curves else levels.scores[:, None]
+        levels = table.coder.ordinals.get(number)
+        ordinal = bool(levels) and _suits_a_copula(levels)
+        if levels:
+            totals = levels.totals
+            scores = levels.curves if curves and ordinal else levels.scores[:, None]
         else:
             weights = table.weights[known] / table.weights.mean()
             totals = np.bincount(found[known], weights, cells.shape[1] + binary) + 0.25
             order = np.argsort(-totals, kind="stable")
             scores = np.eye(len(totals))[:, [1] if binary else np.sort(order[:_MOST_INDICATORS])]
-        columns.append(Column(units, totals / totals.sum(), scores, bool(levels)))
+        columns.append(Column(units, totals / totals.sum(), scores, ordinal))
         states.append(found)
     return columns, np.array(states)
 
@@ -98,6 +111,11 @@ def _copula(
     ridge = _NOISE_ROWS * len(columns) / weights.sum()
     *_, rows = draw_missing(rows, sizes, shares, shrinkage, 12, rng, ridge)
     covariance = moments(rows, shares, shrinkage, ridge)[1]
+    # The ridge is there to weaken the ties. In a wide table it would swell every tail as well.
+    scales = np.sqrt(
+        moments(rows, shares, shrinkage)[1].diagonal().clip(1e-12) / covariance.diagonal()
+    )
+    covariance *= np.outer(scales, scales)
     numbers = np.repeat([column.ordinal for column in columns], sizes)
     within = covariance[~numbers][:, ~numbers] + np.eye((~numbers).sum()) * 2 / weights.sum()
     slopes = np.linalg.solve(within, covariance[~numbers][:, numbers])

@@ -76,7 +76,6 @@ class PlainTrainer:
                 np.full(n_chains, 1 / n_chains, np.float32),
                 n_sweeps=1,
                 chunk=-(-n_chains // workers.for_rounds(cost)),
-                restart=-1,
             )
             workers.finish(self.loop.work, cost)
 

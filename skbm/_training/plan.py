@@ -72,7 +72,6 @@ class Plan:
     finish_share: float = 0.5  # of training's work
     defers: bool = False  # whether the finish waits until p(x) is needed
     edge_threshold: float = 0.0  # if edges are chosen first: twice the log-likelihood that one adds
-    restarts: float = 0.0  # the share of the updates that restart a chain from a row
     first_activity: float = 0.0  # of the hidden units, if not the usual
     first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
     learns_edges: bool = True  # whether a classifier's direct edges move from where they start
@@ -86,6 +85,16 @@ class Plan:
     @property
     def schedule(self) -> Schedule | None:
         return self.request.schedule
+
+    @property
+    def has_persistent_chains(self) -> bool:
+        return self.solver in ("pcd", "tempering") and self.generative > 0
+
+    @property
+    def mends(self) -> bool:
+        """Whether it may train again, for longer and at another rate."""
+        is_free = self.request.n_iter is None and self.request.learning_rate is None
+        return is_free and self.weighs_modes and self.finishes
 
     @property
     def n_temperatures(self) -> int:
@@ -134,13 +143,23 @@ def _reads_as_words(work: Workload) -> bool:
     return work.reading == "counts" or (work.reading == "bits" and not work.images)
 
 
+def _first_to_read_all(request: Request, *solvers: str) -> str:
+    """The solver that was asked for, or else the first one that uses every parameter given."""
+    if request.solver:
+        return request.solver
+    for solver in solvers:
+        if not request.unread(solver):
+            return solver
+    raise ValueError("schedule sets the number of sweeps. Leave n_sweeps at 'auto'.")
+
+
 def _solver(request: Request, objective: str, n_units: int, work: Workload) -> str:
-    if request.family == "graph":
-        return request.solver or (
-            "anneal" if request.schedule else "exact" if n_units <= _MOST_FOR_EXACT else "pcd"
-        )
+    if request.family == "graph" and n_units <= _MOST_FOR_EXACT:
+        return _first_to_read_all(request, "exact", "pcd", "anneal")
     # Chains that start from a document stay near its topic, and so tell which words go together.
-    return request.solver or ("cd" if objective == "features" and _reads_as_words(work) else "pcd")
+    if objective == "features" and _reads_as_words(work):
+        return _first_to_read_all(request, "cd", "pcd")
+    return _first_to_read_all(request, "pcd", "anneal")
 
 
 class Pace(NamedTuple):
@@ -334,7 +353,6 @@ def make_plan(request: Request, work: Workload) -> Plan:
         finish_share=0.5 if objective in ("likelihood", "generative") else 3.0,
         defers=objective not in ("likelihood", "generative"),
         edge_threshold=selects * (alpha * request.l1_ratio) ** 2 * work.n_effective,
-        restarts=1.0 if work.n_levels else stiffness,  # couplings slow the chains
         first_activity=0.5 * stiffness,
         first_spread=(work.reading == "table")
         * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),
@@ -368,7 +386,8 @@ def make_potts_plan(
     width = (
         n_states * math.sqrt(n_sites * reach) * (1 if n_listed is None else 4)
     )  # lists are slower
-    solver = request.solver or ("pcd" if width <= _WIDEST_FOR_CHAINS else "pseudolikelihood")
+    usual = "pcd" if width <= _WIDEST_FOR_CHAINS else "pseudolikelihood"
+    solver = _first_to_read_all(request, usual, "pcd")
     # Against the whole log-likelihood. A site's noise adds up over its couplings, so it grows with
     # them; samples need a lighter one, though under too light a one the chains lag the model.
     rate = float(np.clip(2.8 / reach, 0.003, 0.05))

@@ -14,6 +14,16 @@ _SOLVERS = {
     "graph": ("exact", "anneal", "pcd", "tempering", "pseudolikelihood"),
     "potts": ("pcd", "pseudolikelihood"),
 }
+_UNREAD = {  # by each solver or objective
+    "pcd": ("schedule",),
+    "tempering": ("schedule",),
+    "cd": ("n_chains",),
+    "anneal": ("n_sweeps",),
+    "exact": ("n_chains", "n_sweeps", "schedule"),
+    "pseudolikelihood": ("n_chains", "n_sweeps", "schedule"),
+    "discriminative": ("solver", "n_chains", "n_sweeps", "generative_weight"),
+    "generative": ("generative_weight", "dropout"),
+}
 
 
 def _one_of(*options: Any) -> Callable[[Any, str], Any]:
@@ -88,6 +98,9 @@ class Request:
     activation: str | None = "logistic"
     passthrough: bool | None = False
     target_pearson: float = 1.0
+    # These are no parameters.
+    weighs_every_cluster: bool = False  # see ``mending.py``
+    length_was_validated: bool = False  # whether held-out rows chose ``n_iter``
 
     @classmethod
     def of(
@@ -100,7 +113,28 @@ class Request:
             else _one_of(*objectives),
         }
         checked = {name: checks[name](params[name], name) for name in params if name in checks}
-        return cls(family, n_hidden, frozenset(params), **checked)
+        request = cls(family, n_hidden, frozenset(params), **checked)
+        request._refuse_unread("objective", request.objective)
+        request._refuse_unread("solver", request.solver)
+        return request
+
+    def reads(self, name: str, choice: str) -> bool:
+        """Whether that solver or objective uses the parameter."""
+        if (self.family, name) == ("potts", "n_chains"):  # it is the size of a batch too
+            return True
+        return name not in _UNREAD.get(choice, ())
+
+    def unread(self, choice: str) -> list[str]:
+        """The parameters that were set, and that this solver or objective would ignore."""
+        unused = (name for name in _UNREAD.get(choice, ()) if not self.reads(name, choice))
+        return [name for name in unused if getattr(self, name)]
+
+    def _refuse_unread(self, parameter: str, choice: str | None) -> None:
+        if choice and (names := self.unread(choice)):
+            raise ValueError(
+                f"{parameter}={choice!r} does not use {names[0]}. Leave {names[0]} at its default, "
+                f"or choose another {parameter}."
+            )
 
     def advice(self, verb: str, *names: str) -> str:
         """Such as "raise n_iter or alpha", with only the parameters that the estimator has."""

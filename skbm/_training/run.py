@@ -3,15 +3,18 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from skbm._models.interface import Model
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
-from skbm._training.audit import Trouble, advise, find_trouble
+from skbm._training import restarts
+from skbm._training.audit import Verdict, advise, judge_weights
 from skbm._training.clusters import find_modes, rows_to_cluster
 from skbm._training.ending import Ending
+from skbm._training.fidelity import lowest_usual_score
 from skbm._training.fills import Fills
 from skbm._training.free_phases import free_phase
 from skbm._training.loop import Curves, Horizon, announce
@@ -20,7 +23,7 @@ from skbm._training.plan import Workload, make_plan
 from skbm._training.profile import Profile, dependence
 from skbm._training.request import Request
 from skbm._training.stopping import EarlyStopping, Scorer, hold_out
-from skbm._training.table import Table
+from skbm._training.table import Block, Table
 from skbm._training.trainer import Start, State, Trainer, is_finite
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.repeats import count_rows, fewest_rows
@@ -75,6 +78,8 @@ class Run:
             self.modes = Modes(table.visible, np.ones(1), table.visible.mean(visible_base[None]))
         else:
             self.modes = self._modes(memory, streaming)
+        if request.weighs_every_cluster:
+            self.modes = self.modes.separated()
         self.plan = plan = make_plan(request, self._workload(visible_base, streaming))
         self.n_batches = -(-len(table) // plan.batch_size)
         self.age *= memory["optimizer"] == plan.optimizer  # in updates
@@ -178,6 +183,17 @@ class Run:
         share = math.sqrt(fill) if plan.optimizer == "adam" else fill
         return share / np.sqrt(1 + updates * fill / _STREAMING_HALF_LIFE)
 
+    def _update(self, block: Block, rates: np.ndarray, age: int, rng: np.random.Generator) -> None:
+        """Steps along a block, which follows ``age`` updates, with pauses to restart chains."""
+        turns = range(-age % restarts.INTERVAL, len(rates), restarts.INTERVAL)
+        pauses = set(turns) if self.plan.has_persistent_chains else set()
+        for first, last in pairwise(sorted({0, *pauses, len(rates)})):
+            if not is_finite(self.trainer):
+                return
+            if first in pauses:
+                self.free_phase.restart(block.batch(first), age + first, rng, self.workers)
+            self.free_phase.update(block.batches(first, last), rates[first:last], rng, self.workers)
+
     def advance(self, done: int, horizon: Horizon) -> float:
         plan, fills, batches = self.plan, self.fills, np.arange(self.n_batches)
         rng, updates = np.random.default_rng([self.seed, self.n_epochs]), self.age + batches
@@ -186,10 +202,10 @@ class Run:
         for block in self.table.epoch(self.n_batches, plan.discriminative > 0, rng):
             block, count = fills.lend(block) if fills else block, len(block.bounds) - 1
             self.trainer.prepare(rates[:count])
-            self.free_phase.update(block, rates[:count], rng, self.workers)
+            self._update(block, rates[:count], int(updates[0]), rng)
             if fills:
                 fills.take_back(block)
-            rates = rates[count:]
+            rates, updates = rates[count:], updates[count:]
             self.workers.report(count, "update")
             if not is_finite(self.trainer):
                 raise ValueError(
@@ -244,20 +260,22 @@ class Run:
         n_inputs, (rows, weights, some) = table.coder.visible.n_units, self._typical
         means = table.visible.mean(self.visible_base)[:n_inputs]
         if self.fills:
-            rows, means = self.fills.filled(table, some), self.fills.means(table)
+            rows = np.hstack([self.fills.filled(table, some), as_dense(rows[:, n_inputs:])])
+            means = self.fills.means(table)
         profile = Profile.of(rows[:, :n_inputs], weights, means, table.coder.slopes())
         n_sweeps = plan.finish_share * (
             self._n_sweeps(n_iter) + _STEP_SWEEPS * n_iter * self.n_batches
         )
-        return Ending(
-            profile._asdict(), plan.finishes, n_sweeps, advise(plan), int(self.rng.integers(2**62))
-        )
+        seed = int(self.rng.integers(2**62))
+        advice = advise(plan, self.modes)
+        stray_score = lowest_usual_score(self.modes, rows)
+        return Ending(profile._asdict(), plan.finishes, n_sweeps, advice, seed, stray_score)
 
     def with_class_weights(self, model: Model) -> Model:
         shifts = self.table.class_shifts
         return model if shifts is None else _with_shifted_label(model, shifts)
 
-    def audit(self, model: Model, n_iter: int) -> Trouble | None:
+    def audit(self, model: Model, n_iter: int) -> Verdict:
         rows = self.probe_values, self.probe.weights / self.probe.weights.max(), len(self.table)
         budget = _CHECK_SHARE * self._n_sweeps(n_iter)
-        return find_trouble(model, *rows, self.plan, budget, self.rng, self.workers)
+        return judge_weights(model, *rows, self.plan, budget, self.rng, self.workers)

@@ -79,10 +79,20 @@ class Block(NamedTuple):
     offsets: np.ndarray | None = None  # what the covariates add to the fields of the label
     filled: np.ndarray | None = None  # in and out: the values with each gap's current state
 
-    def batch(self, number: int) -> "Block":
-        rows = slice(*self.bounds[number : number + 2])
+    def batches(self, first: int, last: int) -> "Block":
+        """A view of the batches from ``first`` up to ``last``."""
+        bounds = self.bounds[first : last + 1]
+        rows = slice(bounds[0], bounds[-1])
         cut: Any = (None if array is None else array[rows] for array in self)
-        return Block(*cut)._replace(bounds=np.array([0, rows.stop - rows.start]))
+        return Block(*cut)._replace(bounds=bounds - bounds[0])
+
+    def batch(self, number: int) -> "Block":
+        return self.batches(number, number + 1)
+
+    def visible_rows(self, n_classes: int) -> np.ndarray:
+        """With the gaps as they are now filled, and with any label."""
+        rows = self.values if self.filled is None else self.filled
+        return rows if self.labels is None else with_labels(rows, self.labels, n_classes)
 
 
 @dataclass(frozen=True, eq=False)

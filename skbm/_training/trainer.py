@@ -33,7 +33,12 @@ class Trainer(Protocol):
     def biases(self) -> np.ndarray: ...
 
     def population(
-        self, n_chains: int, rng: np.random.Generator, states: np.ndarray, bases: np.ndarray
+        self,
+        n_chains: int,
+        rng: np.random.Generator,
+        states: np.ndarray | None,
+        bases: np.ndarray,
+        clamp: np.ndarray | None = None,
     ) -> Population:
         """Chains that follow the weights as they change."""
 

@@ -110,6 +110,11 @@ class GraphPopulation:
         taken.rebase(self.base_of[chains])
         return taken
 
+    def put(self, chains: np.ndarray, states: np.ndarray) -> None:
+        every = self.states()
+        every[chains] = states
+        self.on[:] = layout.pack(every)
+
     def states(self, chains: np.ndarray | None = None) -> np.ndarray:
         chains = np.arange(self.n_chains) if chains is None else chains
         return layout.unpack(self.on, chains, self.graph.n_units)

@@ -68,6 +68,12 @@ class LayeredPopulation:
         taken.rebase(self.chains.base_of[chains])
         return taken
 
+    def put(self, chains: np.ndarray, states: np.ndarray) -> None:
+        visible, hidden = np.hsplit(states, [self.weights.shape[0]])
+        self.chains.visible[chains, self._visible] = visible
+        self.chains.hidden[chains, self._hidden] = hidden
+        self.stale = True
+
     def states(self, chains: np.ndarray | None = None) -> np.ndarray:
         rows = slice(None) if chains is None else chains
         return np.hstack(

@@ -73,6 +73,11 @@ class PottsPopulation:
     def states(self, chains: np.ndarray | None = None) -> np.ndarray:
         return self.tiles.one_hot(self.symbols(chains))
 
+    def put(self, chains: np.ndarray, states: np.ndarray) -> None:
+        symbols = self.symbols()
+        symbols[chains] = states.reshape(len(chains), self.tiles.n_sites, -1).argmax(axis=2)
+        self.held[:] = self.tiles.hold(symbols)
+
     def take(self, chains: np.ndarray, rng: np.random.Generator) -> Self:
         known = None if self.known is None else self.known[chains]
         taken = type(self)(self.kernel, self.tiles, self.symbols(chains), rng, known, self.bases)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skbm._models.potts.model import PottsModel
+from skbm._training import restarts
 from skbm._training.loop import Curves, Horizon
 from skbm._training.plan import Plan
 from skbm._training.potts.optimisers import Adam, NaturalGradient
@@ -88,7 +89,15 @@ class FollowsChains(PottsLearner):
         slope, self._pooled[:], self._n_pooled = slope / self._n_pooled, 0, 0
         return pearson, slope
 
+    def _restart(self) -> None:
+        due = restarts.due_chains(self.plan.n_chains, self.n_updates)
+        rows = self.trainer.symbols[self.trainer.draw_rows(len(due), self.rng)]
+        if len(due):
+            self.chains.put(due, self.trainer.tiles.one_hot(rows))
+
     def _step(self, rate: float) -> None:
+        if self.n_updates % restarts.INTERVAL == 0:
+            self._restart()
         self.chains.sweep(np.ones((self.plan.n_sweeps, 1)), self.trainer.workers)
         self.optimiser.ascend(self.trainer.likelihood_gradient(self.chains.symbols()), rate)
         if (

@@ -10,6 +10,7 @@ from skbm._models.potts.model import PottsModel
 from skbm._training.audit import Trouble, advise, lagging_chains
 from skbm._training.clusters import find_modes, rows_to_cluster
 from skbm._training.ending import Ending
+from skbm._training.fidelity import lowest_usual_score
 from skbm._training.loop import Loop
 from skbm._training.plan import Plan
 from skbm._training.potts.learners import FollowsChains, FollowsData
@@ -54,15 +55,16 @@ def train_family(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -
         rows, np.ones(len(rows)), np.exp(trainer.base), sparse.eye_array(n_units, format="csr")
     )
     n_sweeps = plan.finish_share * loop.n_iter * plan.n_chains * plan.n_sweeps
-    ending = Ending(
-        profile._asdict(), plan.finishes, n_sweeps, advise(plan), int(rng.integers(2**62))
-    )
-    model, fidelity, trouble = ending.run(model, trainer.workers)
+    assert model.modes is not None
+    seed, stray_score = int(rng.integers(2**62)), lowest_usual_score(model.modes, rows)
+    advice = advise(plan, model.modes)
+    ending = Ending(profile._asdict(), plan.finishes, n_sweeps, advice, seed, stray_score)
+    model, fidelity, verdict = ending.run(model, trainer.workers)
     pearson = learner.fresh_pearson(model)
     return Outcome(
         model,
         loop,
         pearson,
         fidelity,
-        lagging_chains(pearson, loop.curves["pearson"][-1], plan) or trouble,
+        lagging_chains(pearson, loop.curves["pearson"][-1], plan) or verdict.trouble,
     )

@@ -1,0 +1,155 @@
+"""Measures how a model's samples differ from its training rows.
+
+The samples are the weighted ends of annealed chains, from which ``sample`` draws too. Chains that
+start from the rows would stay near them, and hide a mode with the wrong weight. Only where the
+weights are too uneven to trust do the chains of the finish stand in.
+"""
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from skbm._algorithms.ais import TRUSTED_STDERR, Walks, blank_row, walk
+from skbm._algorithms.partition import count_walks
+from skbm._kernels.layout import GROUP, round_up
+from skbm._models.interface import Model
+from skbm._models.modes import Modes
+from skbm._training.finish import ROUND, Crowd, unit_variances
+from skbm._training.profile import Profile
+from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.threads import Workers, one_blas_thread
+
+_FLAT_SHARE = 0.1  # of the mixture from which the chains start
+_ENOUGH_STEPS = 150  # a larger budget goes to more chains first
+_FEWEST_STEPS = 20
+_MOST_WALKS = 512
+_MOST_LOOKS = 8
+_SURE = 3  # standard errors
+
+
+class Fidelity(NamedTuple):
+    figures: dict[str, float]  # as measured, for ``fidelity_``
+    sure_mean_error: float  # these two are less what the noise of the chains could explain
+    sure_direction_error: float
+
+
+def walks_from_everywhere(
+    model: Model, n_walks: int, n_sweeps: float, rng: np.random.Generator, workers: Workers
+) -> Walks:
+    """From the rows' clusters, and from fair coins, which can reach a mode far from every row."""
+    modes, widened = model.modes, copy(model)
+    assert modes is not None
+    flat = model.visible.mean(np.zeros(model.visible.n_units))
+    shares = np.append(modes.shares * (1 - _FLAT_SHARE), _FLAT_SHARE)
+    widened.modes = Modes(modes.units, shares, np.vstack([modes.means, flat]))  # type: ignore[misc]
+    n_steps = max(int(n_sweeps / n_walks), _FEWEST_STEPS)
+    return walk(widened, blank_row(model), n_walks, n_steps, rng, workers)
+
+
+def _pair_slope(columns: np.ndarray, shares: np.ndarray, profile: Profile) -> float:
+    """Of the samples' correlations on the rows', or NaN if those are too faint to compare."""
+    centred = columns - np.einsum("r,rc->c", shares, columns)
+    pairs = np.triu_indices(len(profile.correlations), 1)
+    wanted = profile.correlations[pairs]
+    found = np.einsum("r,ri,rj->ij", shares, centred, centred)[pairs]
+    signal = float(wanted @ wanted - len(wanted) / profile.n_rows)  # less what chance gives
+    return float(wanted @ found / signal) if signal > 0.02 * max(len(wanted), 25) else np.nan
+
+
+def _share_error(model: Model, walks: Walks, strata: np.ndarray) -> float:
+    """Of the worst stratum, beyond the noise of the estimate."""
+    assert model.modes is not None
+    members = np.eye(strata.max() + 1)[strata[model.modes.nearest(walks.chains.states())]]
+    (found,), (errors,) = walks.means(members)
+    wanted = np.bincount(strata, model.modes.shares)
+    return float((abs(found - wanted) - _SURE * errors).max().clip(0))
+
+
+def _looks_at_walks(model: Model, walks: Walks, workers: Workers) -> np.ndarray:
+    """Visible states, by (look, chain). Sweeps at beta = 1 leave the weights valid."""
+    looks = []
+    for _ in range(_MOST_LOOKS):
+        walks.chains.sweep(np.ones((2, 1)), workers)
+        looks.append(walks.chains.states()[:, : model.visible.n_units].astype(np.float32))
+    return np.stack(looks)
+
+
+def _looks_at_crowd(
+    model: Model, crowd: Crowd, n_sweeps: float, rng: np.random.Generator, workers: Workers
+) -> tuple[np.ndarray, np.ndarray]:
+    """Visible states and their shares, once the chains have run on with no force upon them."""
+    n_rounds = int(np.clip(n_sweeps / len(ROUND) / len(crowd.states), 2, 100))
+    n_looks = min(n_rounds // 2, _MOST_LOOKS)
+    spacing, looks = n_rounds // 2 // n_looks, []
+    crowd = crowd.swept(model, n_rounds - n_looks * spacing, rng, workers)
+    for _ in range(n_looks):
+        crowd = crowd.swept(model, spacing, rng, workers)
+        looks.append(crowd.rows(model, model.visible.n_units))
+    rows, shares = map(np.concatenate, zip(*looks, strict=True))
+    return rows, shares / n_looks
+
+
+def measure_fidelity(
+    model: Model,
+    crowd: Crowd,
+    profile: Profile,
+    stray_score: float,
+    n_sweeps: float,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Fidelity:
+    """A sample is a stray if the rows' own mixture scores it below ``stray_score``."""
+    assert model.modes is not None
+    n_inputs, variances = len(profile.means), unit_variances(model, profile)
+    affordable = round_up(int(n_sweeps / _ENOUGH_STEPS), GROUP)
+    n_walks = int(np.clip(affordable, count_walks(model), _MOST_WALKS))
+    walks = walks_from_everywhere(model, n_walks, n_sweeps, rng, workers)
+    if walks.log_totals()[1][0] <= TRUSTED_STDERR:
+        share_error = _share_error(model, walks, crowd.strata)
+        looks = _looks_at_walks(model, walks, workers)
+        rows, shares = np.vstack(list(looks)), np.tile(walks.shares[0] / len(looks), len(looks))
+        of_chains = looks.mean(axis=0)[:, :n_inputs]
+        unit_noise = walks.means(of_chains)[1][0]
+        direction_noise = walks.means(np.einsum("cu,ud->cd", of_chains, profile.directions))[1][0]
+    else:
+        share_error = np.nan if crowd.strata.any() else 0.0
+        rows, shares = _looks_at_crowd(model, crowd, n_sweeps / 2, rng, workers)
+        # Chains that cannot mix may each stand for one sample.
+        unit_noise = np.sqrt(variances / len(crowd.states))
+        direction_noise = np.zeros(profile.directions.shape[1])
+
+    with one_blas_thread():
+        lacks = profile.means - shares @ rows[:, :n_inputs]
+        shifts = abs(lacks @ profile.directions)
+        columns = rows[:, :n_inputs] @ profile.columns
+    mean_square = np.mean(lacks**2 / variances)
+    # The rows' own means are off by chance too, and a prior rightly pulls the model from them.
+    by_chance = _SURE**2 * np.mean(unit_noise**2 / variances) + 1 / profile.n_rows
+    figures = {
+        "mean_error": float(np.sqrt(mean_square)),
+        "direction_error": float(shifts.max(initial=0)),
+        "pair_slope": _pair_slope(columns, shares, profile),
+        "share_error": share_error,
+        "stray_share": float(shares[model.modes.scores(rows) < stray_score].sum()),
+    }
+    return Fidelity(
+        figures,
+        float(np.sqrt(max(mean_square - by_chance, 0))),
+        float((shifts - _SURE * direction_noise).max(initial=0)),
+    )
+
+
+def lowest_usual_score(modes: Modes, rows: Matrix) -> float:
+    """The mixture's score for a row in the empty space between separate clusters, at the most.
+
+    The lowest of the training rows' own scores is too strict a bar: the mixture was fitted to
+    them, and some clusters have no noise. So a stray must also lose part of what the clusters gain.
+    """
+    if not modes.strata.any():
+        return -np.inf
+    rows = as_dense(rows)
+    scores = modes.scores(rows)
+    independent = Modes(modes.units, np.ones(1), (modes.shares @ modes.means)[None]).scores(rows)
+    gain = max(float(np.mean(scores - independent)), 0)
+    return float(scores.min()) - gain / 4 - modes.optimism(len(rows))

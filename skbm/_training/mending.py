@@ -1,0 +1,66 @@
+"""A fit whose length and rate were left to it trains again if its audit is in doubt.
+
+The usual cause is a pair of clusters that rows join and the model's chains cannot cross between.
+Nothing then holds their weights. So the second attempt weighs every cluster, as ``strata.py``
+describes. That is slower, and most data do not need it. A last attempt takes smaller steps too.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from skbm._models.interface import Model
+from skbm._training.audit import Verdict
+from skbm._training.ending import Ending
+from skbm._training.loop import Loop
+from skbm._training.request import Request
+from skbm._training.run import Run
+from skbm._training.trainer import State
+
+
+class Attempt(NamedTuple):
+    run: Run
+    loop: Loop
+    model: Model
+    memory: State
+    fidelity: dict[str, float]
+    verdict: Verdict
+    deferred: Ending | None  # an ending that waits until p(x) is needed
+
+
+def conclude(run: Run, loop: Loop) -> Attempt:
+    """Finishes and audits what a loop has trained."""
+    model, memory = run.outcome(best=True)
+    ending, verdict = run.ending(loop.n_iter), Verdict()
+    fidelity: dict[str, float] = {}
+    if ending and not run.plan.defers:
+        model, fidelity, verdict = ending.run(model, run.workers)
+        ending = None
+    if not run.plan.streaming:
+        of_weights = run.audit(model, loop.n_iter)
+        severity = max(verdict.severity, of_weights.severity)
+        verdict = Verdict(severity, of_weights.trouble or verdict.trouble)
+    return Attempt(run, loop, model, memory, fidelity, verdict, ending)
+
+
+def _remedies(first: Run) -> Iterator[Request]:
+    plan = first.plan
+    request = replace(plan.request, weighs_every_cluster=True)
+    if first.modes.strata.max() + 1 < len(first.modes):
+        yield request
+    yield replace(request, learning_rate=plan.learning_rate / 2, n_iter=2 * plan.n_iter)
+
+
+def mended(first: Attempt, start_run: Callable[[Request], Run]) -> Attempt:
+    """The attempt whose audit finds least wrong."""
+    best = first
+    if not first.run.plan.mends or first.loop.n_iter < first.run.plan.n_iter:
+        return best
+    for request in _remedies(first.run):
+        if not best.verdict.is_doubtful:
+            break
+        run = start_run(request)
+        with run.workers.progress("Training again", run.n_updates, "update"):
+            loop = Loop(run).run()
+        best = min(best, conclude(run, loop), key=lambda attempt: attempt.verdict.severity)
+    return best
