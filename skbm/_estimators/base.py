@@ -40,6 +40,7 @@ from skbm._models.interface import Model
 from skbm._training.ending import Ending
 from skbm._training.loop import Loop
 from skbm._training.mending import conclude, mended
+from skbm._training.penalty import with_validated_penalty
 from skbm._training.plan import count_hidden
 from skbm._training.request import Request
 from skbm._training.run import CURVES, Run, first_memory
@@ -355,6 +356,9 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         self, start_run: Callable[[Request], Run], start: Attributes, job: Job, told: HookArguments
     ) -> None:
         run = start_run(job.request)
+        if run.plan.validates_alpha and not job.resume:
+            request = with_validated_penalty(run, self._trainer)
+            run = run if request is job.request else start_run(request)
         loop, columns = Loop(run), job.columns
         per_task = max(math.ceil(run.plan.n_iter / _MOST_CALLBACK_TASKS), 1)
         context = self._init_callback_context(max_subtasks=-(-run.plan.n_iter // per_task))

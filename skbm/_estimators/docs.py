@@ -14,18 +14,19 @@ batch_size : int or "auto", default="auto"
     The most rows in an update. An epoch is cut into batches of equal size. "auto" is 32 to 64,
     and more for many rows or for word counts.
 n_iter : int or "auto", default="auto"
-    Epochs. "auto" budgets updates, so a small table gets many passes.
+    Epochs. "auto" budgets updates, so a small table gets many passes. It also lets a fit for the
+    likelihood train again if its samples are unlike the rows.
 n_sweeps : int or "auto", default="auto"
     Gibbs sweeps of the model's Markov chains for each update. "auto" is 1 to 3 for features, and
     6 to 15 for the likelihood.
 n_chains : int or "auto", default="auto"
-    The number of those chains. "auto" is 16 to 64, or under "cd" one for each row of a batch.
+    The number of those chains. "auto" is 16 to 64. "cd" always has one for each row of a batch.
 optimizer : {"auto", "adam", "sgd"}, default="auto"
     Either one follows the centred gradient. "auto" is SGD for the features of grey levels, and
     otherwise Adam.
 alpha : float or "auto", default="auto"
     The penalty ``alpha * (l1_ratio * |w| + (1 - l1_ratio) * w**2 / 2)`` on each weight, against
-    the mean log-likelihood. "auto" is weaker for more rows.
+    the mean log-likelihood. "auto" is weaker for more rows, and held-out rows check it on a few.
 l1_ratio : float, default=0.0
     The share of that penalty that is L1, which drives weights to zero.
 visible : str, list or dict, default="auto"
@@ -87,7 +88,8 @@ fidelity_ : dict
     How fresh samples differ from the training rows. "mean_error" is the root mean square error of
     the units' means and "direction_error" the largest along a leading direction, in standard
     deviations. "pair_slope" is the samples' correlations over the rows', or NaN if those are faint.
-    "share_error" is the largest sure error in the share of a separate cluster. It is empty after
+    "share_error" is the largest sure error in the share of a separate cluster, and "stray_share"
+    the share of samples in the empty space between such clusters. It is empty after
     ``partial_fit``.
 n_iter_ : int
     The epochs that the last call made.

@@ -15,7 +15,7 @@ from skbm._training.plan import Plan
 from skbm._utils.advice import warn_unsure
 from skbm._utils.threads import SERIAL, Workers
 
-_DOUBTFUL = 0.5  # of a limit: enough to train again for, and too little to warn of
+_DOUBTFUL = 1 / 3  # of a limit: enough to train again for, and too little to warn of
 _SHARES_APART = 0.05
 _MEANS_APART = 0.25  # standard deviations, as a root mean square over the units
 _STRAYS = 0.25  # of the samples
@@ -128,6 +128,13 @@ def judge_weights(
     return Verdict()
 
 
+def needs_a_closer_look(fidelity: Fidelity, advice: dict[str, Any]) -> bool:
+    """Whether the means seem doubtful, and noise leaves that open."""
+    sure, seen = fidelity.sure_mean_error, fidelity.figures["mean_error"]
+    is_open = sure <= _DOUBTFUL * _MEANS_APART < seen
+    return is_open and fidelity.is_noisy and not advice["is_short"]
+
+
 def judge_samples(fidelity: Fidelity, advice: dict[str, Any]) -> Verdict:
     """``advice`` is from ``advise``."""
     figures = fidelity.figures
@@ -175,7 +182,9 @@ def advise(plan: Plan, modes: Modes) -> dict[str, Any]:
     needed = " and ".join(change for change, needs in changes.items() if needs)
     has_room = _has_room(plan.n_hidden, modes)
     sizes = () if has_room else ("n_components", "hidden_layer_sizes")
-    read = (name for name in (*sizes, "n_iter", "n_sweeps") if plan.request.reads(name, plan.solver))
+    read = (
+        name for name in (*sizes, "n_iter", "n_sweeps") if plan.request.reads(name, plan.solver)
+    )
     longer = plan.request.advice("Raise", *read)
     is_short = plan.n_iter < plan.usual_n_iter and not plan.request.length_was_validated
     thorough = not needed and not is_short

@@ -1,10 +1,11 @@
 """The end of a fit: the finish, and the audit of its samples. It can be stored for later."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbm._training.audit import Verdict, judge_samples
+from skbm._training.audit import Verdict, judge_samples, needs_a_closer_look
 from skbm._training.fidelity import measure_fidelity
 from skbm._training.finish import AnyModel, Crowd, count_chains, finished
 from skbm._training.profile import Profile
@@ -27,6 +28,8 @@ class Ending(NamedTuple):
             model, crowd = finished(model, profile, self.n_sweeps, rng, workers)
         else:
             crowd = Crowd.start(model, count_chains(0), rng, workers)
-        n_sweeps = _AUDIT_SHARE * self.n_sweeps
-        fidelity = measure_fidelity(model, crowd, profile, self.stray_score, n_sweeps, rng, workers)
+        measure = partial(measure_fidelity, model, crowd, profile, self.stray_score)
+        fidelity = measure(_AUDIT_SHARE * self.n_sweeps, rng, workers)
+        if needs_a_closer_look(fidelity, self.advice):
+            fidelity = measure(self.n_sweeps, rng, workers)
         return model, fidelity.figures, judge_samples(fidelity, self.advice)

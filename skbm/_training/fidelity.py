@@ -23,7 +23,7 @@ from skbm._utils.threads import Workers, one_blas_thread
 _FLAT_SHARE = 0.1  # of the mixture from which the chains start
 _ENOUGH_STEPS = 150  # a larger budget goes to more chains first
 _FEWEST_STEPS = 20
-_MOST_WALKS = 512
+_MOST_WALKS = 2048
 _MOST_LOOKS = 8
 _SURE = 3  # standard errors
 
@@ -32,6 +32,7 @@ class Fidelity(NamedTuple):
     figures: dict[str, float]  # as measured, for ``fidelity_``
     sure_mean_error: float  # these two are less what the noise of the chains could explain
     sure_direction_error: float
+    is_noisy: bool  # whether more annealed chains would sharpen them
 
 
 def walks_from_everywhere(
@@ -105,7 +106,8 @@ def measure_fidelity(
     affordable = round_up(int(n_sweeps / _ENOUGH_STEPS), GROUP)
     n_walks = int(np.clip(affordable, count_walks(model), _MOST_WALKS))
     walks = walks_from_everywhere(model, n_walks, n_sweeps, rng, workers)
-    if walks.log_totals()[1][0] <= TRUSTED_STDERR:
+    trusted = walks.log_totals()[1][0] <= TRUSTED_STDERR
+    if trusted:
         share_error = _share_error(model, walks, crowd.strata)
         looks = _looks_at_walks(model, walks, workers)
         rows, shares = np.vstack(list(looks)), np.tile(walks.shares[0] / len(looks), len(looks))
@@ -117,7 +119,7 @@ def measure_fidelity(
         rows, shares = _looks_at_crowd(model, crowd, n_sweeps / 2, rng, workers)
         # Chains that cannot mix may each stand for one sample.
         unit_noise = np.sqrt(variances / len(crowd.states))
-        direction_noise = np.zeros(profile.directions.shape[1])
+        direction_noise = np.full(profile.directions.shape[1], len(crowd.states) ** -0.5)
 
     with one_blas_thread():
         lacks = profile.means - shares @ rows[:, :n_inputs]
@@ -137,6 +139,7 @@ def measure_fidelity(
         figures,
         float(np.sqrt(max(mean_square - by_chance, 0))),
         float((shifts - _SURE * direction_noise).max(initial=0)),
+        bool(trusted) and n_walks < _MOST_WALKS,
     )
 
 

@@ -11,6 +11,7 @@ from skbm._kernels.batches import BatchLoop
 from skbm._kernels.blocks import Weights
 from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruct
 from skbm._models.layered.population import LayeredPopulation
+from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._training.logistic import Edges
 from skbm._training.pairwise import fit_couplings
@@ -88,7 +89,29 @@ def with_couplings(
     if (found := fit_couplings(table, plan.refines_couplings, rng)) is None:
         return model
     shifts = np.nan_to_num(found[1] - model.base[: model.n_visible])
-    return replace(model.tilted(shifts), lateral=found[0])
+    lateral = found[0]
+    if plan.first_spread:
+        lateral, tilt = _less_hidden_ties(lateral, model, plan.first_spread)
+        shifts += tilt
+    return replace(model.tilted(shifts), lateral=lateral)
+
+
+def _less_hidden_ties(
+    lateral: Lateral, model: LayeredModel, spread: float
+) -> tuple[Lateral, np.ndarray]:
+    """Couplings that undo the ties of random hidden units, and the tilt that keeps the means.
+
+    To second order, a unit of weights w and variance v adds v (w . (x - mean))**2 / 2 to log p(x).
+    """
+    activity = expit(model.base[model.n_visible :])
+    variances = activity * (1 - activity) / np.sqrt(1 + np.pi * spread**2 / 8)
+    with one_blas_thread():
+        loadings = np.linalg.lstsq(lateral.scores, model.weights)[0]
+        ties = loadings * variances @ loadings.T
+        means = model.visible.mean(model.base[: model.n_visible]) @ lateral.scores
+        tilt = lateral.scores @ (ties @ means)
+    couplings = lateral.couplings - (ties + ties.T) / 2
+    return Lateral(model.visible, lateral.scores, couplings), tilt
 
 
 def with_edges(model: LayeredModel, edges: Edges) -> LayeredModel:

@@ -18,6 +18,8 @@ _TEMPERING_ROUNDS = 2  # one for the even pairs and one for the odd
 _CHEAP_STEPS = 5e8  # updates times weights: about a second
 _PUZZLE_WIDTH = 16  # a few rows so narrow may state a whole rule, such as parity
 _WEAK_PENALTY = 3e-4
+_MOST_REPEATS, _MANY_ROWS = 10, 10_000  # that weights may count as, against the penalty
+_FEW_ROWS, _EPOCHS_TO_OVERFIT = 1000, 50
 _WITH_LABELS = "hybrid", "discriminative"
 _TIED_PRIOR = 1.5  # the precision of a prior on weights that hold neighbours together
 _MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with chains
@@ -32,6 +34,7 @@ class Workload(NamedTuple):
     is_grey: bool
     n_rows: int
     n_effective: float  # rows seen so far, counting a weight as that many repeats
+    n_distinct: float  # the same, were every weight 1
     n_visible: int
     n_columns: float  # of which four categories or levels make one
     n_gaussian: int
@@ -43,6 +46,11 @@ class Workload(NamedTuple):
     labelled: float  # the share of the rows
     varies: bool  # whether any column does
     streaming: bool  # one pass of partial_fit
+
+    @property
+    def n_against_prior(self) -> float:
+        """Huge weights, such as a survey's, show no more of the world than their rows do."""
+        return min(self.n_effective, max(_MOST_REPEATS * self.n_distinct, _MANY_ROWS))
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,7 @@ class Plan:
     cooling: float = 1.0  # the last share of the run, over which the rate falls to zero
     streaming: bool = False
     usual_n_iter: int = 1
+    has_few_rows: bool = False
     n_hidden: int = 0
     n_classes: int = 0
     sparsity: float = 0.0
@@ -89,6 +98,13 @@ class Plan:
     @property
     def has_persistent_chains(self) -> bool:
         return self.solver in ("pcd", "tempering") and self.generative > 0
+
+    @property
+    def validates_alpha(self) -> bool:
+        """Early stopping, and a classifier's head start, have held-out rows of their own."""
+        is_free = self.request.alpha is None and not self.request.early_stopping
+        may_overfit = self.has_few_rows and self.n_iter >= _EPOCHS_TO_OVERFIT
+        return is_free and may_overfit and self.weighs_modes and not self.n_classes
 
     @property
     def mends(self) -> bool:
@@ -173,10 +189,11 @@ def _pace_for_likelihood(
     request: Request, solver: str, adam: bool, n_hidden: int, tied: float, work: Workload
 ) -> Pace:
     noisiness = 1 if work.n_gaussian else min(2 * work.entropy / work.n_columns, 1.4) ** 1.5
-    alpha = noisiness * work.entropy / (15 * max(work.n_effective, 400))
+    alpha = noisiness * work.entropy / (15 * max(work.n_against_prior, 400))
     # That takes the columns for mostly noise. Where they are closely tied, the weights are large.
-    alpha -= tied * max(alpha - _TIED_PRIOR / max(work.n_effective, 400), 0)
-    alpha += 0.3 * work.n_gaussian / max(work.n_effective, 100)  # a density can overfit unboundedly
+    alpha -= tied * max(alpha - _TIED_PRIOR / max(work.n_against_prior, 400), 0)
+    # A density can overfit without limit.
+    alpha += 0.3 * work.n_gaussian / max(work.n_against_prior, 100)
     if solver == "exact":
         return Pace(min(work.n_rows, 20_000), 1000, 0.1, alpha)
     if solver == "pseudolikelihood":
@@ -212,7 +229,7 @@ def _with_plenty_of_rows(usual: Pace, work: Workload) -> Pace:
 
 def _with_couplings(usual: Pace, work: Workload) -> Pace:
     """Hidden units learn only what the couplings miss, and smoothing holds their weights too."""
-    alpha = (_TIED_PRIOR + 0.3 * work.n_gaussian) / max(work.n_effective, 400)
+    alpha = (_TIED_PRIOR + 0.3 * work.n_gaussian) / work.n_against_prior
     n_updates = min(usual.n_updates, max(50 * math.sqrt(work.n_rows), 800))
     return Pace(usual.batch_size, n_updates, 2 * usual.learning_rate, alpha)
 
@@ -228,7 +245,7 @@ def _pace_for_features(usual: Pace, adam: bool, n_hidden: int, work: Workload) -
         # Large steps stir the chains, and a short run on few rows then ends in a rugged model whose
         # own equilibrium is one or two of its pits. So it takes smaller steps and a firmer prior.
         rate = min(60 / work.entropy * (n_updates / 30_000) ** 0.3, 1.1)
-        alpha = work.entropy * max(0.11 / max(work.n_effective, 3000), 5e-6)
+        alpha = work.entropy * max(0.11 / max(work.n_against_prior, 3000), 5e-6)
         return Pace(32, n_updates, rate * min(16 / n_hidden**0.5, 1), alpha)
     n_updates = max(1.5 * math.sqrt(work.n_rows), 100)
     if _reads_as_words(work):  # a step is dear, and a small batch holds few of the words
@@ -311,6 +328,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
         pace = _with_plenty_of_rows(pace, work)
     elif objective == "likelihood" and adam and work.n_levels:
         pace = _with_couplings(pace, work)
+    pace = pace._replace(alpha=_or(request.validated_alpha, pace.alpha))
 
     batch_size, alpha = (
         _or(request.batch_size, math.ceil(pace.batch_size)),
@@ -340,6 +358,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
         cooling=float(cools),
         streaming=work.streaming,
         usual_n_iter=usual_n_iter,
+        has_few_rows=work.n_rows < _FEW_ROWS,
         n_hidden=n_hidden,
         n_classes=work.n_classes,
         sparsity=_or(request.sparsity, 0.12 * rich),

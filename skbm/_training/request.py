@@ -100,6 +100,7 @@ class Request:
     target_pearson: float = 1.0
     # These are no parameters.
     weighs_every_cluster: bool = False  # see ``mending.py``
+    validated_alpha: float | None = None  # see ``penalty.py``
     length_was_validated: bool = False  # whether held-out rows chose ``n_iter``
 
     @classmethod

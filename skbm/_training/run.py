@@ -118,6 +118,7 @@ class Run:
             is_grey=table.coder.is_grey,
             n_rows=len(table),
             n_effective=self.weight,
+            n_distinct=self.weight * len(table) / float(count_rows(table.weights)),
             n_visible=visible.n_units,
             n_columns=np.maximum(visible.sizes / 4, 1).sum(),
             n_gaussian=len(visible.gaussian.units),
