@@ -89,7 +89,8 @@ def test_the_reading_is_the_same_for_dense_and_sparse_rows(name):
             (RBMClassifier(), 0.03, "iris,wine,cancer,standardised,hot pixel,tf-idf,signed"),
             (BoltzmannMachine(), 0.08, "wine,hot pixel"),
             (BoltzmannMachine(16, n_iter=50), 0.08, "signed"),
-            (DeepBoltzmannMachine((32, 16)), 0.08, "wine,tf-idf"),
+            (DeepBoltzmannMachine((32, 16)), 0.08, "wine"),
+            (DeepBoltzmannMachine((32, 16), n_iter=45), 0.08, "tf-idf"),
             (BoltzmannClassifier(), 0.08, "wine,hot pixel"),
         ]
         for name in names.split(",")

@@ -243,7 +243,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
             with workers.progress(
                 f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", plan.n_iter, "update"
             ):
-                model, loop, self.pearson_, self.fidelity_, trouble = train_family(
+                model, loop, self.pearson_, self.fidelity_, trouble, _ = train_family(
                     trainer, plan, rng
                 )
             if not is_biological(self.alphabet_) and is_auto(self.alphabet) and rows.form != "text":

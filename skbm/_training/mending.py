@@ -53,8 +53,9 @@ def _remedies(first: Run) -> Iterator[Request]:
 
 def mended(first: Attempt, start_run: Callable[[Request], Run]) -> Attempt:
     """The attempt whose audit finds least wrong."""
-    best = first
-    if not first.run.plan.mends or first.loop.n_iter < first.run.plan.n_iter:
+    best, plan = first, first.run.plan
+    was_stopped = first.loop.n_iter < plan.n_iter
+    if was_stopped or not (plan.may_train_again and plan.weighs_modes):
         return best
     for request in _remedies(first.run):
         if not best.verdict.is_doubtful:

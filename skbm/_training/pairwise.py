@@ -81,7 +81,7 @@ def _read(table: Table, curves: bool) -> tuple[list[Column], np.ndarray]:
         if len(np.unique(found[known])) < 2:
             continue
         levels = table.coder.ordinals.get(number)
-        ordinal = bool(levels) and _suits_a_copula(levels)
+        ordinal = levels is not None and _suits_a_copula(levels)
         if levels:
             totals = levels.totals
             scores = levels.curves if curves and ordinal else levels.scores[:, None]

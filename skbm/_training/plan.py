@@ -107,10 +107,9 @@ class Plan:
         return is_free and may_overfit and self.weighs_modes and not self.n_classes
 
     @property
-    def mends(self) -> bool:
-        """Whether it may train again, for longer and at another rate."""
-        is_free = self.request.n_iter is None and self.request.learning_rate is None
-        return is_free and self.weighs_modes and self.finishes
+    def may_train_again(self) -> bool:
+        """Only a fit whose length and rate were left to it."""
+        return self.finishes and self.request.n_iter is None and self.request.learning_rate is None
 
     @property
     def n_temperatures(self) -> int:

@@ -28,6 +28,7 @@ class Outcome(NamedTuple):
     pearson: float
     fidelity: dict[str, float]
     trouble: Trouble | None
+    is_skewed: bool  # whether its samples failed the audit
 
 
 def with_subfamilies(
@@ -42,7 +43,7 @@ def with_subfamilies(
     return replace(model, base=np.log(modes.shares @ modes.means), modes=modes)
 
 
-def train_family(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> Outcome:
+def _attempt(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> Outcome:
     learner = (FollowsChains if plan.solver == "pcd" else FollowsData)(trainer, plan, rng)
     loop, n_units = Loop(learner).run(), len(trainer.base)
     rows = trainer.tiles.one_hot(
@@ -50,7 +51,7 @@ def train_family(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -
     )
     model = with_subfamilies(trainer.model(), rows, rng)
     if not isinstance(learner, FollowsChains):
-        return Outcome(model, loop, np.nan, {}, None)
+        return Outcome(model, loop, np.nan, {}, None, False)
     profile = Profile.of(
         rows, np.ones(len(rows)), np.exp(trainer.base), sparse.eye_array(n_units, format="csr")
     )
@@ -67,4 +68,15 @@ def train_family(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -
         pearson,
         fidelity,
         lagging_chains(pearson, loop.curves["pearson"][-1], plan) or verdict.trouble,
+        verdict.severity > 1,
     )
+
+
+def train_family(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> Outcome:
+    """If samples are skewed it trains on, with new chains to meet the modes that were missed."""
+    outcome = _attempt(trainer, plan, rng)
+    if not (outcome.is_skewed and plan.may_train_again):
+        return outcome
+    slower = replace(plan, learning_rate=outcome.loop.learner.plan.learning_rate / 2)
+    del outcome  # its optimiser is as large as the couplings
+    return _attempt(trainer, slower, rng)
