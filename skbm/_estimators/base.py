@@ -319,7 +319,9 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 weights = check_sample_weight(sample_weight, reading.numbers.shape[0])
                 columns, start = self._continued(reading, weights, request)
             else:
-                style = self._style._replace(objective=request.objective)
+                # A machine with one objective may still be a step towards a target.
+                is_open = y is not None and "objective" not in request.names
+                style = self._style._replace(objective=None if is_open else request.objective)
                 options = self.visible, self.binarize, style, self.missing, streaming
                 reading, weights, columns = read_first(self, X, sample_weight, *options)
                 start = self._newborn(columns)

@@ -5,6 +5,7 @@ start from the rows would stay near them, and hide a mode with the wrong weight.
 weights are too uneven to trust do the chains of the finish stand in.
 """
 
+from collections.abc import Iterator
 from copy import copy
 from typing import NamedTuple
 
@@ -25,7 +26,10 @@ _ENOUGH_STEPS = 150  # a larger budget goes to more chains first
 _FEWEST_STEPS = 20
 _MOST_WALKS = 2048
 _MOST_LOOKS = 8
-_SURE = 3  # standard errors
+_SURE = 3  # standard errors, for the worst of many clusters or directions
+_SURE_OF_MEANS = 2  # and for one figure
+
+Look = tuple[np.ndarray, np.ndarray]  # visible states, and their shares
 
 
 class Fidelity(NamedTuple):
@@ -67,28 +71,48 @@ def _share_error(model: Model, walks: Walks, strata: np.ndarray) -> float:
     return float((abs(found - wanted) - _SURE * errors).max().clip(0))
 
 
-def _looks_at_walks(model: Model, walks: Walks, workers: Workers) -> np.ndarray:
-    """Visible states, by (look, chain). Sweeps at beta = 1 leave the weights valid."""
-    looks = []
+def _looks_at_walks(model: Model, walks: Walks, workers: Workers) -> Iterator[Look]:
+    """Sweeps at beta = 1 leave the weights valid."""
     for _ in range(_MOST_LOOKS):
         walks.chains.sweep(np.ones((2, 1)), workers)
-        looks.append(walks.chains.states()[:, : model.visible.n_units].astype(np.float32))
-    return np.stack(looks)
+        rows = walks.chains.states()[:, : model.visible.n_units]
+        yield rows.astype(np.float32, copy=False), walks.shares[0].astype(np.float32)
 
 
 def _looks_at_crowd(
     model: Model, crowd: Crowd, n_sweeps: float, rng: np.random.Generator, workers: Workers
-) -> tuple[np.ndarray, np.ndarray]:
-    """Visible states and their shares, once the chains have run on with no force upon them."""
+) -> Iterator[Look]:
+    """Once the chains have run on with no force upon them."""
     n_rounds = int(np.clip(n_sweeps / len(ROUND) / len(crowd.states), 2, 100))
     n_looks = min(n_rounds // 2, _MOST_LOOKS)
-    spacing, looks = n_rounds // 2 // n_looks, []
+    spacing = n_rounds // 2 // n_looks
     crowd = crowd.swept(model, n_rounds - n_looks * spacing, rng, workers)
     for _ in range(n_looks):
         crowd = crowd.swept(model, spacing, rng, workers)
-        looks.append(crowd.rows(model, model.visible.n_units))
-    rows, shares = map(np.concatenate, zip(*looks, strict=True))
-    return rows, shares / n_looks
+        yield crowd.rows(model, model.visible.n_units)
+
+
+def _compare(
+    model: Model, looks: Iterator[Look], profile: Profile, stray_score: float
+) -> dict[str, float]:
+    """Each look is reduced at once, since rows may be very wide."""
+    assert model.modes is not None
+    n_inputs = len(profile.means)
+    means, columns, weights, strays = [], [], [], []
+    for rows, shares in looks:
+        with one_blas_thread():
+            means.append(shares @ rows[:, :n_inputs])
+            columns.append(rows[:, :n_inputs] @ profile.columns)
+        weights.append(shares)
+        strays.append(shares[model.modes.scores(rows) < stray_score].sum())
+    lacks = profile.means - np.mean(means, axis=0)
+    shifts = np.einsum("ud,u->d", profile.directions, lacks)
+    return {
+        "mean_error": float(np.sqrt(np.mean(lacks**2 / unit_variances(model, profile)))),
+        "direction_error": float(abs(shifts).max(initial=0)),
+        "pair_slope": _pair_slope(np.vstack(columns), np.hstack(weights) / len(weights), profile),
+        "stray_share": float(np.mean(strays)),
+    }
 
 
 def measure_fidelity(
@@ -101,45 +125,27 @@ def measure_fidelity(
     workers: Workers,
 ) -> Fidelity:
     """A sample is a stray if the rows' own mixture scores it below ``stray_score``."""
-    assert model.modes is not None
-    n_inputs, variances = len(profile.means), unit_variances(model, profile)
     affordable = round_up(int(n_sweeps / _ENOUGH_STEPS), GROUP)
     n_walks = int(np.clip(affordable, count_walks(model), _MOST_WALKS))
     walks = walks_from_everywhere(model, n_walks, n_sweeps, rng, workers)
-    trusted = walks.log_totals()[1][0] <= TRUSTED_STDERR
+    trusted = bool(walks.log_totals()[1][0] <= TRUSTED_STDERR)
     if trusted:
         share_error = _share_error(model, walks, crowd.strata)
-        looks = _looks_at_walks(model, walks, workers)
-        rows, shares = np.vstack(list(looks)), np.tile(walks.shares[0] / len(looks), len(looks))
-        of_chains = looks.mean(axis=0)[:, :n_inputs]
-        unit_noise = walks.means(of_chains)[1][0]
-        direction_noise = walks.means(np.einsum("cu,ud->cd", of_chains, profile.directions))[1][0]
+        looks, noise = _looks_at_walks(model, walks, workers), np.sum(walks.shares**2)
     else:
         share_error = np.nan if crowd.strata.any() else 0.0
-        rows, shares = _looks_at_crowd(model, crowd, n_sweeps / 2, rng, workers)
-        # Chains that cannot mix may each stand for one sample.
-        unit_noise = np.sqrt(variances / len(crowd.states))
-        direction_noise = np.full(profile.directions.shape[1], len(crowd.states) ** -0.5)
+        looks = _looks_at_crowd(model, crowd, n_sweeps / 2, rng, workers)
+        noise = 1 / len(crowd.states)
+    figures = _compare(model, looks, profile, stray_score) | {"share_error": share_error}
 
-    with one_blas_thread():
-        lacks = profile.means - shares @ rows[:, :n_inputs]
-        shifts = abs(lacks @ profile.directions)
-        columns = rows[:, :n_inputs] @ profile.columns
-    mean_square = np.mean(lacks**2 / variances)
-    # The rows' own means are off by chance too, and a prior rightly pulls the model from them.
-    by_chance = _SURE**2 * np.mean(unit_noise**2 / variances) + 1 / profile.n_rows
-    figures = {
-        "mean_error": float(np.sqrt(mean_square)),
-        "direction_error": float(shifts.max(initial=0)),
-        "pair_slope": _pair_slope(columns, shares, profile),
-        "share_error": share_error,
-        "stray_share": float(shares[model.modes.scores(rows) < stray_score].sum()),
-    }
+    # At worst each chain stands for one sample, and ``noise`` is the variance of their mean. The
+    # rows' own means are off by chance too, and a prior rightly pulls the model from them.
+    by_chance = _SURE_OF_MEANS**2 * noise + 1 / profile.n_rows
     return Fidelity(
         figures,
-        float(np.sqrt(max(mean_square - by_chance, 0))),
-        float((shifts - _SURE * direction_noise).max(initial=0)),
-        bool(trusted) and n_walks < _MOST_WALKS,
+        float(np.sqrt(max(figures["mean_error"] ** 2 - by_chance, 0))),
+        float(max(figures["direction_error"] - _SURE * np.sqrt(noise), 0)),
+        trusted and n_walks < _MOST_WALKS,
     )
 
 
