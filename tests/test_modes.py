@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import warnings
 
 import numpy as np
 import oracle
@@ -115,10 +114,10 @@ def test_fills_keep_the_shares_of_two_far_groups(sample_posterior):
 
 
 def test_warm_start_with_strata_equals_one_long_fit():
-    warnings.filterwarnings("ignore", "A cluster")  # a constant rate leaves the shares noisy
     rbm = RBM(16, learning_rate_schedule="constant", random_state=0)
-    long = clone(rbm).set_params(n_iter=24).fit(X)
-    rbm.set_params(n_iter=12, warm_start=True).fit(X).fit(X)
+    with pytest.warns(ConvergenceWarning):  # a constant rate leaves the shares noisy
+        long = clone(rbm).set_params(n_iter=24).fit(X)
+        rbm.set_params(n_iter=12, warm_start=True).fit(X).fit(X)
     assert_array_equal(rbm.components_, long.components_)
 
 

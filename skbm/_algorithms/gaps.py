@@ -18,10 +18,11 @@ MAX_ROW_COST = 1e9  # of a row's longest walks: a third of a second
 _FIRST_STEPS = 20
 _ROUGH_WALKS = 4, 8  # chains and steps
 _SURE_WALKS, _FILL_WALKS = (GROUP, _FIRST_STEPS, 6), (4, 8, 3)  # the first ones, and their rounds
-_SPLIT_WALKS = GROUP, _FIRST_STEPS, 2
+_SPLIT_WALKS = GROUP, _FIRST_STEPS, 3
 _SCORE_STDERR = 0.08  # nats
 _MEAN_STDERR = 0.015
 _FILL_STDERR = 0.08  # enough to choose a value: it adds about 2% to the squared error of a guess
+_CLUSTERS_APART = 2  # standard deviations of a column that tells two even clusters apart
 _TOLERATED = 4  # times those errors, before a warning
 _POLISHES = 10, 60
 _CELLS_IN_HAND = 2**21
@@ -130,6 +131,8 @@ def _marginals(
     scales = np.ones(len(model.base))
     scales[model.visible.gaussian.units] = 2
     known = np.pad(~np.isnan(rows), ((0, 0), (0, model.n_hidden)))
+    # Only importance weights can share a row between strata, and a few walks cannot measure them.
+    split = _between_strata(model, rows) & rough
 
     def use(positions: np.ndarray, walks: Walks, n_steps: int) -> np.ndarray:
         out.log_weights[positions], errors = walks.log_totals()
@@ -139,11 +142,13 @@ def _marginals(
             walks.chains.average(n_steps * (1 + 2 * rough), SERIAL)
         )
         worst = (spreads / scales * ~known[positions])[:, units].max(axis=1, initial=0)
+        if rough and split[positions].any():
+            # A number moves with its cluster by standard deviations, though no one level does.
+            doubts = walks.mode_shares(model)[1].max(axis=1)
+            worst = np.maximum(worst, _CLUSTERS_APART * doubts * split[positions])
         return np.maximum(worst / stderr, errors / _SCORE_STDERR / _TOLERATED / (1 + rough))
 
     pending = np.isnan(out.log_weights)
-    # Only importance weights can share a row between strata, and a few walks cannot measure them.
-    split = _between_strata(model, rows) & rough
     usual = _FILL_WALKS if rough else _SURE_WALKS
     for some, effort in (split, _SPLIT_WALKS), (~split, usual):
         _walk_until_sure(model, rows, np.flatnonzero(pending & some), None, use, effort)

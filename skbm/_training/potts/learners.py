@@ -90,10 +90,10 @@ class FollowsChains(PottsLearner):
         return pearson, slope
 
     def _restart(self) -> None:
-        due = restarts.due_chains(self.plan.n_chains, self.n_updates)
-        rows = self.trainer.symbols[self.trainer.draw_rows(len(due), self.rng)]
-        if len(due):
-            self.chains.put(due, self.trainer.tiles.one_hot(rows))
+        """One chain a turn. No strata weigh the subfamilies, so more would skew their shares."""
+        due = np.array([self.n_updates // restarts.INTERVAL % self.plan.n_chains])
+        row = self.trainer.symbols[self.trainer.draw_rows(1, self.rng)]
+        self.chains.put(due, self.trainer.tiles.one_hot(row))
 
     def _step(self, rate: float) -> None:
         if self.n_updates % restarts.INTERVAL == 0:
