@@ -310,7 +310,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             Workers(self.n_jobs, 0 if streaming else self.verbose) as workers,
         ):
             if shared:  # its owner has read X, and will read its likelihoods
-                request = replace(request, objective=request.objective or "likelihood")
+                objective = request.objective or "likelihood"
+                request = replace(request, objective=objective, is_compared=True)
                 weights, self.n_features_in_ = sample_weight, X.shape[1]
                 reading = Reading(X, column_ranges(X, np.flatnonzero(weights)))
                 columns, start = shared, self._newborn(shared)

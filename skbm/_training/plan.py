@@ -104,7 +104,8 @@ class Plan:
         """Early stopping, and a classifier's head start, have held-out rows of their own."""
         is_free = self.request.alpha is None and not self.request.early_stopping
         may_overfit = self.has_few_rows and self.n_iter >= _EPOCHS_TO_OVERFIT
-        return is_free and may_overfit and self.weighs_modes and not self.n_classes
+        stands_alone = not (self.n_classes or self.request.is_compared)
+        return is_free and may_overfit and self.weighs_modes and stands_alone
 
     @property
     def may_train_again(self) -> bool:

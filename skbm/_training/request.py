@@ -101,6 +101,8 @@ class Request:
     # These are no parameters.
     weighs_every_cluster: bool = False  # see ``mending.py``
     validated_alpha: float | None = None  # see ``penalty.py``
+    # Machines whose scores are compared must not each choose a penalty: it shifts the scores.
+    is_compared: bool = False
     length_was_validated: bool = False  # whether held-out rows chose ``n_iter``
 
     @classmethod
