@@ -11,7 +11,7 @@ import pandas as pd
 from common import Row, cpu_timed, load, main
 from fidelity import magnet, watched
 from likelihood import NAMES
-from mixtures import N_CASES, generate
+from mixtures import generate
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
@@ -19,6 +19,7 @@ from skbm import RBM, BoltzmannMachine
 
 MODELS = {"`RBM()`": RBM, "`RBM(32)`": partial(RBM, 32), "`BoltzmannMachine()`": BoltzmannMachine}
 SEEDS = range(3)
+N_MIXTURES = 12  # three of each kind
 MIXTURE_SIZES = 1, 2, 4, 8, 16, 32
 
 
@@ -81,7 +82,7 @@ def magnets(data: Path) -> Iterator[Task]:
 
 
 def mixtures(data: Path) -> Iterator[Task]:
-    for number in range(N_CASES):
+    for number in range(N_MIXTURES):
         case = generate(number)
         plain = logsumexp(case.log_joint(case.test), axis=1).mean()
         yield Task(f"{case.kind} {number}", case.train, case.test, plain, case.model().visible)

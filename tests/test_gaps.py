@@ -14,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skbm import RBM, BoltzmannMachine
 from skbm._models.graph import exact as graph_sums
-from skbm._training import audit
 
 EXACT = [
     RBM(3),
@@ -165,6 +164,3 @@ def test_training_notices_a_model_that_fills_badly(bits):
     rbm.intercept_hidden_ = np.full(40, -10.0)
     with pytest.warns(ConvergenceWarning, match="Training diverged.*learning_rate"):
         rbm.set_params(learning_rate=1e-6).fit(holed)
-    assert audit._fills_badly(rbm._fitted().model, holed[:50], np.random.default_rng(1))
-    healthy = RBM(8, n_iter=10, random_state=0).fit(holed)._fitted().model
-    assert not audit._fills_badly(healthy, holed[:50], np.random.default_rng(1))

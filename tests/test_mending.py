@@ -167,6 +167,7 @@ def test_dir_and_the_display_compute_nothing(model):
         (RBMClassifier(objective="discriminative", generative_weight=0.1), "generative_weight"),
         (RBMClassifier(objective="generative", dropout=0.1), "dropout"),
         (PottsMachine(solver="pseudolikelihood", n_sweeps=5), "n_sweeps"),
+        (PottsMachine(solver="pseudolikelihood", target_pearson=0.9), "target_pearson"),
     ],
     ids=repr,
 )
@@ -182,3 +183,19 @@ def test_the_automatic_solver_uses_what_is_given():
     assert BoltzmannMachine(2, n_iter=1, n_sweeps=3).fit(X).solver_ == "pcd"
     assert RBM(2, n_iter=1).fit(X, X[:, 0]).solver_ == "cd"
     assert RBM(2, n_iter=1, n_chains=5).fit(X, X[:, 0]).n_chains_ == 5
+
+
+def test_binarize_is_refused_beside_labels():
+    X = pd.DataFrame({"size": np.arange(40.0), "pet": ["cat", "dog"] * 20})
+    with pytest.raises(ValueError, match=r"'pet'.*Leave binarize at"):
+        RBM(binarize=3.0).fit(X)
+
+
+@pytest.mark.slow
+def test_training_on_fills_in_a_mode_far_from_every_row():
+    """Tight Gaussian clusters dig such a mode, which then holds all of the weight."""
+    rng = np.random.default_rng(14)
+    centres, noise = rng.normal(size=(14, 53)), 0.24
+    X = centres[rng.integers(14, size=2500)] + noise * rng.normal(size=(2500, 53))
+    truth = -np.log(14) - 53 * np.log(2 * np.pi * np.e * noise**2) / 2
+    assert RBM(visible="gaussian", random_state=0).fit(X[:2000]).score(X[2000:]) > truth - 1

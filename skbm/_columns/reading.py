@@ -113,6 +113,17 @@ def _fit_timelines(schema: Schema, numbers: np.ndarray) -> list[Timeline]:
     ]
 
 
+def _refuse_binarize(binarize: Any, schema: Schema) -> None:
+    """It is a rule for numbers, and would cut the codes of labels too."""
+    pairs = zip(schema.names, schema.fields, strict=True)
+    others = [name for name, field in pairs if field.get("type", "number") != "number"]
+    if others and not is_auto(binarize):
+        raise ValueError(
+            f"binarize is a rule for numbers, but column {name_some(others)} holds other values. "
+            "Leave binarize at 'auto', or pass numeric columns alone."
+        )
+
+
 def read_first(
     estimator: BaseEstimator,
     X: Any,
@@ -139,8 +150,7 @@ def read_first(
         numbers, wanted = schema.encode(cells, warn=False)[0], schema.kinds
         codes = {c: fields.codes_of(f) for c, f in enumerate(schema.fields) if "levels" in f}
         timelines = _fit_timelines(schema, numbers[rows])
-        if any(field.get("type", "number") != "number" for field in schema.fields):
-            binarize = "auto"  # it is a rule for numbers, and would cut the codes of labels too
+        _refuse_binarize(binarize, schema)
     if style.predicts and timelines:
         numbers = with_parts(numbers, timelines)
         names = np.array([*names, *part_names(timelines, names)], object)

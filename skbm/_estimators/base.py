@@ -356,7 +356,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
 
     @with_callbacks
     def _train(
-        self, start_run: Callable[[Request], Run], start: Attributes, job: Job, told: HookArguments
+        self, start_run: Callable[..., Run], start: Attributes, job: Job, told: HookArguments
     ) -> None:
         run = start_run(job.request)
         if run.plan.validates_alpha and not job.resume:

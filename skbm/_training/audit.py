@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skbm._algorithms import gaps
-from skbm._algorithms.ais import walk
 from skbm._algorithms.partition import count_walks
 from skbm._models.interface import Model
 from skbm._models.modes import Modes
@@ -13,7 +12,7 @@ from skbm._models.units.units import Units
 from skbm._training.fidelity import Fidelity, walks_from_everywhere
 from skbm._training.plan import Plan
 from skbm._utils.advice import warn_unsure
-from skbm._utils.threads import SERIAL, Workers
+from skbm._utils.threads import Workers
 
 _DOUBTFUL = 1 / 3  # of a limit: enough to train again for, and too little to warn of
 _SHARES_APART = 0.05
@@ -21,7 +20,7 @@ _MEANS_APART = 0.25  # standard deviations, as a root mean square over the units
 _STRAYS = 0.25  # of the samples
 _SHIFTED = 0.75  # standard deviations; the error of the measure is up to a fifth of that
 _FAINT = 0.7
-_ROW_SWEEPS = 150  # about what the two checks of a row with gaps cost
+_ROW_SWEEPS = 150  # about what the score of a row with gaps costs
 _LEAST_ROWS = 16
 _SHORTFALL = 0.03  # of a Pearson correlation
 
@@ -41,17 +40,6 @@ class Verdict(NamedTuple):
     @property
     def is_doubtful(self) -> bool:
         return self.severity > _DOUBTFUL
-
-
-def _fills_badly(model: Model, values: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whether the columns' means guess some known cells better than the model does."""
-    visible = Units(model.visible.kinds)
-    asked = (rng.random((len(values), len(visible.kinds))) < 0.2).repeat(visible.sizes, axis=1)
-    walks = walk(model, np.where(asked, np.nan, values), 4, 8, rng, SERIAL)
-    found = walks.means(walks.chains.average(8, SERIAL))[0][:, : visible.n_units]
-    usual = visible.mean(model.base[: visible.n_units])
-    ours, plain = (np.nansum(asked * (values - means) ** 2) for means in (found, usual))
-    return not ours <= 1.25 * plain + 5
 
 
 def _has_room(n_hidden: int, modes: Modes) -> bool:
@@ -102,9 +90,6 @@ def judge_weights(
                 f"Training diverged: the model gives its training rows a log-likelihood of about "
                 f"{score:.1f}, below the {independent:.1f} of independent columns."
             )
-            return Verdict(np.inf, Trouble(problem, remedy))
-        if gapped and _fills_badly(model, values, rng):
-            problem = "Training diverged: the model imputes worse than the columns' means do."
             return Verdict(np.inf, Trouble(problem, remedy))
         if plan.weighs_modes and plan.n_iter >= plan.usual_n_iter and not gapped:
             simple = _mixture_score(model, values, weights, n_rows)

@@ -3,8 +3,12 @@
 The usual cause is a pair of clusters that rows join and the model's chains cannot cross between.
 Nothing then holds their weights. So the second attempt weighs every cluster, as ``strata.py``
 describes. That is slower, and most data do not need it. A last attempt takes smaller steps too.
+
+A mode that training dug far from every row needs no new start. Once ``phantoms.py`` has found it,
+a little more training with chains inside it fills it in.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -51,17 +55,40 @@ def _remedies(first: Run) -> Iterator[Request]:
     yield replace(request, learning_rate=plan.learning_rate / 2, n_iter=2 * plan.n_iter)
 
 
-def mended(first: Attempt, start_run: Callable[[Request], Run]) -> Attempt:
+def _attempt(run: Run) -> Attempt:
+    with run.workers.progress("Training again", run.n_updates, "update"):
+        loop = Loop(run).run()
+    return conclude(run, loop)
+
+
+def _better(one: Attempt, other: Attempt) -> Attempt:
+    return other if other.verdict.severity < one.verdict.severity else one
+
+
+def _without_phantoms(attempt: Attempt, start_run: Callable[..., Run]) -> Attempt:
+    plan, modes = attempt.run.plan, attempt.model.modes
+    if not (attempt.verdict.is_doubtful and modes and len(modes) > len(attempt.run.modes)):
+        return attempt
+    request = replace(
+        plan.request,
+        weighs_phantoms=True,
+        learning_rate=plan.learning_rate / 4,
+        n_iter=math.ceil(plan.n_iter / 4),
+    )
+    further = _attempt(start_run(request, earlier=attempt.model, memory=attempt.memory))
+    # The fit's record stays that of the longer run.
+    return _better(attempt, further._replace(run=attempt.run, loop=attempt.loop))
+
+
+def mended(first: Attempt, start_run: Callable[..., Run]) -> Attempt:
     """The attempt whose audit finds least wrong."""
-    best, plan = first, first.run.plan
+    plan = first.run.plan
     was_stopped = first.loop.n_iter < plan.n_iter
     if was_stopped or not (plan.may_train_again and plan.weighs_modes):
-        return best
+        return first
+    best = _without_phantoms(first, start_run)
     for request in _remedies(first.run):
         if not best.verdict.is_doubtful:
             break
-        run = start_run(request)
-        with run.workers.progress("Training again", run.n_updates, "update"):
-            loop = Loop(run).run()
-        best = min(best, conclude(run, loop), key=lambda attempt: attempt.verdict.severity)
+        best = _better(best, _without_phantoms(_attempt(start_run(request)), start_run))
     return best

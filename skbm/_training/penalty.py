@@ -3,6 +3,9 @@
 The formula's penalty suits most data, but a few hundred noisy rows may need ten times as much.
 Shorter fits to the other rows try it at 1, 4, 16 and 64 times its strength, for as long as that
 helps. The final fit sees every row.
+
+A trial is scored on how well it predicts some cells of a held-out row from the others. Unlike the
+likelihood, that does not depend on the weights of its modes, which only calibration puts right.
 """
 
 from collections.abc import Callable
@@ -11,10 +14,9 @@ from functools import cache
 
 import numpy as np
 
-from skbm._algorithms import gaps
-from skbm._algorithms.partition import count_walks
+from skbm._algorithms.ais import walk
 from skbm._models.interface import Model
-from skbm._training.fidelity import walks_from_everywhere
+from skbm._models.units.units import Units
 from skbm._training.held_out import Scores, climb, make_folds
 from skbm._training.loop import Loop
 from skbm._training.request import Request
@@ -24,23 +26,23 @@ from skbm._utils.threads import Workers
 
 _FACTORS = 1, 4, 16, 64
 _HELD_OUT = 0.25  # of the rows
-_AIS_STEPS = 150
+_PARTS = 4  # into which a row's cells are dealt, to be predicted from the rest in turn
+_CHAINS, _SWEEPS = 4, 24  # for each prediction
 
 
-def _scores_within_clusters(
+def _predictive_scores(
     model: Model, rows: np.ndarray, rng: np.random.Generator, workers: Workers
 ) -> np.ndarray:
-    """Log-likelihoods, as if each cluster had its share of the rows.
-
-    A trial has no finish, so its own shares are off, by more than a penalty would gain.
-    """
-    modes, n_walks = model.modes, count_walks(model)
-    assert modes is not None
-    walks = walks_from_everywhere(model, n_walks, n_walks * _AIS_STEPS, rng, workers)
-    found = walks.log_shares(modes.nearest(walks.chains.states()), len(modes))[0]
-    lacks = np.where(np.isfinite(found), np.log(modes.shares) - found, 0)
-    scores = gaps.rough_log_weights(model, rows, rng) - walks.log_totals()[0][0]
-    return scores + lacks[modes.log_odds(rows).argmax(axis=1)]
+    """Each row's sum over its cells of log p(cell | the cells of the other parts)."""
+    visible = Units(model.visible.kinds)
+    parts = rng.integers(_PARTS, size=(len(rows), len(visible.kinds))).repeat(visible.sizes, axis=1)
+    means = np.zeros(rows.shape)
+    for part in range(_PARTS):
+        asked = parts == part
+        walks = walk(model, np.where(asked, np.nan, rows), _CHAINS, _SWEEPS, rng, workers)
+        found = walks.means(walks.chains.average(_SWEEPS, workers))[0]
+        means[asked] = found[:, : visible.n_units][asked]
+    return visible.log_densities(rows, visible.fields_at(means))
 
 
 def with_validated_penalty(
@@ -64,7 +66,7 @@ def with_validated_penalty(
         # Each trial gets the same random numbers, which leaves less noise in their differences.
         model, rng = trial.trainer.model(), np.random.default_rng([run.seed, 0, 7])
         rows = held_out.draw(slice(None), rng)
-        return Scores.of([_scores_within_clusters(model, rows, rng, workers)], folds)
+        return Scores.of([_predictive_scores(model, rows, rng, workers)], folds)
 
     alpha, scores = climb((factor * plan.alpha for factor in _FACTORS), score)
     if not scores.surely_beat(score(plan.alpha)):

@@ -211,9 +211,10 @@ def _pace_for_likelihood(
     caution = 0.5 if solver == "tempering" or request.family == "deep" else 1
     if not adam:
         return Pace(10, 4 * n_updates, 0.05 * caution, alpha)
-    return Pace(
-        64, n_updates, min(0.18 / math.sqrt(work.n_visible + n_hidden), 0.05) * caution, alpha
-    )
+    rate = min(0.18 / math.sqrt(work.n_visible + n_hidden), 0.05) * caution
+    if not n_hidden:  # the likelihood is then concave, and the noise of a small batch is pure loss
+        return Pace(256, n_updates / 2, rate, alpha)
+    return Pace(64, n_updates, rate, alpha)
 
 
 def _with_plenty_of_rows(usual: Pace, work: Workload) -> Pace:
@@ -270,6 +271,8 @@ def _free_phase(
         return 0.5, 1 if _reads_as_words(work) else np.clip(100 / work.entropy, 2, 3)
     if not adam or objective in _WITH_LABELS:
         return 0.5, 1
+    if request.n_hidden == 0:  # chains are the only noise, and a rare mode can hold much covariance
+        return 1, 8
     # Chains mix slowly beside separate clusters, in depth, and in wide rows with large weights.
     weak = _ramp(alpha, 1.2 * _WEAK_PENALTY, _WEAK_PENALTY)
     slow = max(_ramp(work.apart, 0.03, 0.05), request.family == "deep")

@@ -20,7 +20,7 @@ _UNREAD = {  # by each solver or objective
     "cd": ("n_chains",),
     "anneal": ("n_sweeps",),
     "exact": ("n_chains", "n_sweeps", "schedule"),
-    "pseudolikelihood": ("n_chains", "n_sweeps", "schedule"),
+    "pseudolikelihood": ("n_chains", "n_sweeps", "schedule", "target_pearson"),
     "discriminative": ("solver", "n_chains", "n_sweeps", "generative_weight"),
     "generative": ("generative_weight", "dropout"),
 }
@@ -97,9 +97,10 @@ class Request:
     pretrain: bool | None = False
     activation: str | None = "logistic"
     passthrough: bool | None = False
-    target_pearson: float = 1.0
+    target_pearson: float = 0.99
     # These are no parameters.
     weighs_every_cluster: bool = False  # see ``mending.py``
+    weighs_phantoms: bool = False  # likewise
     validated_alpha: float | None = None  # see ``penalty.py``
     # Machines whose scores are compared must not each choose a penalty: it shifts the scores.
     is_compared: bool = False
@@ -130,7 +131,7 @@ class Request:
     def unread(self, choice: str) -> list[str]:
         """The parameters that were set, and that this solver or objective would ignore."""
         unused = (name for name in _UNREAD.get(choice, ()) if not self.reads(name, choice))
-        return [name for name in unused if getattr(self, name)]
+        return [name for name in unused if getattr(self, name) != getattr(Request, name)]
 
     def _refuse_unread(self, parameter: str, choice: str | None) -> None:
         if choice and (names := self.unread(choice)):

@@ -78,7 +78,10 @@ class Run:
             self.modes = Modes(table.visible, np.ones(1), table.visible.mean(visible_base[None]))
         else:
             self.modes = self._modes(memory, streaming)
-        if request.weighs_every_cluster:
+        if request.weighs_phantoms:
+            assert earlier and earlier.modes
+            self.modes = earlier.modes
+        elif request.weighs_every_cluster:
             self.modes = self.modes.separated()
         self.plan = plan = make_plan(request, self._workload(visible_base, streaming))
         self.n_batches = -(-len(table) // plan.batch_size)
