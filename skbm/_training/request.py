@@ -126,6 +126,8 @@ class Request:
         """Whether that solver or objective uses the parameter."""
         if (self.family, name) == ("potts", "n_chains"):  # it is the size of a batch too
             return True
+        if (name, self.target_pearson) == ("target_pearson", 1):  # which is never to stop early
+            return True
         return name not in _UNREAD.get(choice, ())
 
     def unread(self, choice: str) -> list[str]:
