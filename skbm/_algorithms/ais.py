@@ -110,7 +110,7 @@ def _start(
 def _path(model: Model, n_steps: int) -> np.ndarray:
     """Even steps, after geometric ones if some weights already bind within the first of them."""
     if lateral := getattr(model, "lateral", None):  # its ties tighten at every scale of beta
-        ratio = 2 + abs(lateral.couplings).max()
+        ratio = 2 + abs(lateral.couplings.data).max(initial=0)
         return (ratio ** np.linspace(0, 1, n_steps + 1) - 1) / (ratio - 1)
     n_octaves = max(0, int(-np.log2(model.melting_beta * n_steps)))
     start = np.geomspace(2.0**-n_octaves, 1, min(8 * n_octaves, n_steps), endpoint=False) / n_steps

@@ -41,7 +41,6 @@ from skbm._training.ending import Ending
 from skbm._training.loop import Loop
 from skbm._training.mending import conclude, mended
 from skbm._training.penalty import with_validated_penalty
-from skbm._training.plan import count_hidden
 from skbm._training.request import Request
 from skbm._training.run import CURVES, Run, first_memory
 from skbm._training.table import Table
@@ -245,14 +244,16 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         passes = (
             bool(self._encoder["plain"]) if request.passthrough is None else request.passthrough
         )
-        return replace(request, objective=request.objective or self.objective_, passthrough=passes)
+        n_hidden = self._n_hidden if request.n_hidden is None else request.n_hidden
+        objective = request.objective or self.objective_
+        return replace(request, n_hidden=n_hidden, objective=objective, passthrough=passes)
 
     def _continued(
         self, reading: Reading, weights: np.ndarray, request: Request
     ) -> tuple[Columns, Attributes]:
         columns, names = Columns(self._coding), column_names(self)
         pairs = zip(read_visible(self.visible, names), columns.kinds, strict=False)
-        if count_hidden(request, columns.reading) != self._n_hidden or not all(
+        if request.n_hidden != self._n_hidden or not all(
             wanted in ("auto", kind) or kind == "skipped" for wanted, kind in pairs
         ):
             raise ValueError(
@@ -412,7 +413,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             }
         else:
             attributes["fidelity_"] = fidelity
-        kept = {name: value for name, value in vars(self).items() if name not in deferred.FINISHED}
+        stale = *deferred.FINISHED, *self._WEIGHTS
+        kept = {name: value for name, value in vars(self).items() if name not in stale}
         self.__dict__ = kept | attributes
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
         if verdict.trouble:

@@ -2,59 +2,85 @@
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.style import BITS_ALONE
+from skbm._columns.numbers.style import BITS_ALONE, Style
+from skbm._estimators import rbm_weights
 from skbm._estimators.connectivity import edges_for
+from skbm._estimators.deferred import Finished, StoredOrDerived
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.fitted import Attributes
+from skbm._estimators.interactions import interactions
+from skbm._estimators.job import Job
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.graph.exact_statistics import MAX_UNITS
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
 from skbm._training.graph import GraphTrainer, initial_model
+from skbm._training.layered import layered_trainer
+from skbm._training.plan import GRAPH_HIDDEN, fits_exactly
 from skbm._training.request import Request
-from skbm._training.selection import select_edges
-from skbm._training.trainer import Start
+from skbm._training.selection import LogisticRegressions, select_edges
+from skbm._training.trainer import Start, Trainer
 from skbm._utils.checks import Seed, check_count, check_option, is_auto
 from skbm._utils.repeats import as_repeats
+
+_OTHER_CONNECTIVITY = (
+    "connectivity differs from that of the model being continued. Set it back, or call fit with "
+    "warm_start=False."
+)
 
 
 @with_shared_docs
 class BoltzmannMachine(DensityEstimator):
-    """Boltzmann machine whose visible and hidden units may connect in any symmetric way.
+    """Boltzmann machine with direct edges between its columns, and hidden units for the rest.
 
     Training follows the gradient of the log-likelihood: ``<s_i s_j>`` with the visible units
     clamped to the data, less ``<s_i s_j>`` running free.
 
-    ``transform`` and the scores are exact if the hidden units share no edges, or if at most 12
-    of them touch all such edges. Otherwise they use mean field, and scores are lower bounds;
-    ``inference_`` says which.
+    By default the rows choose the edges. Two columns get one if they are related given all the
+    others, as linked sites, neighbouring spins, or a city and its state are. Categories and
+    numbers are real units, as in :class:`RBM`, so scores are true likelihoods. With no hidden
+    units it is the pairwise model, whose ``interactions`` come with standard errors.
 
-    All its units are binary. An ordinal column is a few ordered bits, and a categorical one has a
-    bit for each value. Some weight then goes to invalid patterns, so scores are lower bounds.
+    Any other ``connectivity``, and the solvers "exact" and "anneal", make a graph of bits. An
+    ordinal column is then a few ordered bits, and a categorical one has a bit for each value. Some
+    weight goes to invalid patterns, so scores are lower bounds. If its hidden units share edges,
+    and over 12 are needed to touch them all, features and scores use mean field; see
+    ``inference_``.
 
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        Hidden units. With 0 the machine is fully visible. "auto" is 8; or 64 for grey levels and
-        counts, whose columns do not pass through, unless ``connectivity`` is a mask.
-    connectivity : {"full", "lateral"} or boolean matrix, default="full"
-        "lateral" leaves out the edges between hidden units. A dense or sparse mask is symmetric
+        Hidden units. With 0 the machine is fully visible. "auto" is more for more rows and
+        columns, up to 256. In a graph of bits it is 8; or 64 for grey levels and counts, whose
+        columns do not pass through, unless ``connectivity`` is a mask.
+    connectivity : {"auto", "full", "lateral"} or boolean matrix, default="auto"
+        "auto" is chosen edges between columns, and a layer of hidden units. It is "full" where
+        there are no hidden units, or up to 14 bits in all. A fit for features chooses no edges,
+        which would take from the hidden units just what a linear model needs of them.
+        "lateral" has every edge but those between hidden units. A dense or sparse mask is symmetric
         and covers the columns of X and then the hidden units; its diagonal is ignored.
-    solver : {"auto", "exact", "anneal", "pcd", "tempering", "pseudolikelihood"}, default="auto"
+    objective : {"auto", "features", "likelihood"}, default="auto"
+    activation : {"auto", "logistic", "rectified"}, default="auto"
+        As in :class:`RBM`. A graph of bits, or a machine without hidden units, is always fitted
+        for the likelihood, and gives logistic features.
+    missing : {"latent", "category"}, default="latent"
+        As in :class:`RBM`.
+    solver : {"auto", "exact", "anneal", "pcd", "cd", "tempering", "pseudolikelihood"}
         "exact" lists every state, of at most 20 units. "anneal" cools both phases from noise
         along ``schedule`` for each update. "pcd" keeps its free chains from one update to the
         next, and "tempering" gives each a ladder of 16 temperatures, for data with isolated
         modes. "pseudolikelihood" needs no sampling, and ``n_components=0``; with ``l1_ratio=1``
         it keeps only the edges whose partial correlation passes about ``alpha``, and does not
         shrink them; ``alpha="auto"`` is then the extended Bayesian information criterion.
-        "auto" is "exact" up to 14 units. Beyond, it is
-        "pcd", which under Adam weighs separate clusters as in :class:`RBM`.
+        "auto" is "exact" up to 14 bits. Beyond, it chooses between "pcd" and "cd" as :class:`RBM`
+        does; "cd" needs ``connectivity="auto"``.
     schedule : list of (temperature, sweeps), optional
         For ``solver="anneal"``. It must end at temperature 1, where the model is defined. The
         default cools from 4 in 30 sweeps.
@@ -65,8 +91,10 @@ class BoltzmannMachine(DensityEstimator):
     Attributes
     ----------
     network_ : Network
-        Every weight and bias, visible units first. The three arrays below are read from it.
+        Every weight and bias, visible units first, if all the units are binary. In a graph of bits
+        the three arrays below are read from it. Otherwise it is read from them and the couplings.
     {training_attributes}
+    {restricted_attributes}
 
     References
     ----------
@@ -84,14 +112,18 @@ class BoltzmannMachine(DensityEstimator):
     True
     """
 
-    _WEIGHTS = ("network_",)
-    _style = BITS_ALONE
+    _WEIGHTS = ("network_", *rbm_weights.NAMES, *rbm_weights.COUPLING_NAMES)
+    fidelity_ = Finished()
+    interactions = interactions
 
     def __init__(
         self,
         n_components: int | str = "auto",
         *,
-        connectivity: Any = "full",
+        connectivity: Any = "auto",
+        objective: str = "auto",
+        activation: str = "auto",
+        missing: str = "latent",
         solver: str = "auto",
         schedule: Iterable[tuple[float, int]] | None = None,
         passthrough: bool | str = "auto",
@@ -115,6 +147,9 @@ class BoltzmannMachine(DensityEstimator):
     ) -> None:
         self.n_components = n_components
         self.connectivity = connectivity
+        self.objective = objective
+        self.activation = activation
+        self.missing = missing
         self.solver = solver
         self.schedule = schedule
         self.passthrough = passthrough
@@ -136,30 +171,62 @@ class BoltzmannMachine(DensityEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    @property
+    def _asks_for_graph(self) -> bool:
+        is_textbook = self.solver in ("exact", "anneal") or self.schedule is not None
+        return is_textbook or not is_auto(self.connectivity)
+
+    @property
+    def _style(self) -> Style:  # type: ignore[override]
+        return BITS_ALONE if self._asks_for_graph else Style()
+
     def _request(self) -> Request:
-        n_hidden = (
-            None
-            if is_auto(self.n_components)
-            else check_count(self.n_components, "n_components", 0)
-        )
+        n_hidden, params = None, self.get_params()
+        if not is_auto(self.n_components):
+            n_hidden = check_count(self.n_components, "n_components", 0)
         if isinstance(self.connectivity, str):
-            check_option(self.connectivity, "connectivity", ("full", "lateral"))
+            check_option(self.connectivity, "connectivity", ("auto", "full", "lateral"))
         elif n_hidden is None:
-            n_hidden = 8
+            n_hidden = GRAPH_HIDDEN
         if self.solver == "pseudolikelihood" and n_hidden != 0:
             raise ValueError(
                 "solver='pseudolikelihood' fits fully visible machines; set n_components=0."
             )
-        return Request.of("graph", n_hidden, self.get_params())
+        if self._asks_for_graph or n_hidden == 0:
+            _drop_unless_plain(params, "objective", "likelihood")
+            _drop_unless_plain(params, "activation", "logistic")
+        family = "graph" if self._asks_for_graph else "edges"
+        return Request.of(family, n_hidden, params, "auto", "features", "likelihood")
 
-    def _trainer(self, start: Start) -> tuple[GraphTrainer, GraphModel]:
+    def _prepare(self, job: Job) -> Job:
+        """Bits with every edge between them are fitted as a graph."""
+        request, visible = job.request, job.columns.visible
+        if job.resume:
+            is_graph = "network_" in vars(self)
+            if request.family == "graph" and not is_graph:
+                raise ValueError(_OTHER_CONNECTIVITY)
+        else:
+            is_full = request.n_hidden == 0 or fits_exactly(visible.n_units, request.n_hidden)
+            needs_layers = request.objective == "features" or request.activation == "rectified"
+            is_graph = (
+                is_full and visible.all_binary and not (needs_layers or request.solver == "cd")
+            )
+        if not is_graph:
+            return job
+        plain = replace(request, family="graph", objective="likelihood", activation="logistic")
+        return replace(job, request=plain)
+
+    def _trainer(self, start: Start) -> tuple[Trainer, Any]:
+        if start.plan.request.family == "edges":
+            return layered_trainer(start)
         n_visible, plan, earlier = len(start.visible_base), start.plan, start.earlier
         if plan.solver == "exact" and n_visible + plan.n_hidden > MAX_UNITS:
             raise ValueError(
                 f"solver='exact' has a limit of {MAX_UNITS} units, and this machine has "
                 f"{n_visible + plan.n_hidden}. Use solver='pcd'."
             )
-        edges = edges_for(self.connectivity, start.table.coder.sizes, plan.n_hidden)
+        connectivity = "full" if is_auto(self.connectivity) else self.connectivity
+        edges = edges_for(connectivity, start.table.coder.sizes, plan.n_hidden)
         checksum = zlib.crc32(np.concatenate([edges.first, edges.second]).tobytes())
         if earlier is None:
             model, self._edges_checksum = (
@@ -167,10 +234,7 @@ class BoltzmannMachine(DensityEstimator):
                 checksum,
             )
         elif checksum != self._edges_checksum:
-            raise ValueError(
-                "connectivity differs from that of the model being continued. Set it back, or "
-                "call fit with warm_start=False."
-            )
+            raise ValueError(_OTHER_CONNECTIVITY)
         else:
             base = np.concatenate([start.visible_base, earlier.base[n_visible:]])
             model = GraphModel(earlier.graph, n_visible, base)
@@ -179,13 +243,19 @@ class BoltzmannMachine(DensityEstimator):
         if plan.edge_threshold:
             some = table.sample(2**26 // n_visible, start.rng)
             rows, weights = some.draw(slice(None), start.rng), as_repeats(some.weights)
-            trainer.keep(select_edges(rows, weights, edges, plan.edge_threshold, start.workers))
+            trainer.keep(
+                select_edges(
+                    LogisticRegressions.of(rows, weights), edges, plan.edge_threshold, start.workers
+                )
+            )
         return trainer, model
 
     @staticmethod
     def _read_weights(
         attributes: Attributes, columns: Columns
-    ) -> tuple[GraphModel, list[np.ndarray], float]:
+    ) -> tuple[Any, list[np.ndarray], float]:
+        if attributes.get("components_") is not None:
+            return rbm_weights.read(attributes, columns)
         network, base = attributes["network_"], attributes["_base"]
         if not isinstance(network, Network) or network.n_units != len(base) or network.spin:
             raise ValueError(
@@ -202,7 +272,9 @@ class BoltzmannMachine(DensityEstimator):
         ]
         return GraphModel(graph, columns.visible.n_units, base), arrays, 0.0
 
-    def _write_weights(self, model: GraphModel, columns: Columns) -> Attributes:
+    def _write_weights(self, model: Any, columns: Columns) -> Attributes:
+        if not isinstance(model, GraphModel):
+            return rbm_weights.write(model, columns)
         weights = model.graph.matrix
         if isinstance(self.connectivity, str) or len(model.base) <= MAX_DENSE_UNITS:
             weights = weights.toarray()
@@ -211,23 +283,39 @@ class BoltzmannMachine(DensityEstimator):
     def _graph(self) -> Graph:
         return self._fitted().model.graph
 
-    @property
+    @StoredOrDerived.read_from("components_")
+    def network_(self) -> Network:
+        return rbm_weights.as_network(self._fitted().model)
+
+    @StoredOrDerived.read_from("network_")
     def components_(self) -> np.ndarray:
         n_visible = self._fitted().model.n_visible
         return _read_only(self._graph().matrix[n_visible:, :n_visible].toarray())
 
-    @property
+    @StoredOrDerived.read_from("network_")
     def intercept_visible_(self) -> np.ndarray:
         return _read_only(self._graph().biases[: -self._n_hidden or None])
 
-    @property
+    @StoredOrDerived.read_from("network_")
     def intercept_hidden_(self) -> np.ndarray:
         return _read_only(self._graph().biases[len(self._base) - self._n_hidden :])
 
     @property
     def inference_(self) -> str:
         """How features and scores sum over the hidden units: "exact" or "mean_field"."""
-        return "exact" if self._fitted().model.given_visible.states else "mean_field"
+        model = self._fitted(finished=False).model
+        is_exact = not isinstance(model, GraphModel) or model.given_visible.states
+        return "exact" if is_exact else "mean_field"
+
+
+def _drop_unless_plain(params: dict[str, Any], name: str, plain: str) -> None:
+    """A parameter that only a layer of hidden units can follow."""
+    value = params.pop(name)
+    if not is_auto(value) and value != plain:
+        raise ValueError(
+            f"{name}={value!r} needs a layer of hidden units. Leave {name} at 'auto', or else "
+            "n_components, connectivity, solver and schedule at their defaults."
+        )
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

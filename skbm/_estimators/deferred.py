@@ -4,7 +4,9 @@ Its state is a dict in ``_unfinished``, which gains an "outcome". So running it 
 to the estimator, and the biases as training left them stay for the next ``partial_fit``.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
 
 from skbm._estimators.fitted import Attributes
 
@@ -24,6 +26,31 @@ class Finished:
         if not vars(estimator).get("_unfinished"):
             raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
         return estimator._finish()[self.name]
+
+
+class StoredOrDerived:
+    """A weight that one form of a model stores, and another reads from its attribute ``source``."""
+
+    def __init__(self, source: str, derive: Callable[[Any], Any]) -> None:
+        self.source, self.derive, self.name = source, derive, derive.__name__
+
+    @classmethod
+    def read_from(cls, source: str) -> Callable[[Callable[[Any], Any]], Self]:
+        return partial(cls, source)
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        if estimator is None:
+            return self
+        if self.name in vars(estimator):
+            return vars(estimator)[self.name]
+        if self.name == BIASES and vars(estimator).get("_unfinished"):
+            return estimator._finish()[BIASES]
+        return self.derive(estimator)
+
+    def __set__(self, estimator: Any, value: Any) -> None:
+        if self.source in vars(estimator):
+            raise AttributeError(f"{self.name} is read from {self.source}. Assign that instead.")
+        vars(estimator)[self.name] = value
 
 
 def is_waiting(attributes: Attributes) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import SCORE_STDERR, LogPartition, log_partition
@@ -40,9 +41,18 @@ def digest(arrays: list[np.ndarray]) -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
+def stored_arrays(matrix: Matrix) -> list[np.ndarray]:
+    if not sparse.issparse(matrix):
+        return [matrix]
+    matrix = matrix.tocsr()
+    return [matrix.data, matrix.indices, matrix.indptr]
+
+
 def _snapshot(value: Any) -> Any:
     if isinstance(value, list | tuple) and any(isinstance(part, np.ndarray) for part in value):
         return list(map(_snapshot, value))
+    if sparse.issparse(value):
+        return value.copy()
     return np.array(value, order="K") if isinstance(value, np.ndarray | list) else value
 
 
@@ -52,6 +62,12 @@ def _unchanged(value: Any, snapshot: Any) -> bool:
             isinstance(value, list | tuple)
             and len(value) == len(snapshot)
             and all(map(_unchanged, value, snapshot))
+        )
+    if sparse.issparse(snapshot):
+        return (
+            sparse.issparse(value)
+            and (value.format, value.shape) == (snapshot.format, snapshot.shape)
+            and all(map(np.array_equal, stored_arrays(value), stored_arrays(snapshot)))
         )
     if not isinstance(snapshot, np.ndarray):
         return value is snapshot

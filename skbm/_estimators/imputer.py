@@ -17,11 +17,11 @@ from skbm._columns.tables import fields, frames, writing
 from skbm._columns.tables.frames import Cells
 from skbm._columns.tables.schema import Schema, warn_of_columns
 from skbm._columns.validation import all_or_nothing, column_names, naming_validation_rows
+from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.callbacks import hook_arguments
 from skbm._estimators.density import DensityEstimator, machine_for
 from skbm._estimators.features import output_library
 from skbm._estimators.fitted import next_rng
-from skbm._estimators.rbm import RBM
 from skbm._estimators.stored import StoredEstimator
 from skbm._training.plan import short_epochs
 from skbm._utils.advice import inside_wrapper
@@ -185,9 +185,9 @@ class BoltzmannImputer(
     def _configure(self, n_rows: int, n_models: int) -> Any:
         kinds = [kind for kind in self.column_kinds_ if kind != "skipped"]
         if "ordinal" in kinds:
-            default = RBM(64, n_iter=short_epochs(n_rows, max(n_models, 1)))
+            default = BoltzmannMachine(64, n_iter=short_epochs(n_rows, max(n_models, 1)))
         else:
-            default = RBM() if self.sample_posterior else RBM(solver="cd", n_sweeps=2)
+            default = BoltzmannMachine()
         fixed = {"visible": kinds, "binarize": "auto", "passthrough": False, "missing": "latent"}
         return machine_for(self, default, **fixed)
 

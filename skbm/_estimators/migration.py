@@ -213,6 +213,8 @@ def _plain_from_3(old: State) -> State:
 
 
 def _from_3(state: State) -> None:
+    if "schedule" in state:  # a BoltzmannMachine, whose connectivity was never "auto"
+        state |= {"objective": "auto", "activation": "auto", "missing": "latent"}
     if "_coding" in state:
         n_rows = state.get("_training", {}).get("weight", 0.0)
         state["_coding"] = _coding_from_3(state["_coding"], n_rows)

@@ -13,9 +13,9 @@ from skbm._columns.reading import read_again
 from skbm._columns.tables.frames import as_table
 from skbm._columns.validation import all_or_nothing
 from skbm._estimators import questions
+from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.density import DensityEstimator, machine_for
 from skbm._estimators.fitted import Fitted
-from skbm._estimators.rbm import RBM
 from skbm._estimators.rows import Rows, rows_with_gaps
 from skbm._estimators.stored import StoredEstimator
 from skbm._training.plan import short_epochs
@@ -56,7 +56,8 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
     Parameters
     ----------
     estimator : RBM, BoltzmannMachine or DeepBoltzmannMachine, optional
-        Cloned, and fitted for the likelihood. The default is ``RBM(64)`` with a short fit.
+        Cloned, and fitted for the likelihood. The default is a short fit of
+        ``BoltzmannMachine(64)``.
     contamination : float, default=0.05
         The share of the training rows that ``predict`` calls outliers, in (0, 0.5].
     n_jobs : int, optional
@@ -116,7 +117,7 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
         share = check_number(self.contamination, "contamination", 0, 0.5, "right")
         with all_or_nothing(self), inside_wrapper():
             X = as_table(X)
-            usual = RBM(64, n_iter=short_epochs(X.shape[0]))
+            usual = BoltzmannMachine(64, n_iter=short_epochs(X.shape[0]))
             self.estimator_: Any = machine_for(self, usual, passthrough=False).fit(X)
             validate_data(self, X, skip_check_array=True)
             self.offset_ = float(np.quantile(self.score_samples(X), share))

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.neural_network import BernoulliRBM
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,13 +17,17 @@ from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import LOGISTIC
 from skbm._estimators.fitted import next_rng
-from skbm._inference.network import MAX_DENSE_UNITS, Network
+from skbm._estimators.interactions import interactions
+from skbm._inference.network import Network
 from skbm._models.layered.model import reconstruct
 from skbm._training.clusters import modes_of_chains
 from skbm._training.layered import layered_trainer
 from skbm._training.request import Request
-from skbm._utils.checks import Seed, as_dense, check_count
+from skbm._utils.checks import Seed, as_dense, as_floats, check_count
 from skbm._utils.threads import Workers
+
+_COOLED_CHAINS = 256
+_COOLING = np.linspace(0, 1.5, 450).clip(max=1)[:, None]
 
 
 @with_shared_docs
@@ -94,6 +97,7 @@ class RBM(DensityEstimator):
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
     intercept_visible_, fidelity_ = Finished(), Finished()
+    interactions = interactions
 
     def __init__(
         self,
@@ -170,39 +174,96 @@ class RBM(DensityEstimator):
             raise TypeError(f"fitted must be a BernoulliRBM; got {type(fitted).__name__}.")
         check_is_fitted(fitted)
         rbm = cls(**fitted.get_params(), optimizer="sgd", binarize=(0, 1))
-        rbm.n_components, rbm.n_features_in_ = fitted.components_.shape
-        bits = BinaryCoding.spanning(0.0, 1.0, np.float64)
-        rbm.__dict__.update(rbm._newborn(Columns.of_bits(bits, rbm.n_features_in_)))
-        rbm._log_z, rbm._held, rbm._unfinished = {}, [None], None
-        rbm._n_hidden, rbm._encoder = rbm.n_components, dict(LOGISTIC)
-        rbm.__dict__.update(rbm_weights.write_couplings(None, rbm.n_features_in_))
-        rbm.variances_, rbm.objective_ = np.zeros(0), "likelihood"
-        for name in ("components_", "intercept_visible_", "intercept_hidden_"):
-            setattr(rbm, name, np.array(getattr(fitted, name), np.float64))
+        weights = fitted.components_, fitted.intercept_visible_, fitted.intercept_hidden_
+        rbm._adopt(*weights)
         if hasattr(fitted, "feature_names_in_"):
             rbm.feature_names_in_ = fitted.feature_names_in_.copy()
         # The data's own rates are gone, and the persistent chains are the nearest thing to them.
-        hidden = getattr(fitted, "h_samples_", np.zeros((1, rbm.n_components)))
-        fields = (hidden @ rbm.components_ + rbm.intercept_visible_).mean(axis=0)
-        rbm._base = np.concatenate([fields.clip(-4, 4), np.zeros(rbm.n_components)])
-        if hasattr(fitted, "h_samples_"):
-            chains = np.hstack([np.tile(fields > 0, (len(hidden), 1)), hidden > 0.5])
-            rbm._training["learner"] = {"chains": chains}
-        rbm._training["modes"] = modes_of_chains(
-            rbm._model_alone(), rbm._training["learner"]
-        ).state()
+        hidden = getattr(fitted, "h_samples_", None)
+        rbm._start_from(rbm._cooled_states() if hidden is None else hidden)
         return rbm
+
+    @classmethod
+    def from_weights(
+        cls,
+        components: ArrayLike,
+        intercept_visible: ArrayLike,
+        intercept_hidden: ArrayLike,
+        **params: Any,
+    ) -> Self:
+        """A fitted RBM of 0/1 units, with given weights.
+
+        It can transform, score, sample and train on. With no rows to show where its modes lie, it
+        looks for them by annealing.
+
+        Parameters
+        ----------
+        components : array-like of shape (n_components, n_features)
+        intercept_visible : array-like of shape (n_features,)
+        intercept_hidden : array-like of shape (n_components,)
+        **params
+            Other parameters of the class, such as ``random_state``.
+
+        Returns
+        -------
+        RBM
+        """
+        rbm = cls(**{"binarize": (0, 1)} | params)
+        rbm._adopt(components, intercept_visible, intercept_hidden)
+        rbm._start_from(rbm._cooled_states())
+        return rbm
+
+    def _adopt(self, components: Any, intercept_visible: Any, intercept_hidden: Any) -> None:
+        shape = as_floats(components, "components").shape
+        if len(shape) != 2 or not all(shape):
+            raise ValueError(f"components must have a row for each hidden unit; got shape {shape}.")
+        given = {
+            "components": (components, shape),
+            "intercept_visible": (intercept_visible, shape[1:]),
+            "intercept_hidden": (intercept_hidden, shape[:1]),
+        }
+        for name, (value, wanted) in given.items():
+            array = as_floats(value, name).copy()
+            if array.shape != wanted or not np.isfinite(array).all():
+                raise ValueError(
+                    f"{name} must be finite, and of shape {wanted} for {shape[0]} hidden and "
+                    f"{shape[1]} visible units; got shape {array.shape}."
+                )
+            setattr(self, name + "_", array)
+        self.n_components, self.n_features_in_ = shape
+        bits = BinaryCoding.spanning(0.0, 1.0, np.float64)
+        self.__dict__.update(self._newborn(Columns.of_bits(bits, self.n_features_in_)))
+        self.__dict__.update(rbm_weights.write_couplings(None, self.n_features_in_))
+        self._log_z, self._held, self._unfinished = {}, [None], None
+        self._n_hidden, self._encoder = self.n_components, dict(LOGISTIC)
+        self._base, self.variances_, self.objective_ = (
+            np.zeros(sum(shape)),
+            np.zeros(0),
+            "likelihood",
+        )
+
+    def _cooled_states(self) -> np.ndarray:
+        """Of the hidden units, in chains that cool from every rate of activity."""
+        model, rng = self._model_alone(), np.random.default_rng(self._seeds["score"])
+        bases = model.base + np.linspace(-3, 3, _COOLED_CHAINS)[:, None]
+        chains = model.population(_COOLED_CHAINS, rng, bases=bases)
+        chains.rebase(np.arange(_COOLED_CHAINS))
+        with Workers(self.n_jobs) as workers:
+            chains.sweep(_COOLING, workers)
+        return chains.states()[:, self.n_features_in_ :]
+
+    def _start_from(self, hidden: np.ndarray) -> None:
+        """Those hidden states stand in for the training rows."""
+        fields = (hidden @ self.components_ + self.intercept_visible_).mean(axis=0)
+        self._base = np.concatenate([fields.clip(-4, 4), np.zeros(self.n_components)])
+        chains = np.hstack([np.tile(fields > 0, (len(hidden), 1)), hidden > 0.5])
+        learner = self._training["learner"] = {"chains": chains}
+        self._training["modes"] = modes_of_chains(self._model_alone(), learner).state()
 
     @property
     def network_(self) -> Network:
         """The model as a :class:`Network`, visible units first."""
-        model = self._fitted().model
-        if not model.visible.all_binary:
-            raise AttributeError("network_ exists only for an RBM whose columns are all binary.")
-        block, biases = sparse.csr_array(model.weights.T), (model.visible_bias, model.hidden_bias)
-        weights = sparse.block_array([[None, block.T], [block, None]], format="csr")
-        dense = weights.shape[0] <= MAX_DENSE_UNITS
-        return Network(weights.toarray() if dense else weights, np.concatenate(biases))
+        return rbm_weights.as_network(self._fitted().model)
 
     @property
     def h_samples_(self) -> np.ndarray:

@@ -1,22 +1,27 @@
-"""The public weights of a restricted machine, which ``RBM`` and ``RBMClassifier`` share.
+"""The public weights of a layered machine, which several estimators share.
 
 Inside, a Gaussian column is standardised to z = (v - m) / s, and its energy is
 precision z**2 / 2 - a z - z W h. The attributes are in the user's units, and in the usual form
 (v - a)**2 / (2 variance) - v W h / variance.
 """
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 
 from skbm._columns.numbers.columns import Columns
-from skbm._estimators.fitted import Attributes
+from skbm._estimators.fitted import Attributes, stored_arrays
+from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
-from skbm._utils.checks import as_floats
+from skbm._utils.checks import Matrix, as_csr, as_floats
 
 NAMES = ("components_", "intercept_visible_", "intercept_hidden_", "variances_")
 COUPLING_NAMES = ("couplings_", "coupled_scores_")
 LABEL_NAMES = ("label_components_", "intercept_label_", "coef_")
+_MOST_DENSE_SCORES = 800
 
 
 def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
@@ -40,19 +45,22 @@ def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
     return arrays
 
 
-def _lateral(
-    couplings: np.ndarray, scores: np.ndarray, visible: Units, n_inputs: int
-) -> Lateral | None:
-    n_scores = scores.size // n_inputs
+def _as_matrix(value: Any, name: str) -> Matrix:
+    return as_csr(value, name) if sparse.issparse(value) else as_floats(value, name)
+
+
+def _is_symmetric(couplings: sparse.csr_array) -> bool:
+    excess = abs(couplings - couplings.T) - 1e-5 * abs(couplings)
+    return bool(np.isfinite(couplings.data).all() and (excess.data <= 1e-8).all())
+
+
+def _lateral(couplings: Matrix, scores: Matrix, visible: Units, n_inputs: int) -> Lateral | None:
+    n_scores = int(np.prod(scores.shape)) // n_inputs
     if (scores.shape, couplings.shape) == ((n_inputs, n_scores), (n_scores, n_scores)):
         if not n_scores:
             return None
         lateral = Lateral(visible, scores, couplings)
-        if (
-            np.isfinite(couplings).all()
-            and np.allclose(couplings, couplings.T)
-            and lateral.is_valid
-        ):
+        if _is_symmetric(lateral.couplings) and lateral.is_valid:
             return lateral
     raise ValueError(
         "couplings_ must be finite and symmetric, and coupled_scores_ as fit left it. Restore "
@@ -63,7 +71,9 @@ def _lateral(
 def write_couplings(lateral: Lateral | None, n_inputs: int) -> Attributes:
     if lateral is None:
         return {"couplings_": np.zeros((0, 0)), "coupled_scores_": np.zeros((n_inputs, 0))}
-    arrays = lateral.couplings.copy(), lateral.scores[:n_inputs].copy()
+    arrays = lateral.couplings.copy(), lateral.scores[:n_inputs]
+    if len(lateral.owners) <= _MOST_DENSE_SCORES:
+        arrays = arrays[0].toarray(), arrays[1].toarray()
     return dict(zip(COUPLING_NAMES, arrays, strict=True))
 
 
@@ -93,9 +103,10 @@ def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[n
     visible = Units(kinds, columns.scales**2 / variances)
     model = LayeredModel(weights, visible_bias, hidden_bias, attributes["_base"], visible)
     model.direct = direct
-    coupling = [as_floats(attributes[name], name) for name in COUPLING_NAMES]
-    model.lateral = _lateral(coupling[0], coupling[1], visible, columns.visible.n_units)
-    return model, arrays + coupling, float((offsets**2 / variances).sum() / 2)
+    couplings, scores = (_as_matrix(attributes[name], name) for name in COUPLING_NAMES)
+    model.lateral = _lateral(couplings, scores, visible, columns.visible.n_units)
+    arrays += stored_arrays(couplings) + stored_arrays(scores)
+    return model, arrays, float((offsets**2 / variances).sum() / 2)
 
 
 def write(model: LayeredModel, columns: Columns) -> Attributes:
@@ -119,3 +130,18 @@ def write(model: LayeredModel, columns: Columns) -> Attributes:
         ]
     found = dict(zip(NAMES + LABEL_NAMES, arrays, strict=False))
     return found | write_couplings(model.lateral, n_inputs)
+
+
+def as_network(model: LayeredModel) -> Network:
+    """With the visible units first."""
+    if not model.visible.all_binary:
+        raise AttributeError(
+            "network_ exists only for a machine whose units are all binary. Use interactions."
+        )
+    direct, own = None, 0.0
+    if lateral := model.lateral:
+        direct, own = lateral.scores @ lateral.between @ lateral.scores.T, lateral.own
+    block = sparse.csr_array(model.weights.T)
+    weights = sparse.block_array([[direct, block.T], [block, None]], format="csr")
+    biases = np.concatenate([model.visible_bias + own, model.hidden_bias])
+    return Network(weights.toarray() if len(biases) <= MAX_DENSE_UNITS else weights, biases)

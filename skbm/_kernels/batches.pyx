@@ -4,8 +4,8 @@ A batch has four phases, each a list of tasks that threads share:
 
 1. sample: the signals of chunks of data rows and of chains (see ``ascent.pyx``);
 2. collect: pair each signal with its visible units;
-3. step the weights of each strip of visible units;
-4. step the hidden biases.
+3. step the weights of each strip of visible units, and of each strip of their direct edges;
+4. step the hidden biases, and move the visible ones as those edges' steps imply.
 
 Every row and chain has its own random stream, so threads never change a result.
 """
@@ -17,6 +17,7 @@ from skbm._kernels cimport mean_field
 from skbm._kernels.ascent cimport Ascent
 from skbm._kernels.blocks cimport CHUNK, Chains, Scratch, Span, Weights
 from skbm._kernels.clamping cimport Clamper
+from skbm._kernels.coupling_ascent cimport CouplingAscent
 from skbm._kernels.discriminative cimport Discriminator
 from skbm._kernels.isa cimport simd
 from skbm._kernels.labels cimport Posterior
@@ -41,6 +42,7 @@ cdef class BatchLoop(Phases):
     cdef readonly Ascent ascent
     cdef readonly Clamper clamper
     cdef Discriminator discriminator
+    cdef public CouplingAscent coupling_ascent  # or None, if no direct edge learns
     cdef bint persistent
     cdef float generative, mean_update, tolerance
     cdef int64_t batch_size, n_chains, data_chunk, n_data_tasks, n_deep
@@ -60,7 +62,7 @@ cdef class BatchLoop(Phases):
         self.persistent = persistent and generative > 0
         assert persistent or n_chains >= batch_size
         # Each task sums its rows' gradients for the classes, so its size must not follow n_jobs.
-        self.data_chunk = min(max(2**25 // (weights.n_visible * weights.n_hidden), 1), CHUNK // 2)
+        self.data_chunk = min(max(2**25 // (weights.n_visible * weights.n_hidden or 1), 1), CHUNK // 2)
         self.n_data_tasks = (batch_size - 1) // self.data_chunk + 1
         n_listed = batch_size + n_chains + (batch_size if discriminative else 0)
         self.ascent = Ascent(weights, visible_means, hidden_means,
@@ -96,8 +98,11 @@ cdef class BatchLoop(Phases):
             self.discriminator.greys, self.discriminator.offsets = greys, offsets
         self.chain_chunk = min(chunk, <int64_t>CHUNK)
         self.n_chain_tasks = self.persistent * ((self.n_chains - 1) // self.chain_chunk + 1)
-        self.queue([self.n_chain_tasks + self.n_data_tasks, 1, self.ascent.n_strips, 1], rates.shape[0],
-                   self.weights.visible_width * self.weights.hidden_width * (n_sweeps + 1.0))
+        n_strips = self.ascent.n_strips
+        if self.coupling_ascent is not None:
+            n_strips += self.coupling_ascent.n_strips
+        self.queue([self.n_chain_tasks + self.n_data_tasks, 1, n_strips, 1], rates.shape[0],
+                   self.weights.visible_width * (self.weights.hidden_width + 1) * (n_sweeps + 1.0))
 
     cdef object new_memory(self):
         memory = Memory()
@@ -115,10 +120,14 @@ cdef class BatchLoop(Phases):
                              (<Memory>memory).scratch)
         elif phase == 1:
             self.collect(batch, (<Memory>memory).scratch)
-        elif phase == 2:
+        elif phase == 2 and task < self.ascent.n_strips:
             self.ascent.step_strip(task, self.rates[batch], (<Memory>memory).scratch)
+        elif phase == 2:
+            self.coupling_ascent.step_strip(task - self.ascent.n_strips, self.rates[batch])
         else:
             self.ascent.step_hidden_biases(self.rates[batch])
+            if self.coupling_ascent is not None:
+                self.coupling_ascent.recentre(self.weights.a)
 
     cdef void record_hidden_means(self, Span rows, int64_t first_signal) noexcept nogil:
         cdef int64_t r
@@ -177,6 +186,8 @@ cdef class BatchLoop(Phases):
         cdef float *means = &self.ascent.lam[0]
         cdef float weight = self.generative or 1
         self.ascent.clear()
+        if self.coupling_ascent is not None:
+            self.coupling_ascent.clear()
         for r in range(n_rows):
             self.add_signal(r, self.clamper.slots.span(r, 1), weight * shares[r], scratch)
         for j in range(self.weights.n_hidden):
@@ -190,6 +201,8 @@ cdef class BatchLoop(Phases):
                 self.add_signal(self.batch_size + r, self.chains.span(r, 1), -weight * free[r], scratch)
         if self.discriminator is not None:
             self.discriminator.collect(n_rows, scratch)
+        if self.coupling_ascent is not None:
+            self.coupling_ascent.transpose()
         memcpy(means, scratch.noise, self.weights.n_hidden * sizeof(float))
 
     cdef void add_signal(self, int64_t signal, Span row, float share, Scratch scratch) noexcept nogil:
@@ -199,5 +212,7 @@ cdef class BatchLoop(Phases):
             memcpy(&self.ascent.label_signal[signal, 0], row.visible + self.clamper.n_inputs,
                    self.clamper.n_classes * sizeof(float))
             self.ascent.count_label_signal(signal, &self.ascent.label_means[0], share)
+        if self.coupling_ascent is not None:
+            self.coupling_ascent.record(signal, row.visible, share)
         if self.generative:
             self.ascent.list_row(signal, row.visible, self.weights.n_visible, share, scratch)

@@ -1,5 +1,6 @@
 from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t
 
+from skbm._kernels.couplings cimport CouplingKernels
 from skbm._kernels.units cimport UnitKernels
 
 
@@ -43,7 +44,7 @@ cdef class Scratch:
     cdef float *noise
     cdef float *zeros
     cdef float *sums
-    cdef float *coupled  # a spare slot, then each row's coupled columns, which outlast its units
+    cdef float *coupled  # what the couplings hold of each row, which outlasts its units
     cdef float *pulls  # a spare slot, then what each row's inputs add to the fields of its label
     cdef Product[2] products
     cdef bint worth_following
@@ -56,6 +57,7 @@ cdef class Weights:
     cdef readonly int64_t visible_width, hidden_width
     cdef readonly object shape, matrix, transposed, visible_bias, hidden_bias
     cdef readonly UnitKernels units
+    cdef readonly CouplingKernels couplings  # or None
     cdef int64_t visible_stride, hidden_stride
     cdef float *W
     cdef float *Wt
@@ -80,7 +82,11 @@ cdef class Weights:
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil
     cdef const float *base(self, Span rows, int64_t r) noexcept nogil
     cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil
-    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
+    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch,
+                           float *totals=*) noexcept nogil
+    cdef void draw_lanes(self, Span rows, const float *betas, Scratch scratch, float *totals) noexcept nogil
+    cdef void add_visible_means(self, Span rows, int64_t r, Scratch scratch, float *totals) noexcept nogil
+    cdef void coupled_energies(self, Span rows, Scratch scratch, double *out) noexcept nogil
     cdef void draw_row(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil
     cdef void sweep(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil

@@ -1,5 +1,6 @@
 from numpy import ndarray
 
+from skbm._kernels.couplings import CouplingKernels
 from skbm._kernels.units import UnitKernels
 
 class Chains:
@@ -23,9 +24,10 @@ class Weights:
     hidden_bias: ndarray
     direct: ndarray
     units: UnitKernels
+    couplings: CouplingKernels
     def __init__(self, matrix: ndarray, visible_bias: ndarray, hidden_bias: ndarray,
                  units: UnitKernels, tabled_noise: bool = ...,
-                 direct: ndarray | None = ...) -> None: ...
+                 direct: ndarray | None = ..., couplings: CouplingKernels | None = ...) -> None: ...
     def reach(self) -> float: ...
     def round(self, reach: float) -> None: ...
     def publish_all(self) -> None: ...

@@ -14,7 +14,7 @@ from libc.math cimport ceil, exp2, isnan, log2
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from skbm._kernels.isa cimport PAD, RNG_WORDS, TABLED, WIDE, simd
+from skbm._kernels.isa cimport GROUP, PAD, RNG_WORDS, TABLED, WIDE, simd
 
 from skbm._kernels.units cimport draw_bits
 
@@ -79,7 +79,7 @@ cdef class Scratch:
         assert n_rows <= CHUNK
         cdef int64_t width = max(weights.visible_width, weights.hidden_width)
         cdef int64_t size = max(n_rows, 1) * width
-        cdef int64_t n_coupled = (n_rows + 1) * weights.units.coupled_width
+        cdef int64_t n_coupled = 0 if weights.couplings is None else weights.couplings.memory_size(n_rows)
         cdef int64_t n_pulls = (n_rows + 1) * weights.class_width
         self.memory = <char *>malloc((3 * width + 7 * size + n_coupled + n_pulls + PAD) * sizeof(float))
         if self.memory == NULL:
@@ -154,13 +154,14 @@ cdef class Weights:
     """
 
     def __init__(self, matrix, visible_bias, hidden_bias, UnitKernels units, bint tabled_noise=False,
-                 direct=None):
+                 direct=None, CouplingKernels couplings=None):
         self.n_visible, self.n_hidden = self.shape = matrix.shape
         self.visible_width, self.hidden_width = round_up(self.n_visible), round_up(self.n_hidden)
         self.visible_stride = row_stride(self.n_visible)
         self.hidden_stride = row_stride(self.n_hidden)
         assert units.width == self.visible_width
         self.units, self.first_deep = units, self.visible_width + WIDE
+        self.couplings = couplings
         self.matrix = padded(matrix, round_up(self.n_visible, WIDE), self.hidden_stride)
         self.transposed = padded(matrix.T, self.hidden_width, self.visible_stride)
         self.visible_bias = padded(visible_bias, self.visible_width)
@@ -173,7 +174,7 @@ cdef class Weights:
             self.direct = padded(direct, self.n_visible, self.class_width)
             self.D = floats(self.direct)
         if tabled_noise and max(self.shape) <= TABLED:
-            self.gumbel_table = gumbel_table(max(self.visible_width, self.hidden_width))
+            self.gumbel_table = gumbel_table(max(self.visible_width, self.hidden_width) + PAD)
             self.gumbels = floats(self.gumbel_table)
 
     def reach(self):
@@ -265,10 +266,9 @@ cdef class Weights:
         """visible = a + hidden @ W', the visible units' fields."""
         cdef Side side = Side(self.Wt, self.a, self.n_hidden, self.hidden_width, self.visible_width,
                               self.visible_stride, NULL, self.visible_stride16, self.step)
-        cdef int64_t r, width = self.units.coupled_width
-        for r in range(rows.n if width else 0):
-            self.units.read_coupled(rows.visible + r * self.visible_width,
-                                    scratch.coupled + (r + 1) * width)
+        cdef int64_t r
+        if self.couplings is not None:
+            self.couplings.hold(rows.visible, rows.n, scratch.coupled)
         for r in range(rows.n if self.n_classes else 0):
             self.pull_on_label(rows.visible + r * self.visible_width,
                                scratch.pulls + (r + 1) * self.class_width, scratch)
@@ -291,18 +291,59 @@ cdef class Weights:
                 fields = rows.hidden + r * width
             draw_bits(fields, self.gumbels, rows.rng + r * RNG_WORDS, width, rows.hidden + r * width)
 
-    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
-        """Replaces the fields that ``down`` left by a draw."""
+    cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch,
+                           float *totals=NULL) noexcept nogil:
+        """Replaces the fields that ``down`` left by a draw.
+
+        Any ``totals``, laid out as bases are, gain each unit's mean given the others.
+        """
         cdef int64_t r, width = self.visible_width
         cdef float *row
-        for r in range(rows.n):
+        for r in range(rows.n if betas != NULL else 0):
             row = rows.visible + r * width
-            if betas != NULL:
-                simd.blend(row, self.base(rows, r), betas[r], width, row)
+            simd.blend(row, self.base(rows, r), betas[r], width, row)
+        if self.couplings is not None and self.couplings.in_lanes:
+            self.draw_lanes(rows, betas, scratch, totals)
+            return
+        for r in range(rows.n):
+            if totals != NULL:
+                memcpy(scratch.row, rows.visible + r * width, width * sizeof(float))
             self.draw_row(rows, r, 1 if betas == NULL else betas[r], scratch)
+            if totals != NULL:
+                self.add_visible_means(rows, r, scratch, totals)
+
+    cdef void add_visible_means(self, Span rows, int64_t r, Scratch scratch, float *totals) noexcept nogil:
+        """From the fields in ``scratch.row``."""
+        cdef int64_t unit, width = self.visible_width
+        self.units.means(scratch.row, NULL if rows.known == NULL else rows.known + r * width, scratch.noise)
+        totals += r * (width + self.hidden_width)
+        for unit in range(width):
+            totals[unit] += scratch.noise[unit]
+
+    cdef void draw_lanes(self, Span rows, const float *betas, Scratch scratch, float *totals) noexcept nogil:
+        cdef int64_t r, unit, width = self.visible_width
+        cdef float *states = scratch.coupled
+        cdef float *pulls = states + GROUP * width
+        cdef float *staged = pulls + GROUP * width
+        cdef float[GROUP] own_betas
+        for r in range(GROUP):
+            own_betas[r] = betas[r] if betas != NULL and r < rows.n else 1
+        for r in range(rows.n):
+            simd.bit_limits(rows.visible + r * width, NULL if rows.known == NULL else rows.known + r * width,
+                            self.gumbels, rows.rng + r * RNG_WORDS, width, staged + r * width)
+        simd.rows_to_lanes(staged, rows.n, width, pulls)
+        simd.pull_lanes(&self.couplings.table, rows.n, states, pulls, own_betas)
+        if totals != NULL:
+            simd.lanes_to_rows(pulls, rows.n, width, staged)
+            for r in range(rows.n):
+                for unit in range(width):
+                    scratch.row[unit] = rows.visible[r * width + unit] + staged[r * width + unit]
+                self.add_visible_means(rows, r, scratch, totals)
+        simd.lanes_to_rows(states, rows.n, width, staged)
+        memcpy(rows.visible, staged, rows.n * width * sizeof(float))
 
     cdef void draw_row(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil:
-        """Leaves the fields that it drew from in ``scratch.row``, unless every unit is binary."""
+        """Leaves the fields that it drew from in ``scratch.row``, unless all are uncoupled bits."""
         cdef int64_t width = self.visible_width
         cdef float *row = rows.visible + r * width
         cdef uint32_t *rng = rows.rng + r * RNG_WORDS
@@ -312,10 +353,9 @@ cdef class Weights:
             label = self.draw_label(row, scratch.pulls + (r + 1) * self.class_width, known, beta, rng,
                                     scratch)
         self.units.draw(row, self.gumbels, rng, scratch.row, scratch.noise)
-        if self.units.n_coupled:
-            self.units.draw_coupled(row, scratch.row, known, beta,
-                                    scratch.coupled + (r + 1) * self.units.coupled_width,
-                                    self.gumbels, rng, scratch.noise)
+        if self.couplings is not None:
+            simd.draw_coupled(&self.couplings.table, row, scratch.row, known, beta,
+                              scratch.coupled + r * self.couplings.held_width, self.gumbels, rng)
         if self.n_classes:
             memset(row + self.n_visible - self.n_classes, 0, self.n_classes * sizeof(float))
             row[label] = 1
@@ -329,13 +369,18 @@ cdef class Weights:
         self.draw_visible(rows, betas, scratch)
         self.up(rows, scratch)
 
+    cdef void coupled_energies(self, Span rows, Scratch scratch, double *out) noexcept nogil:
+        if self.couplings is None:
+            memset(out, 0, rows.n * sizeof(double))
+        else:
+            self.couplings.energies(rows.visible, rows.n, scratch.coupled, out)
+
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil:
-        """-F(v) at ``beta``, less the units' own energies, which are the same at every beta."""
+        """-F(v) at ``beta``, but for the units' own energies and beta times the coupled one."""
         cdef float *visible = rows.visible + r * self.visible_width
         cdef const float *base = self.base(rows, r)
         simd.blend(rows.fields + r * self.hidden_width, base + self.visible_width, beta,
                    self.hidden_width, scratch.row)
-        self.units.read_coupled(visible, scratch.coupled)
         cdef double direct = 0
         cdef int64_t c
         if self.n_classes:
@@ -345,7 +390,6 @@ cdef class Weights:
         return (
             simd.softplus_sum32(scratch.row, 1, scratch.zeros, self.n_hidden)
             + beta * direct
-            - beta * self.units.coupled_energy(scratch.coupled)
             + beta * <double>simd.dot32(visible, self.a, self.visible_width)
             + (1 - <double>beta) * simd.dot32(visible, base, self.visible_width)
         )

@@ -13,6 +13,9 @@ cdef extern from "vector/kernels.h" nogil:
         TILE
         MOST_STATES
         RNG_WORDS
+        BITS
+        CATEGORIES
+        LEVELS
     const float MOMENTUM_DECAY, POWER_DECAY
 
     ctypedef struct Graph:
@@ -69,6 +72,18 @@ cdef extern from "vector/kernels.h" nogil:
         float betas[PAD]
         const float *bases[PAD]
 
+    ctypedef struct Run:
+        int32_t kind, unit, n_units, score, n_scores
+
+    ctypedef struct Couplings:
+        int64_t n_runs, width, stride
+        const Run *runs
+        const float *curves
+        const float *own
+        const int64_t *start
+        const int32_t *places
+        const float *blocks
+
     ctypedef struct Step:
         bint adam
         float rate, l1, l2
@@ -113,6 +128,15 @@ cdef extern from "vector/kernels.h" nogil:
         void (*blend)(const float *, const float *, float, int64_t, float *) nogil
         void (*move_means)(const float *, const float *, int64_t, float, float *, float *) nogil
         bint (*catch_up)(const float *, int64_t, float *, float *) nogil
+
+        void (*read_scores)(const Couplings *, const float *, float *) nogil
+        void (*read_coupled)(const Couplings *, const float *, float *) nogil
+        void (*draw_coupled)(const Couplings *, float *, float *, const float *, float, float *,
+                             const float *, uint32_t *) nogil
+        void (*rows_to_lanes)(const float *, int64_t, int64_t, float *) nogil
+        void (*lanes_to_rows)(const float *, int64_t, int64_t, float *) nogil
+        void (*bit_limits)(const float *, const float *, const float *, uint32_t *, int64_t, float *) nogil
+        void (*pull_lanes)(const Couplings *, int64_t, float *, float *, const float *) nogil
 
         void (*edge_products)(const float *, const float *, int64_t, const int32_t *,
                               const int32_t *, int64_t, float *) nogil

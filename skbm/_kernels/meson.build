@@ -30,7 +30,8 @@ py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 
 
 modules = [
   'isa', 'bits', 'sums', 'sweeps', 'rounded', 'gradient', 'phases', 'graph_batches',
-  'units', 'blocks', 'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
+  'units', 'couplings', 'coupling_ascent', 'blocks',
+  'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
   'mean_field', 'merging', 'patches', 'sites', 'pairs', 'site_graph',
 ]
 foreach name : modules

@@ -18,20 +18,10 @@ cdef class UnitKernels:
     cdef const int32_t[::1] gaussian, starts, sizes
     cdef readonly object precisions
     cdef float[::1] precision
-    cdef int64_t n_coupled, pulls_width, coupled_width
-    cdef const int32_t[::1] coupled_starts, coupled_sizes, firsts
-    cdef const float[::1] own
-    cdef const float[:, ::1] windows, pulls
+    cdef bint all_free_bits
 
     cdef void draw(self, float *row, const float *gumbels, uint32_t *rng, float *fields,
                    float *noise) noexcept nogil
-    cdef inline void add_pulls(self, int64_t unit, float sign, float *pulls) noexcept nogil
-    cdef inline float pull_on(self, int64_t unit, const float *pulls) noexcept nogil
-    cdef void read_coupled(self, const float *row, float *held) noexcept nogil
-    cdef double coupled_energy(self, const float *held) noexcept nogil
-    cdef void draw_coupled(self, float *row, float *fields, const float *known, float beta,
-                           float *held, const float *gumbels, uint32_t *rng,
-                           float *memory) noexcept nogil
     cdef void means(self, const float *fields, const float *known, float *out) noexcept nogil
     cdef double energy(self, const float *row) noexcept nogil
     cdef Step scaled_step(self, int64_t unit, Step step) noexcept nogil

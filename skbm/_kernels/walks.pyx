@@ -77,7 +77,8 @@ def sweep(
 ):
     cdef Scratch scratch = Scratch(weights, min(last - first, <int64_t>CHUNK))
     cdef float[CHUNK] own
-    cdef double[CHUNK] errors
+    cdef double[CHUNK] errors, coupled
+    cdef float earlier
     cdef bint corrects = weights.step and log_importance is not None
     cdef int64_t t, r
     cdef Span rows
@@ -93,10 +94,14 @@ def sweep(
             for t in range(betas.shape[0]):
                 for r in range(rows.n):
                     own[r] = betas[t, min(first + r, betas.shape[1] - 1)]
-                    if log_importance is not None:
+                if log_importance is not None:
+                    earlier = betas[t - 1, 0] if t else before
+                    weights.coupled_energies(rows, scratch, coupled)
+                    for r in range(rows.n):
                         log_importance[first + r] += (
                             weights.log_weight(rows, r, own[r], scratch)
-                            - weights.log_weight(rows, r, betas[t - 1, 0] if t else before, scratch)
+                            - weights.log_weight(rows, r, earlier, scratch)
+                            - (<double>own[r] - earlier) * coupled[r]
                         )
                 weights.sweep(rows, NULL if betas.shape[1] == 1 and own[0] == 1 else &own[0], scratch)
             if corrects:
@@ -109,14 +114,24 @@ def sweep(
 def log_weights(Weights weights, Chains chains, const double[:, :] betas, double[:, ::1] out,
                 int64_t first, int64_t last):
     """``betas`` is as for ``sweep``, and ``out`` has a column for each chain."""
-    cdef Scratch scratch = Scratch(weights, 0)
+    cdef Scratch scratch = Scratch(weights, min(last - first, <int64_t>CHUNK))
+    cdef double[CHUNK] coupled
     cdef int64_t k, r
+    cdef float beta
+    cdef Span rows
     with nogil:
-        for r in range(first, last):
-            for k in range(out.shape[0]):
-                out[k, r] = weights.log_weight(
-                    chains.span(r, 1), 0, <float>betas[k, min(r, betas.shape[1] - 1)], scratch)
-                out[k, r] -= weights.units.energy(chains.span(r, 1).visible)
+        while first < last:
+            rows = chains.span(first, min(last - first, <int64_t>CHUNK))
+            weights.coupled_energies(rows, scratch, coupled)
+            for r in range(rows.n):
+                for k in range(out.shape[0]):
+                    beta = <float>betas[k, min(first + r, betas.shape[1] - 1)]
+                    out[k, first + r] = (
+                        weights.log_weight(rows, r, beta, scratch)
+                        - beta * coupled[r]
+                        - weights.units.energy(rows.visible + r * weights.visible_width)
+                    )
+            first += rows.n
 
 
 def add_means(Weights weights, Chains chains, int64_t n_sweeps, bint follow, float[:, ::1] totals,
@@ -137,11 +152,7 @@ def add_means(Weights weights, Chains chains, int64_t n_sweeps, bint follow, flo
                     simd.sigmoid32(rows.fields + r * weights.hidden_width, weights.hidden_width,
                                    scratch.row)
                     add(scratch.row, weights.hidden_width, &totals[first + r, width])
-                    memcpy(scratch.row, rows.visible + r * width, width * sizeof(float))
-                    weights.draw_row(rows, r, 1, scratch)
-                    weights.units.means(scratch.row, rows.known + r * width if rows.known != NULL else NULL,
-                                        scratch.noise)
-                    add(scratch.noise, width, &totals[first + r, 0])
+                weights.draw_visible(rows, NULL, scratch, &totals[first, 0])
                 weights.up(rows, scratch)
             first += rows.n
 

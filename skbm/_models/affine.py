@@ -1,11 +1,16 @@
 """bias + rows @ matrix, as a sum of the matrix rows that a row's non-zero cells select."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skbm._kernels import layout, sums
-from skbm._utils.checks import Matrix
+from skbm._utils.checks import Matrix, as_dense
+
+LinearMap = Callable[[Matrix], np.ndarray]
+_SPARSEST = 1 / 16  # below so many non-zeros, SciPy's scalar product beats whole vectors
 
 
 class Affine:
@@ -54,3 +59,10 @@ class Affine:
         fields = self.fields(bits)
         flipped = sums.softplus_sums(fields, self.n_outputs, self.matrix, 1 - 2 * bits)
         return flipped - self.softplus_sums(bits)[:, None]
+
+
+def linear_map(matrix: sparse.sparray) -> LinearMap:
+    """rows @ matrix, by whichever product is the faster. Neither mixes one row with another."""
+    if matrix.nnz >= _SPARSEST * np.prod(matrix.shape):
+        return Affine(matrix.toarray(), np.zeros(matrix.shape[1]))
+    return lambda rows: as_dense(rows @ matrix)

@@ -1,4 +1,4 @@
-"""Trains a restricted machine. The batch loop itself is in ``_kernels/batches.pyx``."""
+"""Trains a layered machine. The batch loop itself is in ``_kernels/batches.pyx``."""
 
 from dataclasses import replace
 
@@ -9,19 +9,23 @@ from sklearn.utils.extmath import randomized_svd
 from skbm._kernels import layout
 from skbm._kernels.batches import BatchLoop
 from skbm._kernels.blocks import Weights
+from skbm._kernels.coupling_ascent import CouplingAscent
 from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruct
 from skbm._models.layered.population import LayeredPopulation
-from skbm._models.units.lateral import Lateral
+from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._models.units.units import Units
+from skbm._training.direct_edges import with_direct_edges
 from skbm._training.logistic import Edges
 from skbm._training.pairwise import fit_couplings
 from skbm._training.plan import MEAN_UPDATE, Plan
+from skbm._training.pseudolikelihood import PseudolikelihoodTrainer
 from skbm._training.table import Block, Smoother, Table
-from skbm._training.trainer import Start, State
+from skbm._training.trainer import Start, State, Trainer
 from skbm._utils.checks import as_dense, check_size
 from skbm._utils.threads import SERIAL, Workers, one_blas_thread, per_task
 
 _MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments", "direct_moments")
+_EDGE_RATE = 2.5  # times the others': a unit has fewer edges than weights, and they must grow larger
 _UPDATES_TO_SMOOTH = 16
 _ACTIVE_AT_START = 14  # a sparse start gives better likelihoods and features, and faster sweeps
 
@@ -38,7 +42,9 @@ def initial_model(
     weights = 0.01 * rng.standard_normal((len(visible_base), n_hidden), np.float32)
     # Rare units all turn on together far out along a Gaussian column, in a mode no chain visits.
     sparsest = 0.5 if len(visible.gaussian.units) else 0.05
-    activity = sparsity or np.clip(_ACTIVE_AT_START / n_hidden, max(sparsest, least_activity), 0.5)
+    activity = sparsity or np.clip(
+        _ACTIVE_AT_START / max(n_hidden, 1), max(sparsest, least_activity), 0.5
+    )
     hidden_base = np.full(n_hidden, logit(activity))
     visible_bias = visible_base - activity * weights.sum(axis=1)
     hidden_bias = hidden_base - np.einsum("v,vh->h", visible.mean(visible_base), weights)
@@ -106,7 +112,7 @@ def _less_hidden_ties(
     activity = expit(model.base[model.n_visible :])
     variances = activity * (1 - activity) / np.sqrt(1 + np.pi * spread**2 / 8)
     with one_blas_thread():
-        loadings = np.linalg.lstsq(lateral.scores, model.weights)[0]
+        loadings = np.linalg.lstsq(lateral.scores.toarray(), model.weights)[0]
         ties = loadings * variances @ loadings.T
         means = model.visible.mean(model.base[: model.n_visible]) @ lateral.scores
         tilt = lateral.scores @ (ties @ means)
@@ -158,7 +164,9 @@ class LayeredTrainer:
         self.depth, self.visible_means = depth, start.visible.mean(self.visible_base)
         if "deep_means" in state:
             self.visible_means[depth[0] if depth else 0 :] = state["deep_means"]
-        self.weights, self.smoothers = start.new_weights(tabled_noise=True), smoothers or {}
+        self.edges = state.get("edges", NO_EDGES) if start.lateral else NO_EDGES
+        self.weights = start.new_weights(tabled_noise=True, edges=self.edges)
+        self.smoothers = smoothers or {}
         self.unsmoothed = np.array(state.get("unsmoothed", [0.0, 0.0]))  # updates, and their rates
         self.batch_size = min(plan.batch_size, n_rows)
         self._equip(plan.n_chains, {"hidden_means": expit(hidden_base)} | state)
@@ -189,6 +197,30 @@ class LayeredTrainer:
         for name in _MOMENTS:
             if name in state and plan.optimizer == "adam":
                 getattr(self.loop.ascent, name)[...] = state[name]
+        if self.edges.size:
+            self.loop.coupling_ascent = self._coupling_ascent(state)
+
+    def _coupling_ascent(self, state: State) -> CouplingAscent:
+        plan, lateral = self.plan, self.start.lateral
+        assert lateral
+        ascent = CouplingAscent(
+            self.weights.couplings,
+            self.edges,
+            self.visible_means @ lateral.scores,
+            self.batch_size + self.n_chains,
+            plan.optimizer == "adam",
+            _EDGE_RATE,
+            plan.l1,
+            plan.l2,
+        )
+        ascent.edge_moments[...] = state.get("edge_moments", 0)
+        return ascent
+
+    def _lateral(self) -> Lateral | None:
+        lateral, ascent = self.start.lateral, self.loop.coupling_ascent
+        if not (lateral and ascent):
+            return lateral
+        return lateral.with_weights(self.edges, ascent.edge_weights[: self.edges.shape[1]])
 
     @property
     def biases(self) -> np.ndarray:
@@ -282,7 +314,7 @@ class LayeredTrainer:
             np.concatenate([self.visible_base, logit(hidden_means.clip(1e-3, 1 - 1e-3))]),
             self._visible(),
             self.start.modes,
-            self.start.lateral,
+            self._lateral(),
             self.weights.direct[:, : self.plan.n_classes].astype(np.float64)
             if self.plan.n_classes
             else None,
@@ -294,20 +326,24 @@ class LayeredTrainer:
         state = {name: getattr(ascent, name).copy() for name in moments}
         if self.depth:
             state["deep_means"] = self.visible_means[self.depth[0] :].copy()
+        if coupling_ascent := self.loop.coupling_ascent:
+            state |= {"edges": self.edges, "edge_moments": coupling_ascent.edge_moments.copy()}
         state["unsmoothed"] = self.unsmoothed.copy()
         return state | {"hidden_means": ascent.hidden_means[: self.start.n_hidden].copy()}
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         filled = np.where(np.isnan(values), self.visible_means, values)
         fields = reconstruct(self.weights, filled, False, rng, SERIAL)
-        fields = fields + self.start.lateral.fields(filled) if self.start.lateral else fields
+        if lateral := self._lateral():
+            fields = fields + lateral.fields(filled)
         fields = fields + self.model().direct_fields(filled) if self.plan.n_classes else fields
         return -self._visible().log_densities(values, fields)
 
 
-def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
+def layered_trainer(start: Start) -> tuple[Trainer, LayeredModel]:
+    state, by_chains = start.state, start.plan.solver != "pseudolikelihood"
     table, plan, n_visible = start.table, start.plan, len(start.visible_base)
-    request = f"An RBM of {n_visible:,} visible and {plan.n_hidden:,} hidden units"
+    request = f"A machine of {n_visible:,} visible and {plan.n_hidden:,} hidden units"
     check_size(80 * n_visible * plan.n_hidden, request, "Lower n_components, or select columns.")
     if start.earlier is None:
         model = initial_model(
@@ -320,7 +356,11 @@ def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
         )
         if plan.first_spread:
             model = with_random_directions(model, table, plan.first_spread, start.rng)
-        model = with_couplings(model, table, plan, start.rng)
+        if by_chains:
+            model = with_couplings(model, table, plan, start.rng)
+        if plan.learns_couplings:
+            model, edges = with_direct_edges(model, start)
+            state = state | {"edges": edges}
         model = with_edges(model, table.edges) if table.edges else model
     else:
         model = replace(
@@ -329,4 +369,6 @@ def layered_trainer(start: Start) -> tuple[LayeredTrainer, LayeredModel]:
     if table.n_classes and model.direct is None:
         model = replace(model, direct=np.zeros((n_visible, table.n_classes)))
     model.modes = start.modes
-    return LayeredTrainer(model, plan, len(table), start.state, table.coder.smoothers), model
+    if model.lateral and not by_chains:
+        return PseudolikelihoodTrainer(model, state.get("edges", NO_EDGES), plan, state), model
+    return LayeredTrainer(model, plan, len(table), state, table.coder.smoothers), model

@@ -9,6 +9,7 @@ import numpy as np
 
 from skbm._algorithms.schedule import Schedule
 from skbm._kernels.isa import ADAM_DECAYS
+from skbm._kernels.layout import round_up
 from skbm._training.request import Request
 from skbm._utils.checks import check_size
 
@@ -22,6 +23,8 @@ _MOST_REPEATS, _MANY_ROWS = 10, 10_000  # that weights may count as, against the
 _FEW_ROWS, _EPOCHS_TO_OVERFIT = 1000, 50
 _WITH_LABELS = "hybrid", "discriminative"
 _TIED_PRIOR = 1.5  # the precision of a prior on weights that hold neighbours together
+_FEWEST_HIDDEN, _MOST_HIDDEN, _ROWS_PER_HIDDEN, _HIDDEN_PER_STRATUM = 32, 256, 100, 16
+GRAPH_HIDDEN = 8  # units, unless a graph has more to do
 _MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with chains
 _WIDEST_FOR_CHAINS = 4250  # Potts units, or 200 amino acids: more take the best part of an hour
 
@@ -40,6 +43,7 @@ class Workload(NamedTuple):
     n_gaussian: int
     n_levels: int  # of all the ordinal columns
     entropy: float  # of independent columns, in nats: how much there is to overfit
+    n_strata: int  # separate clusters
     apart: float  # the share of the rows that chains cannot reach from the main cluster
     dependence: Callable[[], tuple[float, float]]  # see profile.py; it takes a while
     n_classes: int
@@ -81,6 +85,8 @@ class Plan:
     finish_share: float = 0.5  # of training's work
     defers: bool = False  # whether the finish waits until p(x) is needed
     edge_threshold: float = 0.0  # if edges are chosen first: twice the log-likelihood that one adds
+    learns_couplings: bool = False  # whether a layered machine's direct edges between columns do
+    edge_evidence: float = 0.0  # the standard errors that one must pass, beside hidden units
     first_activity: float = 0.0  # of the hidden units, if not the usual
     first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
     learns_edges: bool = True  # whether a classifier's direct edges move from where they start
@@ -145,9 +151,21 @@ def _ramp(value: float, start: float, end: float) -> float:
     return float(np.clip((value - start) / (end - start), 0, 1))
 
 
-def count_hidden(request: Request, reading: str) -> int:
-    """Where no column is passed through, the hidden units alone must carry the features."""
-    return _or(request.n_hidden, 64 if reading in ("grey", "counts") else 8)
+def _count_hidden(request: Request, objective: str, work: Workload) -> int:
+    """Where no column is passed through, a graph's hidden units alone must carry the features."""
+    if request.n_hidden is not None:
+        return request.n_hidden
+    if request.family == "graph":
+        return 64 if work.reading in ("grey", "counts") else GRAPH_HIDDEN
+    if objective == "features":
+        return _MOST_HIDDEN
+    # Direct edges cannot tell separate clusters apart, so each of those needs units of its own.
+    wanted = max(work.n_rows / _ROWS_PER_HIDDEN, _HIDDEN_PER_STRATUM * work.n_strata)
+    return round_up(int(np.clip(wanted, _FEWEST_HIDDEN, _MOST_HIDDEN)))
+
+
+def fits_exactly(n_visible: int, n_hidden: int | None) -> bool:
+    return n_visible + _or(n_hidden, GRAPH_HIDDEN) <= _MOST_FOR_EXACT
 
 
 def _objective(request: Request, work: Workload) -> str:
@@ -305,7 +323,8 @@ def _feature_variance(work: Workload) -> float:
 
 
 def make_plan(request: Request, work: Workload) -> Plan:
-    n_hidden, objective = count_hidden(request, work.reading), _objective(request, work)
+    objective = _objective(request, work)
+    n_hidden = _count_hidden(request, objective, work)
     solver = _solver(request, objective, work.n_visible + n_hidden, work)
     # Adam magnifies the noise of pixels that are seldom on, which features do not need.
     words = _reads_as_words(work)
@@ -329,7 +348,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
     usual_batch_size = pace.batch_size
     if objective == "likelihood" and adam and by_chains and work.reading == "bits":
         pace = _with_plenty_of_rows(pace, work)
-    elif objective == "likelihood" and adam and work.n_levels:
+    elif objective == "likelihood" and adam and by_chains and work.n_levels:
         pace = _with_couplings(pace, work)
     pace = pace._replace(alpha=_or(request.validated_alpha, pace.alpha))
 
@@ -375,13 +394,16 @@ def make_plan(request: Request, work: Workload) -> Plan:
         finish_share=0.5 if objective in ("likelihood", "generative") else 3.0,
         defers=objective not in ("likelihood", "generative"),
         edge_threshold=selects * (alpha * request.l1_ratio) ** 2 * work.n_effective,
+        learns_couplings=objective == "likelihood"
+        and (request.family == "edges" or (request.family == "layers" and work.n_levels > 0)),
+        edge_evidence=float(__import__("os").environ.get("Z", 4)),
         first_activity=0.5 * stiffness,
         first_spread=(work.reading == "table")
         * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),
         thresholds=(-0.5, 0.0) if words else (0.5, 0.5 * (work.reading == "table")),
         feature_variance=_feature_variance(work),
         learns_edges=work.streaming or objective not in _WITH_LABELS,
-        refines_couplings=objective != "features",
+        refines_couplings=objective != "features" and n_hidden > 0,
         straight_levels=objective == "features",
         activation=request.activation
         or ("rectified" if objective == "features" or work.reading == "table" else "logistic"),

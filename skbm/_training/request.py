@@ -10,6 +10,7 @@ from skbm._utils.checks import check_count, check_number, check_option, is_auto
 
 _SOLVERS = {
     "layers": ("pcd", "cd", "tempering"),
+    "edges": ("pcd", "cd", "tempering", "pseudolikelihood"),  # layers, with direct edges
     "deep": ("pcd",),
     "graph": ("exact", "anneal", "pcd", "tempering", "pseudolikelihood"),
     "potts": ("pcd", "pseudolikelihood"),

@@ -127,6 +127,7 @@ class Run:
             n_gaussian=len(visible.gaussian.units),
             n_levels=table.coder.n_levels,
             entropy=max(visible.entropy(visible_base), 1e-9),
+            n_strata=self.modes.strata.max() + 1,
             apart=1 - np.bincount(self.modes.strata, self.modes.shares).max(),
             dependence=self._dependence,
             n_classes=table.n_classes,

@@ -1,13 +1,19 @@
-"""Chooses the edges of a fully visible machine, by stepwise logistic regressions of each unit.
+"""Chooses the edges of a fully visible machine, by stepwise regressions of each unit.
+
+They are logistic for bits, and linear for the scores of a table.
 
 An edge stays if it raises twice the log-likelihood by more than a threshold. That ratio allows for
 each column's variance, so rare columns get a fair test; and no kept edge is shrunk, so none is
 kept only to make up for the shrinking of its neighbours.
 """
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 from scipy.special import expit
 
+from skbm._models.gaussian_field import draw_missing, moments
 from skbm._models.graph.edges import Edges
 from skbm._utils.threads import Workers, one_blas_thread
 
@@ -16,11 +22,21 @@ _OFFERS = 3  # the best-scored columns that each step tests in full
 _MOST_NEIGHBOURS = 50
 
 
-class Regressions:
+class LogisticRegressions:
     """Of one unit on some others, each over the rows in which all of those are known."""
 
-    def __init__(self, rows: np.ndarray, weights: np.ndarray, unit: int) -> None:
-        self.rows, self.weights, self.unit = rows, weights, unit
+    def __init__(
+        self, rows: np.ndarray, standard: np.ndarray, weights: np.ndarray, unit: int
+    ) -> None:
+        self.rows, self.standard, self.weights, self.unit = rows, standard, weights, unit
+
+    @classmethod
+    def of(cls, rows: np.ndarray, weights: np.ndarray) -> list[Self]:
+        rows = np.asfortranarray(rows)
+        means = np.nansum(rows, axis=0) / (~np.isnan(rows)).sum(axis=0).clip(1)
+        standard = np.nan_to_num(rows - means) / np.sqrt(means * (1 - means) + 1e-6)
+        standard = np.asfortranarray(standard, np.float32)
+        return [cls(rows, standard, weights, unit) for unit in range(rows.shape[1])]
 
     def _patterns(self, others: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct rows as inputs and outputs, and their weights."""
@@ -63,8 +79,9 @@ class Regressions:
             np.array([self._fit(some, *rest)[1] for some in without]) - self._fit(inputs, *rest)[1]
         )
 
-    def neighbours(self, allowed: np.ndarray, standard: np.ndarray, threshold: float) -> list[int]:
+    def neighbours(self, allowed: np.ndarray, threshold: float) -> list[int]:
         chosen: list[int] = []
+        standard = self.standard[:, allowed]
         while len(chosen) < min(len(allowed), _MOST_NEIGHBOURS):
             found = self._fit(*self._patterns(chosen))[0]
             errors = self.rows[:, self.unit] - expit(found[0] + self.rows[:, chosen] @ found[1:])
@@ -77,21 +94,59 @@ class Regressions:
         return chosen
 
 
+class LinearRegressions:
+    """Of one score on some others. An edge of partial correlation r gains -n log(1 - r^2)."""
+
+    def __init__(self, covariance: np.ndarray, n_rows: float, unit: int) -> None:
+        self.covariance, self.n_rows, self.unit = covariance, n_rows, unit
+
+    @classmethod
+    def of(
+        cls, rows: np.ndarray, weights: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
+    ) -> list[Self]:
+        """``sizes`` are the scores of each column, which go missing together."""
+        n_rows, shares = weights.sum(), weights / weights.sum()
+        with one_blas_thread():
+            *_, filled = draw_missing(
+                rows.astype(float), sizes[sizes > 0], shares, 1 / n_rows, 10, rng
+            )
+            covariance = moments(filled, shares, 1 / n_rows)[1]
+        return [cls(covariance, n_rows, unit) for unit in range(rows.shape[1])]
+
+    def gains(self, others: list[int], tested: list[int]) -> np.ndarray:
+        """What each of the ``tested`` ones takes from the deviance, beside all the others."""
+        units = [self.unit, *others]
+        precision = np.linalg.inv(self.covariance[np.ix_(units, units)])
+        squares = precision[0] ** 2 / precision[0, 0] / precision.diagonal()
+        return -self.n_rows * np.log1p(-squares[[units.index(each) for each in tested]])
+
+    def neighbours(self, allowed: np.ndarray, threshold: float) -> list[int]:
+        chosen: list[int] = []
+        covariance = self.covariance
+        while len(chosen) < min(len(allowed), _MOST_NEIGHBOURS):
+            slopes = np.linalg.solve(covariance[np.ix_(chosen, chosen)], covariance[chosen])
+            shared = covariance[self.unit] - covariance[self.unit, chosen] @ slopes
+            left = covariance.diagonal() - (covariance[chosen] * slopes).sum(axis=0)
+            offers = np.setdiff1d(allowed, chosen)
+            best = int(offers[np.argmax(shared[offers] ** 2 / left[offers])])
+            if self.gains([*chosen, best], [best])[0] <= threshold:
+                break
+            chosen.append(best)
+        return chosen
+
+
 def select_edges(
-    rows: np.ndarray, weights: np.ndarray, edges: Edges, threshold: float, workers: Workers
+    units: Sequence[LogisticRegressions | LinearRegressions],
+    edges: Edges,
+    threshold: float,
+    workers: Workers,
 ) -> np.ndarray:
     """Whether each edge is kept. Either end offers it at half the threshold, and both judge it."""
-    rows, pattern = np.asfortranarray(rows), edges.matrix(np.ones(len(edges)))
-    units = [Regressions(rows, weights, unit) for unit in range(edges.n_units)]
-    known = ~np.isnan(rows)
-    means = np.nansum(rows, axis=0) / known.sum(axis=0).clip(1)
-    standard = np.asfortranarray(
-        np.nan_to_num(rows - means) / np.sqrt(means * (1 - means) + 1e-6), np.float32
-    )
+    pattern = edges.matrix(np.ones(len(edges)))
 
     def offer(unit: int) -> list[int]:
         allowed = pattern.indices[pattern.indptr[unit] : pattern.indptr[unit + 1]]
-        return units[unit].neighbours(allowed, standard[:, allowed], threshold / 2)
+        return units[unit].neighbours(allowed, threshold / 2)
 
     def judge(unit: int) -> dict[int, float]:
         others = sorted(kept[unit])[:62]

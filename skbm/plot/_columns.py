@@ -21,7 +21,7 @@ _MOST_BARS = 10
 _MOST_PANELS = 24
 
 
-def _short(label: Any) -> str:
+def shortened(label: Any) -> str:
     text = f"{label:.4g}" if isinstance(label, float) else str(label)
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
@@ -47,7 +47,7 @@ def _named_weights(estimator: Any, names: Sequence[Any]) -> tuple[np.ndarray, li
             own = (own @ slopes)[:, None]
             labels.append(f"higher {name}")
         elif "levels" in field or len(values) > 1:
-            texts = map(_short, list(fields.decode(values, field)))
+            texts = map(shortened, list(fields.decode(values, field)))
             labels += [
                 f"{name} is rare or blank" if "levels" in field and code < 0 else f"{name} = {text}"
                 for code, text in zip(values, texts, strict=True)
@@ -87,7 +87,7 @@ class ColumnWeightsDisplay(Display):
             panel.barh(
                 range(len(order)), weights[order], color=np.where(weights[order] > 0, "C3", "C0")
             )
-            labels = [_short(self.labels[k]) for k in order]
+            labels = [shortened(self.labels[k]) for k in order]
             panel.set_yticks(range(len(order)), labels, parse_math=False, size="small")
 
     @classmethod
@@ -150,7 +150,7 @@ def _draw_marginals(ax: Axes, real: Cells, sampled: Cells) -> None:
                 label=label,
             )
         ax.set_yticks(
-            range(len(shown)), [_short(v)[:16] for v in shown], parse_math=False, size="x-small"
+            range(len(shown)), [shortened(v)[:16] for v in shown], parse_math=False, size="x-small"
         )
         return
     numbers = [cells.known / (86_400 if real.kind == "time" else 1) for cells in (real, sampled)]
@@ -195,7 +195,7 @@ class MarginalsDisplay(Display):
         self.axes_ = panels(ax, len(self._columns), 4)
         for panel, (name, real, sampled) in zip(self.axes_, self._columns, strict=True):
             _draw_marginals(panel, real, sampled)
-            panel.set_title(_short(name), parse_math=False, size="medium")
+            panel.set_title(shortened(name), parse_math=False, size="medium")
         self.axes_[0].legend(fontsize="small")
 
     @classmethod

@@ -5,38 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._estimators.pipelines import machine_in
-from skbm._estimators.rbm import RBM
 from skbm._inference.network import Network
 from skbm._utils.checks import as_dense
 from skbm.plot._display import Display
 
 _MOST_UNITS = 4096
 _MOST_NAMES = 40
-
-
-def _ties(rbm: RBM) -> np.ndarray:
-    """The couplings between columns, to second order in the weights, in standard deviations.
-
-    Where a column has several units, it is their root mean square, which has no sign.
-    """
-    model = rbm._fitted().model
-    visible, hidden = model.visible, expit(model.base[model.n_visible :])
-    means, weights = visible.mean(model.base[: model.n_visible]), model.weights
-    groups = np.eye(len(visible.kinds)).repeat(visible.sizes, axis=0)
-    couplings = weights * (hidden * (1 - hidden)) @ weights.T
-    if model.lateral:
-        couplings += model.lateral.pulls @ model.lateral.scores.T
-    # Adding a constant to a group's fields changes nothing, so take each group's mean away.
-    centring = np.eye(len(means)) - groups * (visible.kinds > 0) @ groups.T * means
-    spreads = np.where(groups @ visible.kinds > 0, means, means * (1 - means))
-    spreads[visible.gaussian.units] = 1
-    couplings = centring @ couplings @ centring.T * np.sqrt(np.outer(spreads, spreads))
-    ties = np.sqrt(groups.T @ couplings**2 @ groups) if (visible.kinds > 0).any() else couplings
-    return ties - np.diag(ties.diagonal())
 
 
 class CouplingDisplay(Display):
@@ -84,8 +61,8 @@ class CouplingDisplay(Display):
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
         """Plot a fitted machine's ``network_``, with the names of its columns.
 
-        An RBM whose hidden units would crowd those names out, or whose columns are not all binary,
-        shows instead how strongly the model ties each two columns.
+        A machine whose hidden units would crowd those names out, or whose columns are not all
+        binary, shows its ``interactions`` instead.
 
         Parameters
         ----------
@@ -98,13 +75,10 @@ class CouplingDisplay(Display):
         """
         check_is_fitted(estimator := machine_in(estimator)[0])
         names = getattr(estimator, "feature_names_in_", ())
-        if isinstance(estimator, RBM) and (
-            not hasattr(estimator, "network_")
-            or (len(names) and estimator.network_.n_units > _MOST_NAMES)
-        ):
-            if len(names):
-                names = estimator._fitted(finished=False).columns.with_part_names(names)
-            return cls(Network(_ties(estimator)), names=names).plot(ax)
+        if hasattr(estimator, "couplings_") and hasattr(estimator, "interactions"):
+            is_network = hasattr(estimator, "network_")
+            if not is_network or (len(names) and estimator.network_.n_units > _MOST_NAMES):
+                return cls(Network(estimator.interactions().weights), names=names).plot(ax)
         sizes = [units.stop - units.start for units in estimator.feature_slices_]
         names = np.repeat(names, sizes).tolist() if len(names) else names
         return cls(estimator.network_, names=names, n_visible=sum(sizes)).plot(ax)

@@ -90,6 +90,25 @@ typedef struct {
     const float *bases[PAD];
 } Sequences;
 
+/* Consecutive coupled units, and their scores. BITS are any number of binary columns, and CATEGORIES
+ * one column; each of their units is a score. LEVELS are one column with a few scores of its own. */
+enum { BITS, CATEGORIES, LEVELS };
+typedef struct {
+    int32_t kind, unit, n_units, score, n_scores;
+} Run;
+
+/* Symmetric couplings between the scores of different columns. A row is a list of blocks. */
+typedef struct {
+    int64_t n_runs;
+    const Run *runs;
+    int64_t width, stride; /* of scores and of units, each with PAD to spare */
+    const float *curves;   /* [k][unit]: the k-th score of its column, for LEVELS */
+    const float *own;      /* [unit]: what the couplings within its column add to its bias */
+    const int64_t *start;  /* [score]: its first block */
+    const int32_t *places; /* [block]: the first of its scores */
+    const float *blocks;
+} Couplings;
+
 /* One step of gradient ascent under an elastic-net penalty. */
 typedef struct {
     int adam;
@@ -157,6 +176,17 @@ typedef struct {
     void (*move_means)(const float *fields, const float *shift, int64_t n, float tolerance,
                        float *means, float *change);
     int (*catch_up)(const float *now, int64_t width, float *before, float *change);
+
+    void (*read_scores)(const Couplings *, const float *row, float *scores);
+    void (*read_coupled)(const Couplings *, const float *row, float *held);
+    void (*draw_coupled)(const Couplings *, float *row, float *fields, const float *known,
+                         float beta, float *held, const float *gumbels, uint32_t *rng);
+    void (*rows_to_lanes)(const float *rows, int64_t n, int64_t width, float *lanes);
+    void (*lanes_to_rows)(const float *lanes, int64_t n, int64_t width, float *rows);
+    void (*bit_limits)(const float *fields, const float *known, const float *gumbels, uint32_t *rng,
+                       int64_t width, float *limits);
+    void (*pull_lanes)(const Couplings *, int64_t n_chains, float *states, float *pulls,
+                       const float *betas);
 
     void (*edge_products)(const float *left, const float *right, int64_t width,
                           const int32_t *first, const int32_t *second, int64_t n, float *out);

@@ -1,6 +1,8 @@
 /* Gathers the vector code into the table named TABLE. */
 #include "ascent.h"
 #include "changes.h"
+#include "coupled_lanes.h"
+#include "couplings.h"
 #include "dots.h"
 #include "labels.h"
 #include "narrow.h"
@@ -19,6 +21,8 @@ const Kernels TABLE = {
     ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),
     ENTRY(draw_bits), ENTRY(restore), ENTRY(blend), ENTRY(catch_up), ENTRY(move_means),
     ENTRY(edge_products), ENTRY(activate), ENTRY(rectify), ENTRY(add_centred),
+    ENTRY(read_scores), ENTRY(read_coupled), ENTRY(draw_coupled),
+    ENTRY(rows_to_lanes), ENTRY(lanes_to_rows), ENTRY(bit_limits), ENTRY(pull_lanes),
     ENTRY(ascend), ENTRY(centre), ENTRY(transpose_strip),
     ENTRY(sum_tile), ENTRY(draw_tile), ENTRY(tile_means), ENTRY(round_tile),
     ENTRY(take_and_balance), ENTRY(weigh_neighbours),

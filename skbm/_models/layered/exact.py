@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from skbm._models.affine import Affine
 from skbm._models.interface import Marginals
 from skbm._models.listing import StateSum, is_affordable
+from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._utils.threads import Workers, per_task, slices
 
@@ -27,6 +28,18 @@ def binary_log_partition(
         return None
     states = StateSum(np.hstack([np.zeros((n_listed, n_listed)), matrix]), np.arange(n_listed))
     return states.log_total(np.concatenate([listed, summed]), workers)
+
+
+def coupled_log_partition(
+    lateral: Lateral, matrix: np.ndarray, visible: np.ndarray, hidden: np.ndarray, workers: Workers
+) -> float | None:
+    """For bits with direct edges, whose states must be the listed ones."""
+    n_listed = len(visible)
+    if not is_affordable(n_listed, n_listed + len(hidden)):
+        return None
+    direct = (lateral.scores @ lateral.between @ lateral.scores.T).toarray()
+    states = StateSum(np.hstack([direct, matrix]), np.arange(n_listed))
+    return states.log_total(np.concatenate([visible + lateral.own, hidden]), workers)
 
 
 def mixed_log_partition(

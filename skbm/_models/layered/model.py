@@ -1,4 +1,4 @@
-"""A restricted machine: edges run only between visible and hidden units."""
+"""A layered machine: its hidden units join only the visible ones, which may join each other."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ from skbm._models.layered import exact
 from skbm._models.layered.population import LayeredPopulation, sweep_cost
 from skbm._models.listing import all_states
 from skbm._models.modes import Modes
-from skbm._models.units.lateral import Lateral
+from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers
@@ -68,7 +68,11 @@ class LayeredModel:
 
     @property
     def sweep_cost(self) -> float:
-        return sweep_cost(self.weights) + (12 * self.n_visible if self.lateral else 0)
+        if not self.lateral:
+            return sweep_cost(self.weights)
+        in_lanes = self.visible.all_binary
+        coupled = self.lateral.between.nnz / 8 if in_lanes else 12 * self.n_visible
+        return sweep_cost(self.weights) + coupled
 
     @cached_property
     def up(self) -> Affine:
@@ -121,9 +125,12 @@ class LayeredModel:
         pairs = {name: (getattr(self, name), getattr(other, name)) for name in names}
         return replace(other, **{name: a + share * (b - a) for name, (a, b) in pairs.items()})
 
-    def new_weights(self, tabled_noise: bool = False) -> Weights:
-        arrays = self.weights, self.visible_bias, self.hidden_bias
-        return Weights(*arrays, self.visible.kernels(self.lateral), tabled_noise, self.direct)
+    def new_weights(self, tabled_noise: bool = False, edges: np.ndarray = NO_EDGES) -> Weights:
+        """``edges`` are the couplings that training will change."""
+        arrays, lateral = (self.weights, self.visible_bias, self.hidden_bias), self.lateral
+        units = self.visible.kernels(lateral.columns if lateral else ())
+        couplings = lateral and (lateral.new_kernels(edges) if edges.size else lateral.kernels)
+        return Weights(*arrays, units, tabled_noise, self.direct, couplings)
 
     @cached_property
     def kernel_weights(self) -> Weights:
@@ -131,8 +138,7 @@ class LayeredModel:
 
     @cached_property
     def rounded_weights(self) -> Weights | None:
-        # The correction needs a reversible sweep, and one that draws the label first is not.
-        if self.weights.size < FEWEST_TO_ROUND or self.direct is not None:
+        if self.weights.size < FEWEST_TO_ROUND:
             return None
         weights = self.new_weights()
         weights.round(weights.reach())
@@ -140,7 +146,7 @@ class LayeredModel:
 
     @cached_property
     def _largest(self) -> float:
-        return float(abs(self.weights).max())
+        return float(abs(self.weights).max(initial=0))
 
     @property
     def n_lanes(self) -> int:
@@ -230,6 +236,8 @@ class LayeredModel:
                     return None
                 found.append(bias + log_z)
             return float(np.logaddexp.reduce(found))
+        if self.visible.all_binary and self.lateral:
+            return exact.coupled_log_partition(self.lateral, self.weights, *biases, workers)
         if self.visible.all_binary:
             return exact.binary_log_partition(self.weights, *biases, workers)
         return self._listed_log_partition(workers, 1)

@@ -110,7 +110,9 @@ class LayeredPopulation:
 
     def sweep(self, betas: np.ndarray, workers: Workers) -> None:
         n_runs = (len(betas) - 1) // ROUNDED_RUN  # an exact last sweep suits the hidden units too
-        if self.rounded and n_runs > 0 and (betas == 1).all():
+        # The correction needs a reversible sweep, and one that draws columns in turn is not.
+        is_reversible = self.weights.couplings is None and self.weights.direct is None
+        if self.rounded and is_reversible and n_runs > 0 and (betas == 1).all():
             for part in slices(n_runs, 1 + self._parts(len(betas))[0].stop // ROUNDED_RUN):
                 count = part.stop - part.start
                 runs = partial(

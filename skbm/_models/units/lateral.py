@@ -1,104 +1,189 @@
-"""Pairwise couplings between the columns of a table.
+"""Direct edges between the visible columns of a layered machine.
 
-Each column has a few scores, which are functions of its units: for a number, its normal score and
-up to two curves of it; for a category, an indicator. With s = v @ scores, the energy gains
--s' couplings s / 2. Hidden units can only add variance, so this is what holds columns together.
+Each column has scores, which are functions of its units: a bit is its own score, a category has an
+indicator, and an ordered column has its normal score and up to two curves of it. With
+s = v @ scores, the energy gains -s' couplings s / 2. Both matrices are sparse.
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy import sparse
 
-from skbm._models.affine import Affine
+from skbm._kernels.couplings import RUN_KINDS, CouplingKernels
+from skbm._models.affine import LinearMap, linear_map
+from skbm._models.units.units import BINARY, Units
+from skbm._utils.checks import Matrix
 
-if TYPE_CHECKING:
-    from skbm._models.units.units import Units
+MOST_CURVES = 3  # of a column; the kernels give one with more scores an indicator for each unit
+_BITS, _CATEGORIES, _LEVELS = RUN_KINDS
+NO_EDGES = np.zeros((2, 0), np.int32)
 
-MOST_SCORES = 3  # of one unit; they lie side by side
+
+def _only(matrix: sparse.coo_array, kept: np.ndarray) -> sparse.csr_array:
+    entries = matrix.data[kept], (matrix.row[kept], matrix.col[kept])
+    return sparse.csr_array(entries, shape=matrix.shape)
 
 
 class Lateral:
     """``scores`` is by (unit, score), for the first of the ``visible`` units."""
 
-    def __init__(self, visible: "Units", scores: np.ndarray, couplings: np.ndarray) -> None:
-        self.visible, self.couplings = visible, couplings
-        self.scores = np.pad(scores, ((0, visible.n_units - len(scores)), (0, 0)))
-        self._column_of = np.arange(len(visible.sizes)).repeat(visible.sizes)
-        self.owners = self._column_of[abs(self.scores).argmax(axis=0)]  # the column of each score
+    def __init__(self, visible: Units, scores: Matrix, couplings: Matrix) -> None:
+        self.visible = visible
+        self.couplings = sparse.csr_array(couplings, dtype=np.float64)
+        self.scores = sparse.csr_array(scores, dtype=np.float64, copy=True)
+        self.scores.resize((visible.n_units, scores.shape[1]))
+        self.scores.eliminate_zeros()
+
+        entries = self.scores.tocoo()
+        self.first_units = np.zeros(scores.shape[1], int)  # one that each score reads
+        self.first_units[entries.col[::-1]] = entries.row[::-1]
+        self.owners = visible.column_of[self.first_units]  # the column of each score
         self.columns = np.unique(self.owners)
-        self.between = np.where(self.owners[:, None] == self.owners, 0, couplings)
+
+        entries = self.couplings.tocoo()
+        is_within = self.owners[entries.row] == self.owners[entries.col]
+        self.within, self.between = _only(entries, is_within), _only(entries, ~is_within)
 
     @property
     def is_valid(self) -> bool:
-        """Whether each score reads one discrete column, and each unit's scores fit a window."""
-        units, scores = np.nonzero(self.scores)
+        """Whether each score reads one discrete column."""
+        entries = self.scores.tocoo()
         return bool(
-            np.isfinite(self.scores).all()
-            and (self._column_of[units] == self.owners[scores]).all()
+            np.isfinite(entries.data).all()
+            and (self.visible.column_of[entries.row] == self.owners[entries.col]).all()
             and np.isfinite(self.visible.counts[self.columns]).all()
-            and np.count_nonzero(self.windows()[1]) == len(units)
         )
 
-    def over(self, visible: "Units") -> "Lateral":
+    def over(self, visible: Units) -> Self:
         """For units that begin with the same columns."""
-        return Lateral(visible, self.scores[: visible.n_units], self.couplings)
+        return type(self)(visible, self.scores[: visible.n_units], self.couplings)
 
-    @cached_property
-    def _to_scores(self) -> Affine:
-        return Affine(self.scores, np.zeros(len(self.couplings)))
+    def with_indicators(self, columns: np.ndarray) -> Self:
+        """The same energy, with each unit of those columns as a score, and all in column order."""
+        kept = np.flatnonzero(~np.isin(self.owners, columns))
+        units = np.flatnonzero(np.isin(self.visible.column_of, columns))
+        owners = np.append(self.owners[kept], self.visible.column_of[units])
+        order = np.argsort(owners, kind="stable")
+        indicators = sparse.eye_array(self.visible.n_units, format="csc")[:, units]
+        scores = sparse.hstack([self.scores[:, kept], indicators], "csc")[:, order]
+        unchanged = sparse.eye_array(len(self.owners), format="csr")[kept]
+        to_old = sparse.vstack([unchanged, self.scores[units]], "csr")[order]
+        return type(self)(self.visible, scores, to_old @ self.couplings @ to_old.T)
 
-    @cached_property
-    def pulls(self) -> np.ndarray:
-        """By (unit, score): what the unit adds to the field of each other column's score."""
-        return Affine(self.between, np.zeros(len(self.between)))(self.scores)
+    def with_weights(self, edges: np.ndarray, weights: np.ndarray) -> Self:
+        """``edges`` has two rows of scores, and lists each pair once."""
+        pairs, shape = tuple(edges), self.couplings.shape
+        listed = sparse.csr_array((np.ones(len(weights)), pairs), shape=shape)
+        new = sparse.csr_array((weights.astype(np.float64), pairs), shape=shape)
+        others = self.couplings - self.couplings * (listed + listed.T)
+        return type(self)(self.visible, self.scores, others + new + new.T)
 
     @cached_property
     def own(self) -> np.ndarray:
         """What each unit gains from the couplings among its own column's scores."""
-        within = Affine(self.couplings - self.between, np.zeros(len(self.between)))
-        return (within(self.scores) * self.scores).sum(axis=1) / 2
+        return ((self.scores @ self.within) * self.scores).sum(axis=1) / 2
+
+    def new_kernels(self, edges: np.ndarray = NO_EDGES) -> CouplingKernels:
+        """With room for those ``edges``, which need bits and categories to have indicators."""
+        visible, n_scores = self.visible, np.bincount(self.owners)[self.columns]
+        is_bit = visible.kinds[self.columns] == BINARY
+        has_curves = ~is_bit & (n_scores <= MOST_CURVES)
+        lateral = self.with_indicators(self.columns[~has_curves])
+        first_scores = np.searchsorted(lateral.owners, self.columns)
+
+        # Neighbouring bits make one run.
+        continues = is_bit[1:] & is_bit[:-1] & (np.diff(self.columns) == 1)
+        heads = np.flatnonzero(np.append(True, ~continues))
+        runs = np.column_stack(
+            [
+                np.select([is_bit, has_curves], [_BITS, _LEVELS], _CATEGORIES)[heads],
+                visible.starts[self.columns[heads]],
+                np.add.reduceat(visible.sizes[self.columns], heads),
+                first_scores[heads],
+                np.diff(first_scores[heads], append=len(lateral.owners)),
+            ]
+        )
+
+        scores = lateral.scores.tocoo()
+        ranks = scores.col - np.searchsorted(lateral.owners, lateral.owners[scores.col])
+        curves, few = np.zeros((MOST_CURVES, visible.n_units)), ranks < MOST_CURVES
+        curves[ranks[few], scores.row[few]] = scores.data[few]
+
+        between, room = lateral.between.tocoo(), np.hstack([edges, edges[::-1]])
+        entries = (
+            np.append(room[0], between.row),
+            np.append(room[1], between.col),
+            np.append(np.zeros(room.shape[1]), between.data),
+        )
+        return CouplingKernels(
+            runs.astype(np.int32), curves, self.own, len(lateral.owners), entries
+        )
 
     @cached_property
-    def _to_pulls(self) -> Affine:
-        return Affine(self.pulls, np.zeros(len(self.couplings)))
+    def kernels(self) -> CouplingKernels:
+        return self.new_kernels()
 
     @cached_property
-    def _to_fields(self) -> Affine:
-        return Affine(self.scores.T, self.own)
+    def _to_scores(self) -> LinearMap:
+        return linear_map(self.scores)
 
-    def windows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each unit's first score, and its values from there on."""
-        firsts = (self.scores != 0).argmax(axis=1)
-        padded = np.pad(self.scores, ((0, 0), (0, MOST_SCORES)))
-        return firsts, np.take_along_axis(padded, firsts[:, None] + np.arange(MOST_SCORES), axis=1)
+    @cached_property
+    def _to_pulls(self) -> LinearMap:
+        """What a row's units add to the field of each other column's scores."""
+        return linear_map(self.scores @ self.between)
 
-    def energy(self, rows: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _to_units(self) -> LinearMap:
+        return linear_map(self.scores.T)
+
+    def energy(self, rows: Matrix) -> np.ndarray:
         pairs = (self._to_scores(rows) * self._to_pulls(rows)).sum(axis=1) / 2
         return -pairs - (rows * self.own).sum(axis=1)
 
     def fields(self, rows: np.ndarray) -> np.ndarray:
         """What the couplings add to each unit's field, given the other columns."""
-        return self._to_fields(self._to_pulls(rows))
+        return self._to_units(self._to_pulls(rows)) + self.own
+
+    @cached_property
+    def _colours(self) -> list[np.ndarray]:
+        """Sets of columns that share no edge, by greedy colouring."""
+        n_columns, entries = len(self.visible.kinds), self.between.tocoo()
+        pairs = self.owners[entries.row], self.owners[entries.col]
+        graph = sparse.csr_array((np.ones(entries.nnz), pairs), shape=(n_columns, n_columns))
+        colours = np.full(n_columns, -1)
+        for column in self.columns.tolist():
+            taken = colours[graph.indices[graph.indptr[column] : graph.indptr[column + 1]]]
+            colours[column] = np.bincount(taken + 1, minlength=colours.max() + 3)[1:].argmin()
+        return [np.flatnonzero(colours == colour) for colour in range(colours.max() + 1)]
+
+    @cached_property
+    def _turns(self) -> list[tuple[Units, np.ndarray, np.ndarray, LinearMap, LinearMap]]:
+        """For each colour: its columns, units and scores, and the maps to and from its units."""
+        turns = []
+        for columns in self._colours:
+            units = np.flatnonzero(np.isin(self.visible.column_of, columns))
+            scores = np.flatnonzero(np.isin(self.owners, columns))
+            to_fields = linear_map(self.between @ self.scores[units].T)
+            to_scores = linear_map(self.scores[units][:, scores])
+            turns.append((Units(self.visible.kinds[columns]), units, scores, to_fields, to_scores))
+        return turns
 
     def settle(
         self, fields: np.ndarray, means: np.ndarray, free: np.ndarray, n_passes: int = 1
     ) -> np.ndarray:
         """Mean field for the ``free`` units. ``fields`` hold the pull of ``means`` already.
 
-        The columns move in turn, since tight ones would swing if they all moved at once.
+        Columns that share an edge move in turn, since tight ones would swing if they moved at once.
         """
-        out, visible = fields.copy(), self.visible
-        first = self._to_scores(means)
-        moved = np.zeros(first.shape)
-        for column in n_passes * self.columns.tolist():
-            units = slice(visible.starts[column], visible.starts[column] + visible.sizes[column])
-            rows, own = np.flatnonzero(free[:, units.start]), np.flatnonzero(self.owners == column)
-            scores = self.scores[units, own]
-            pulls = np.einsum("rs,os->ro", moved[rows], self.between[own])
-            out[rows, units] = found = fields[rows, units] + np.einsum("ro,uo->ru", pulls, scores)
-            chances = softmax(found, axis=1) if visible.kinds[column] else expit(found)
-            cells = np.ix_(rows, own)
-            moved[cells] = np.einsum("ru,uo->ro", chances, scores) - first[cells]
+        out = fields.copy()
+        moved = np.zeros((len(means), len(self.owners)))  # the scores, less those of ``means``
+        for columns, units, scores, to_fields, to_scores in n_passes * self._turns:
+            rows = np.flatnonzero(free[:, units].any(axis=1))
+            cells = np.ix_(rows, units)
+            found = fields[cells] + to_fields(moved[rows])
+            out[cells] = np.where(free[cells], found, fields[cells])
+            changes = (columns.mean(found) - means[cells]) * free[cells]
+            moved[np.ix_(rows, scores)] = to_scores(changes)
         return out

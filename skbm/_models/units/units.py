@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skbm._kernels.units import UnitKernels
 from skbm._models.units.binary import Binary
 from skbm._models.units.categorical import Categorical
 from skbm._models.units.gaussian import Gaussian
 from skbm._models.units.kind import UnitKind
-from skbm._models.units.lateral import Lateral
 from skbm._utils.checks import as_dense
 
 BINARY, GAUSSIAN = 0, -1  # any positive kind is a categorical group of that size
@@ -23,6 +23,7 @@ class Units:
         self.sizes = np.maximum(kinds, 1)
         self.starts = self.sizes.cumsum() - self.sizes
         self.n_units = int(self.sizes.sum())
+        self.column_of = np.arange(len(kinds)).repeat(self.sizes)  # for each unit
 
         def where(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return np.flatnonzero(columns), np.flatnonzero(columns.repeat(self.sizes))
@@ -46,19 +47,19 @@ class Units:
         """These units and then some binary ones, such as a model's hidden units."""
         return Units(np.append(self.kinds, np.full(n_bits, BINARY)), self.gaussian.precisions)
 
-    def kernels(self, lateral: Lateral | None = None) -> UnitKernels:
-        gaussian, groups = self.gaussian, self.categorical.columns
-        coupled = groups[:0] if lateral is None else lateral.columns
-        groups = np.setdiff1d(groups, coupled)
-        arrays = gaussian.units, self.starts[groups], self.sizes[groups]
-        units, starts, sizes = (array.astype(np.int32) for array in arrays)
-        kernels = UnitKernels(self.n_units, units, gaussian.precisions, starts, sizes)
-        if lateral is not None:
-            firsts, windows = lateral.windows()
-            places = self.starts[coupled], self.kinds[coupled], firsts
-            reals = windows, lateral.own, lateral.pulls
-            kernels.couple(*(a.astype(np.int32) for a in places), *(a.astype("f4") for a in reals))
-        return kernels
+    def kernels(self, coupled: ArrayLike = ()) -> UnitKernels:
+        """They leave the draws of the ``coupled`` columns to those of the couplings."""
+        free_groups = np.setdiff1d(self.categorical.columns, coupled)
+        groups = np.append(free_groups, np.setdiff1d(self.categorical.columns, free_groups))
+        return UnitKernels(
+            self.n_units,
+            self.gaussian.units.astype(np.int32),
+            self.gaussian.precisions,
+            self.starts[groups].astype(np.int32),
+            self.sizes[groups].astype(np.int32),
+            len(free_groups),
+            np.isin(self.binary.columns, coupled).sum(),
+        )
 
     def _by_unit(self, method: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
         out = np.empty(arrays[0].shape)

@@ -1,0 +1,182 @@
+"""A model's edges, as a matrix between the user's columns.
+
+Contrasts turn the edges between units into edges between columns. A bit has one, an ordered column
+has its normal score, and a categorical one has a centred indicator for each category, whose entries
+are then combined as a root mean square.
+
+Hidden units add an effective edge. To second order in their weights W, it is W Cov(h | v) W'.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skbm._algorithms import gaps
+from skbm._algorithms.sandwich import MOST_PARAMETERS, Sandwich
+from skbm._columns.numbers.columns import Columns
+from skbm._columns.validation import column_names
+from skbm._estimators.rows import Rows, rows_with_gaps
+from skbm._models.graph.model import GraphModel
+from skbm._models.layered.model import LayeredModel
+from skbm._models.units.lateral import Lateral
+from skbm._training.finish import Crowd
+from skbm._utils.checks import as_dense, check_size
+from skbm._utils.threads import SERIAL
+
+_TYPICAL_ROWS = 256
+Machine = GraphModel | LayeredModel
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """How strongly a model ties each two columns, given all the others.
+
+    Attributes
+    ----------
+    names : ndarray of shape (n_features,)
+        The columns' names, or their positions.
+    weights : ndarray of shape (n_features, n_features)
+        Symmetric, with a zero diagonal. For two bits it is the logarithm of their odds ratio. An
+        ordered column counts as its normal score, whose standard deviation is 1. For a categorical
+        one it is the root mean square over its categories, which has no sign.
+    stderr : ndarray of the same shape, or None
+        ``weights`` plus or minus 1.96 of these is a 95% interval. That holds for a root mean square
+        only well away from zero. For an edge that the model lacks, it is what the edge would have.
+    signed : ndarray of shape (n_features,), bool
+        False for the categorical columns.
+    """
+
+    names: np.ndarray
+    weights: np.ndarray
+    stderr: np.ndarray | None
+    signed: np.ndarray
+
+
+def _contrast(columns: Columns, column: int, kind: str, means: np.ndarray) -> np.ndarray:
+    """By (unit, contrast). ``means`` are those of the column's units."""
+    if kind in ("categorical", "skipped"):
+        shares = means / means.sum()
+        return (np.eye(len(shares)) - shares[:, None]) * np.sqrt(shares)
+    if kind != "ordinal":
+        return np.ones((1, 1))
+    levels = columns.ordinals[column]
+    projection = levels.shares * levels.scores
+    if columns.ordered and levels.size > 1:  # a step is on at all the levels above it
+        projection = projection[::-1].cumsum()[::-1][1:]
+    return projection[:, None]
+
+
+def _contrasts(model: Machine, columns: Columns) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """By (unit, contrast); and by (contrast, column), to add them up."""
+    means, kinds = model.visible.mean(model.base[: model.n_visible]), columns.kinds
+    blocks = [
+        sparse.coo_array(_contrast(columns, column, kinds[column], means[columns.units_of(column)]))
+        for column in range(columns.n_given)
+    ]
+    contrasts = sparse.block_diag(blocks, "csr")
+    contrasts.resize((model.n_visible, contrasts.shape[1]))  # calendar parts have none
+    owners = np.arange(len(blocks)).repeat([block.shape[1] for block in blocks])
+    return contrasts, sparse.eye_array(len(blocks), format="csr")[owners]
+
+
+def _direct_edges(model: Machine) -> Lateral:
+    n = model.n_visible
+    if isinstance(model, GraphModel):
+        return Lateral(model.visible, sparse.eye_array(n), model.graph.matrix[:n, :n])
+    return model.lateral or Lateral(model.visible, sparse.eye_array(n), sparse.csr_array((n, n)))
+
+
+def _through_hidden_units(model: Machine, contrasts: sparse.csr_array) -> np.ndarray:
+    rng, n = np.random.default_rng(0), model.n_visible
+    rows = Crowd.start(model, _TYPICAL_ROWS, rng, SERIAL).swept(model, 1, rng, SERIAL).states[:, :n]
+    means = model.hidden_means(rows.astype(np.float64))
+    covariance = np.diag((means * (1 - means)).mean(axis=0))
+    if isinstance(model, GraphModel):  # by linear response, as hidden units may join each other
+        among = covariance @ model.graph.matrix[n:, n:]
+        covariance = np.linalg.solve(np.eye(model.n_hidden) - among, covariance)
+        loadings = as_dense(contrasts.T @ model.graph.matrix[:n, n:])
+    else:
+        loadings = contrasts.T @ model.weights
+    return loadings @ covariance @ loadings.T
+
+
+def _sandwich(model: Machine, lateral: Lateral, edges: np.ndarray, rows: Rows) -> Sandwich:
+    if (n_parameters := model.n_visible + edges.shape[1]) > MOST_PARAMETERS:
+        raise ValueError(
+            f"Standard errors have a limit of {MOST_PARAMETERS:,} edges and biases, and this model "
+            f"has {n_parameters:,}. Fit it with solver='pseudolikelihood' and l1_ratio=1, which "
+            "keeps few edges, or leave X out."
+        )
+    rows.check_result(6 * model.n_visible, np.float64)
+    values = as_dense(rows.columns.encode(rows.X, np.float64, graded=False))
+    filled, gapped = values.copy(), rows_with_gaps(values)
+    if gapped.any():
+        filled[gapped] = gaps.means_to_fill(model, values[gapped], None)
+    means = model.visible.mean(model.visible_fields(filled, np.zeros((len(filled), 0))))
+    return Sandwich(lateral, edges, values, means)
+
+
+def _standard_errors(
+    model: Machine, rows: Rows, loadings: sparse.csr_array, owners: np.ndarray, slopes: np.ndarray
+) -> np.ndarray:
+    """By the delta method. ``slopes`` are those of each weight, by pair of contrasts."""
+    lateral = _direct_edges(model)
+    edges = np.array(sparse.triu(lateral.between).nonzero())
+    sandwich, n_columns = _sandwich(model, lateral, edges, rows), owners.max() + 1
+    by_scores = loadings @ slopes @ loadings.T
+    column_of = np.arange(n_columns).repeat(rows.columns.sizes)
+    members = sparse.eye_array(n_columns, format="csr")[column_of[lateral.first_units]]
+    variances = members.T @ (by_scores**2 * sandwich.lone_variances()) @ members
+
+    first, second = members.indices[edges]
+    pairs, pair_of = np.unique(first * n_columns + second, return_inverse=True)
+    gradients = sparse.csr_array(
+        (by_scores[tuple(edges)], (pair_of, np.arange(len(pair_of)))), (len(pairs), len(pair_of))
+    )
+    variances.flat[pairs] = (gradients * (gradients @ sandwich.covariance())).sum(axis=1)
+    upper = np.sqrt(np.triu(variances, 1))
+    return upper + upper.T
+
+
+def interactions(self: Any, X: Any = None) -> Interactions:
+    """The edges between the columns, with standard errors for a machine without hidden units.
+
+    With hidden units, an edge includes the tie that those add, to second order in their weights.
+    :class:`skbm.plot.InteractionsDisplay` draws the result as a graph.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix of shape (n_samples, n_features), optional
+        The training rows, taken to be independent and of equal weight. Only the standard errors
+        need them.
+
+    Returns
+    -------
+    Interactions
+        With ``names``, ``weights`` and ``stderr``.
+    """
+    fitted = self._fitted(finished=False)
+    rows = None if X is None else self._read(X, for_features=True)[1]
+    model, columns = fitted.model, fitted.columns
+    contrasts, members = _contrasts(model, columns)
+    n_contrasts = contrasts.shape[1]
+    check_size(32 * n_contrasts**2, f"A matrix over {n_contrasts:,} columns", "Fit fewer of them.")
+
+    lateral = _direct_edges(model)
+    loadings = lateral.scores.T @ contrasts  # by (score, contrast)
+    ties = as_dense(loadings.T @ lateral.between @ loadings)
+    if model.n_hidden:
+        ties = ties + _through_hidden_units(model, contrasts)
+    signed = ~np.isin(columns.kinds[: columns.n_given], ("categorical", "skipped"))
+    both_signed, norms = np.outer(signed, signed), np.sqrt(members.T @ ties**2 @ members)
+    weights = np.triu(np.where(both_signed, members.T @ ties @ members, norms), 1)
+
+    stderr, owners = None, members.indices
+    if rows and not model.n_hidden:
+        pairs, sizes = np.ix_(owners, owners), members.sum(axis=0)
+        evenly = np.sqrt(1 / np.outer(sizes, sizes))[pairs]  # a norm of zero has no direction
+        slopes = np.divide(ties, norms[pairs], out=evenly, where=norms[pairs] > 0)
+        stderr = _standard_errors(model, rows, loadings, owners, slopes)
+    return Interactions(column_names(self), weights + weights.T, stderr, signed)

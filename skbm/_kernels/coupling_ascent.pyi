@@ -1,0 +1,9 @@
+from numpy import ndarray
+
+from skbm._kernels.couplings import CouplingKernels
+
+class CouplingAscent:
+    edge_weights: ndarray
+    edge_moments: ndarray
+    def __init__(self, couplings: CouplingKernels, edges: ndarray, means: ndarray, n_rows: int,
+                 adam: bool, rate_share: float, l1: float, l2: float) -> None: ...

@@ -1,0 +1,70 @@
+"""Chooses the direct edges of a machine that has hidden units, by partial correlation.
+
+Given all the other columns, what is left between two is what no hidden unit could supply cheaply.
+With the correlations R, that is an entry of the precision P = (R + ridge I)^-1. Its variance by
+chance follows from the rows' residuals e = z P: it is about E[e_a^2] E[e_b^2] / n.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from skbm._training.table import Table
+from skbm._utils.checks import as_dense
+from skbm._utils.repeats import as_repeats
+from skbm._utils.threads import SERIAL, one_blas_thread, slices
+
+_WIDEST = 2048  # scores; a wider table has edges only within each stretch of so many
+_CELLS = 2**24
+_LEAST_RIDGE = 0.02
+_LEAST_RESIDUAL = 0.4  # of the variance that the precision implies
+
+
+def read_scores(table: Table, scores: sparse.csr_array) -> np.ndarray:
+    """By (row, score), with NaN for a missing cell."""
+    scores = scores[: table.coder.visible.n_units].astype(np.float32)
+    return np.vstack([as_dense(table.read(part) @ scores) for part in table.parts()])
+
+
+def _standardised(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A missing cell counts as the mean, which weakens a tie and adds none."""
+    known = ~np.isnan(values)
+    means = shares @ np.where(known, values, 0) / (shares @ known).clip(1e-30)
+    centred = np.where(known, values - means, 0)
+    return centred / np.sqrt(shares @ centred**2 + 1e-9)
+
+
+def _z_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    n_rows, width = weights.sum(), values.shape[1]
+    shares = (weights / n_rows).astype(np.float32)
+    roots = np.sqrt(shares)[:, None]
+    standard = _standardised(values, shares)
+    weighted = roots * standard
+    ridge = _LEAST_RIDGE + width / n_rows
+    precision = np.linalg.inv(weighted.T @ weighted + ridge * np.eye(width))
+    squares = (standard @ precision.astype(np.float32)) ** 2
+    # A column that the others fix has no residual, and would make its faintest tie seem sure.
+    least = _LEAST_RESIDUAL * precision.diagonal() / (1 + ridge) ** 2
+    variances = np.maximum(shares @ squares, least)
+    # Two rare values that meet once are no evidence, which only the rows' own products show.
+    squares *= roots
+    by_chance = np.maximum(np.outer(variances, variances), squares.T @ squares)
+    return abs(precision) / np.sqrt(by_chance / n_rows)
+
+
+def choose_edges(
+    table: Table,
+    scores: sparse.csr_array,
+    owners: np.ndarray,
+    threshold: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Two rows of scores, for the pairs that pass ``threshold`` standard errors."""
+    found = []
+    for stretch in slices(len(owners), _WIDEST):
+        SERIAL.map(int, [0])  # lets a cancelled fit stop
+        some = table.sample(_CELLS // (stretch.stop - stretch.start), rng)
+        with one_blas_thread():
+            z_scores = _z_scores(read_scores(some, scores[:, stretch]), as_repeats(some.weights))
+        apart = owners[stretch, None] < owners[stretch]
+        found.append(stretch.start + np.array(np.nonzero(apart & (z_scores > threshold))))
+    return np.hstack(found, dtype=np.int32)
