@@ -62,9 +62,11 @@ def fill_gaps(
                 if method == "map"
                 else columns.decode_states(units, task[1], given)
             )
+        draws = task[1] if method == "sample" else None
+        for tail in columns.tails:
+            tail.impute(found, given, columns.ordinals, draws)
         if not sparse.issparse(out):
             found = np.where(np.isnan(given), found, given)
-            draws = task[1] if method == "sample" else None
             _name_labels(model, columns, found, np.isnan(given), pools, draws)
             out[chosen] = found
             return

@@ -54,8 +54,7 @@ class BoltzmannImputer(
     ----------
     estimator : RBM or BoltzmannMachine, optional
         Cloned, with ``visible`` and ``binarize`` set to suit the columns. The default is
-        ``RBM(64)`` with a short fit. For a table without numbers it is ``RBM()``; or for single
-        imputation ``RBM(solver="cd", n_sweeps=2)``, which learns to predict a cell from its row.
+        ``BoltzmannMachine()``, with 64 hidden units and a short fit for a table that has numbers.
     sample_posterior : bool, default=False
         Whether to draw each missing value rather than take its likeliest value or mean. Each call
         of ``transform`` then gives a new imputation, in a sequence that ``fit`` restarts.

@@ -194,6 +194,7 @@ def _coding_from_3(coding: State, n_rows: float) -> State:
     """All bits and grey levels trained as images do. A time was a number like any other."""
     images = coding["reading"] in ("bits", "grey")
     new: State = coding | {"images": images, "word_sizes": None, "timelines": [], "n_rows": n_rows}
+    new["tails"] = []
     if schema := coding["schema"]:
         new["schema"] = schema | {"fields": list(map(_field_from_3, schema["fields"]))}
     return new

@@ -18,20 +18,23 @@ cdef enum:
 
 
 cdef class CouplingAscent:
-    """``edges`` holds two rows of scores. Each pair must be among the entries of ``couplings``."""
+    """``edges`` holds two rows of scores. Each pair must be among the entries of ``couplings``.
 
-    def __init__(self, CouplingKernels couplings, edges, means, int64_t n_rows, bint adam,
-                 float rate_share, float l1, float l2):
+    Each edge's steps are ``paces`` times as long as the optimiser makes them.
+    """
+
+    def __init__(self, CouplingKernels couplings, edges, paces, means, int64_t n_rows, bint adam,
+                 float l1, float l2):
         first, second = np.ascontiguousarray(edges, np.int32)
         slots = np.array([couplings.slots(first, second), couplings.slots(second, first)])
         self.couplings, self.first, self.second, self.slots = couplings, first, second, slots
-        self.step = Step(adam=adam, rate=rate_share, l1=l1, l2=l2)
+        self.step = Step(adam=adam, rate=0, l1=l1, l2=l2)
 
         n_edges, width = round_up(len(first)), couplings.table.width
         self.n_strips = (n_edges + STRIP - 1) // STRIP
         self.weights = self.edge_weights = padded(np.asarray(couplings.blocks)[slots[0]], n_edges)
         self.moments = self.edge_moments = aligned_zeros(2, n_edges)
-        self.changes = aligned_zeros(n_edges)
+        self.paces, self.changes = padded(paces, n_edges), aligned_zeros(n_edges)
         self.means, self.tilts = padded(means, width), aligned_zeros(width)
         self.by_row = aligned_zeros(2, round_up(n_rows), width)
         self.by_score = aligned_zeros(2, width, round_up(n_rows))
@@ -64,7 +67,7 @@ cdef class CouplingAscent:
         cdef float *changes = &self.changes[first]
         cdef float[STRIP] slopes
         cdef float l2 = self.step.l2
-        cdef Step step = Step(adam=self.step.adam, rate=rate * self.step.rate, l1=self.step.l1, l2=0)
+        cdef Step step = Step(adam=self.step.adam, rate=rate, l1=self.step.l1, l2=0)
         for e in range(n_padded):
             slopes[e] = -l2 * weights[e] / (1 + weights[e] * weights[e])
         simd.edge_products(&self.by_score[0, 0, 0], &self.by_score[1, 0, 0], self.by_score.shape[2],
@@ -73,6 +76,8 @@ cdef class CouplingAscent:
         simd.ascend(&step, slopes, n_padded, weights, &self.moments[0, first], &self.moments[1, first],
                     NULL)
         for e in range(n):
+            if weights[e]:  # one that the L1 penalty has set to zero stays there
+                weights[e] = changes[e] + self.paces[first + e] * (weights[e] - changes[e])
             changes[e] = weights[e] - changes[e]
             self.couplings.blocks[self.slots[0, first + e]] = weights[e]
             self.couplings.blocks[self.slots[1, first + e]] = weights[e]

@@ -9,14 +9,18 @@ from skbm._models.graph.edges import Edges
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._training.partial_correlations import choose_edges, read_scores
-from skbm._training.selection import LinearRegressions, select_edges
+from skbm._training.selection import LinearRegressions, select_edges, suffice
 from skbm._training.table import Table
 from skbm._training.trainer import Start
-from skbm._utils.checks import check_size
+from skbm._utils.checks import as_dense, check_size
 from skbm._utils.repeats import as_repeats
 
 _BYTES_PER_EDGE = 200
 _CELLS_TO_SELECT = 2**24
+_MOST_HALVINGS = 3
+_USUAL_PACE, _FASTEST_PACE = 2, 8
+_CELLS_FOR_MEANS = 2**21
+_CONFINED = 0.1  # of a score's variance is left
 
 
 def _normal_scores(table: Table) -> Lateral:
@@ -44,7 +48,45 @@ def _by_likelihood_ratio(lateral: Lateral, start: Start) -> np.ndarray:
     values, weights = read_scores(some, lateral.scores), as_repeats(some.weights)
     regressions = LinearRegressions.of(values, weights, np.bincount(lateral.owners), start.rng)
     offered = Edges(pairs[0], pairs[1], n_scores, n_scores)
-    return pairs[:, select_edges(regressions, offered, start.plan.edge_threshold, start.workers)]
+    threshold = start.plan.edge_threshold
+    for _ in range(_MOST_HALVINGS):
+        edges = pairs[:, select_edges(regressions, offered, threshold, start.workers)]
+        if start.plan.request.alpha is not None or suffice(regressions, edges, pairs):
+            break
+        threshold /= 2  # the truth is many weak edges, of which a few strong ones would keep little
+    return edges
+
+
+def edge_paces(lateral: Lateral, edges: np.ndarray, unit_means: np.ndarray) -> np.ndarray:
+    """Each edge's rate, over the other weights'.
+
+    An edge between rare values has further to go on less evidence, and its noise costs less.
+    """
+    variances = unit_means @ lateral.scores**2 - (unit_means @ lateral.scores) ** 2
+    rarities = 0.25**2 / variances.clip(1e-9)[edges].prod(axis=0)
+    return np.minimum(_USUAL_PACE * rarities**0.25, _FASTEST_PACE)
+
+
+def _confined_numbers(table: Table, rng: np.random.Generator) -> np.ndarray:
+    """The ordered columns that a category all but fixes, as a district does a latitude.
+
+    A coupling of their scores could not be so tight, and still let chains change the category.
+    """
+    visible, normal = table.visible, _normal_scores(table)
+    labelled = np.setdiff1d(visible.categorical.columns, list(table.coder.ordinals))
+    if not (len(normal.owners) and len(labelled)):
+        return np.zeros(0, int)
+    some = table.sample(_CELLS_FOR_MEANS // visible.n_units + 1, rng)
+    rows = np.vstack([as_dense(some.read(part)) for part in some.parts()])
+    scores, left = rows @ normal.scores, np.ones(len(normal.owners))
+    known, scores = 1.0 * ~np.isnan(scores), np.nan_to_num(scores)
+    for column in labelled.tolist():
+        members = sparse.csr_array(rows[:, visible.column_of == column].T > 0.5)
+        counts = members @ known
+        squares = members @ scores**2 - (members @ scores) ** 2 / counts.clip(1)
+        n_free = (counts - 1).clip(0).sum(axis=0)
+        left = np.minimum(left, (squares.sum(axis=0) + 1) / (n_free + 1))
+    return normal.owners[left < _CONFINED]
 
 
 def with_direct_edges(model: LayeredModel, start: Start) -> tuple[LayeredModel, np.ndarray]:
@@ -52,11 +94,13 @@ def with_direct_edges(model: LayeredModel, start: Start) -> tuple[LayeredModel, 
     table, plan = start.table, start.plan
     varies = np.isfinite(table.visible.counts) & (table.visible.counts > 1)
     unordered = np.setdiff1d(np.flatnonzero(varies), list(table.coder.ordinals))
+    if plan.n_hidden:
+        unordered = np.append(unordered, _confined_numbers(table, start.rng))
     lateral = (model.lateral or _normal_scores(table)).with_indicators(unordered)
     if len(lateral.columns) < 2:
         return model, NO_EDGES
     if plan.n_hidden:
-        edges = choose_edges(table, lateral.scores, lateral.owners, plan.edge_evidence, start.rng)
+        edges = choose_edges(table, lateral.scores, lateral.owners, start.rng)
     elif plan.edge_threshold:
         edges = _by_likelihood_ratio(lateral, start)
     else:

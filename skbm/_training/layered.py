@@ -14,7 +14,7 @@ from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruc
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._models.units.units import Units
-from skbm._training.direct_edges import with_direct_edges
+from skbm._training.direct_edges import edge_paces, with_direct_edges
 from skbm._training.logistic import Edges
 from skbm._training.pairwise import fit_couplings
 from skbm._training.plan import MEAN_UPDATE, Plan
@@ -25,7 +25,6 @@ from skbm._utils.checks import as_dense, check_size
 from skbm._utils.threads import SERIAL, Workers, one_blas_thread, per_task
 
 _MOMENTS = ("weight_moments", "visible_moments", "hidden_moments", "own_moments", "direct_moments")
-_EDGE_RATE = 2.5  # times the others': a unit has fewer edges than weights, and they must grow larger
 _UPDATES_TO_SMOOTH = 16
 _ACTIVE_AT_START = 14  # a sparse start gives better likelihoods and features, and faster sweeps
 
@@ -206,10 +205,10 @@ class LayeredTrainer:
         ascent = CouplingAscent(
             self.weights.couplings,
             self.edges,
+            edge_paces(lateral, self.edges, self.visible_means),
             self.visible_means @ lateral.scores,
             self.batch_size + self.n_chains,
             plan.optimizer == "adam",
-            _EDGE_RATE,
             plan.l1,
             plan.l2,
         )

@@ -13,6 +13,7 @@ from skbm._utils.checks import as_dense
 from skbm._utils.repeats import as_repeats
 from skbm._utils.threads import SERIAL, one_blas_thread, slices
 
+_EVIDENCE = 4  # standard errors
 _WIDEST = 2048  # scores; a wider table has edges only within each stretch of so many
 _CELLS = 2**24
 _LEAST_RIDGE = 0.02
@@ -45,9 +46,12 @@ def _z_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # A column that the others fix has no residual, and would make its faintest tie seem sure.
     least = _LEAST_RESIDUAL * precision.diagonal() / (1 + ridge) ** 2
     variances = np.maximum(shares @ squares, least)
-    # Two rare values that meet once are no evidence, which only the rows' own products show.
+    usual = np.outer(variances, variances)
+    # Two rare values that meet once are no evidence, which only the rows' own products show. The
+    # logarithmic mean of the two variances makes the test a Poisson count's likelihood ratio.
     squares *= roots
-    by_chance = np.maximum(np.outer(variances, variances), squares.T @ squares)
+    ratios = (squares.T @ squares / usual).clip(1 + 1e-6)
+    by_chance = usual * (ratios - 1) / np.log(ratios)
     return abs(precision) / np.sqrt(by_chance / n_rows)
 
 
@@ -55,10 +59,9 @@ def choose_edges(
     table: Table,
     scores: sparse.csr_array,
     owners: np.ndarray,
-    threshold: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Two rows of scores, for the pairs that pass ``threshold`` standard errors."""
+    """Two rows of scores, for the pairs that chance cannot explain."""
     found = []
     for stretch in slices(len(owners), _WIDEST):
         SERIAL.map(int, [0])  # lets a cancelled fit stop
@@ -66,5 +69,5 @@ def choose_edges(
         with one_blas_thread():
             z_scores = _z_scores(read_scores(some, scores[:, stretch]), as_repeats(some.weights))
         apart = owners[stretch, None] < owners[stretch]
-        found.append(stretch.start + np.array(np.nonzero(apart & (z_scores > threshold))))
+        found.append(stretch.start + np.array(np.nonzero(apart & (z_scores > _EVIDENCE))))
     return np.hstack(found, dtype=np.int32)

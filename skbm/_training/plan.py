@@ -86,7 +86,6 @@ class Plan:
     defers: bool = False  # whether the finish waits until p(x) is needed
     edge_threshold: float = 0.0  # if edges are chosen first: twice the log-likelihood that one adds
     learns_couplings: bool = False  # whether a layered machine's direct edges between columns do
-    edge_evidence: float = 0.0  # the standard errors that one must pass, beside hidden units
     first_activity: float = 0.0  # of the hidden units, if not the usual
     first_spread: float = 0.0  # of the hidden units' inputs, if they start as random directions
     learns_edges: bool = True  # whether a classifier's direct edges move from where they start
@@ -396,7 +395,6 @@ def make_plan(request: Request, work: Workload) -> Plan:
         edge_threshold=selects * (alpha * request.l1_ratio) ** 2 * work.n_effective,
         learns_couplings=objective == "likelihood"
         and (request.family == "edges" or (request.family == "layers" and work.n_levels > 0)),
-        edge_evidence=float(__import__("os").environ.get("Z", 4)),
         first_activity=0.5 * stiffness,
         first_spread=(work.reading == "table")
         * {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}.get(objective, 0),

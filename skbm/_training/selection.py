@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import chdtri, expit
 
 from skbm._models.gaussian_field import draw_missing, moments
 from skbm._models.graph.edges import Edges
@@ -20,6 +20,7 @@ from skbm._utils.threads import Workers, one_blas_thread
 _RIDGE = 0.01  # of one row, which keeps a perfect predictor's weight finite
 _OFFERS = 3  # the best-scored columns that each step tests in full
 _MOST_NEIGHBOURS = 50
+_SIGNIFICANCE = 1e-4
 
 
 class LogisticRegressions:
@@ -113,6 +114,11 @@ class LinearRegressions:
             covariance = moments(filled, shares, 1 / n_rows)[1]
         return [cls(covariance, n_rows, unit) for unit in range(rows.shape[1])]
 
+    def deviance(self, others: np.ndarray) -> float:
+        units = np.append(self.unit, others[others != self.unit])
+        precision = np.linalg.inv(self.covariance[np.ix_(units, units)])
+        return float(-self.n_rows * np.log(precision[0, 0]))
+
     def gains(self, others: list[int], tested: list[int]) -> np.ndarray:
         """What each of the ``tested`` ones takes from the deviance, beside all the others."""
         units = [self.unit, *others]
@@ -133,6 +139,19 @@ class LinearRegressions:
                 break
             chosen.append(best)
         return chosen
+
+
+def suffice(units: Sequence[LinearRegressions], edges: np.ndarray, pairs: np.ndarray) -> bool:
+    """Whether a likelihood ratio lets those edges stand for all the pairs. Both are two rows of units."""
+    sparse, full = (
+        sum(each.deviance(np.unique(some[:, (some == each.unit).any(axis=0)])) for each in units)
+        / 2
+        for some in (edges, pairs)
+    )
+    n_left_out = pairs.shape[1] - edges.shape[1]
+    # With few rows for its columns, the full model gains more by chance than the limit assumes.
+    ratio = (sparse - full) * (1 - len(units) / units[0].n_rows)
+    return not n_left_out or ratio <= chdtri(n_left_out, _SIGNIFICANCE)
 
 
 def select_edges(

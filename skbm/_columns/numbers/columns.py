@@ -11,6 +11,7 @@ from skbm._columns.numbers.ordered_bits import OrderedBits
 from skbm._columns.numbers.ordinal import Levels
 from skbm._columns.numbers.relations import Relations
 from skbm._columns.numbers.sizes import Sizes
+from skbm._columns.numbers.tails import Tail
 from skbm._columns.tables.fields import NUMBERS, Field
 from skbm._columns.tables.labels import POOLED
 from skbm._columns.tables.schema import Schema
@@ -44,6 +45,7 @@ class Columns:
             int(self.groups.starts[c]): levels.smoother for c, levels in self.ordinals.items()
         }
         self.relations = state["relations"] and Relations(state["relations"], self.ordinals)
+        self.tails = [Tail(**each) for each in state["tails"]]
         self.blanks: dict[int, float] = dict(state["blanks"])
         self.holds_chances = self.bits.kind == "probability"
         self.images: bool = state["images"]
@@ -77,6 +79,7 @@ class Columns:
         state: dict[str, Any] = dict.fromkeys(("centres", "scales", "codes"), np.zeros(0))
         state |= {"ordinals": [], "relations": None, "schema": None, "as_bits": [], "blanks": []}
         state |= {"word_sizes": None, "timelines": [], "images": False, "n_rows": 0.0}
+        state["tails"] = []
         kinds = np.full(n_columns, BINARY)
         return cls(state | {"kinds": kinds, "bits": bits._asdict(), "reading": "bits"})
 

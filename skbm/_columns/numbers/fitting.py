@@ -14,6 +14,7 @@ from skbm._columns.numbers.relations import find_relations
 from skbm._columns.numbers.sizes import Sizes
 from skbm._columns.numbers.style import FEWEST_LEVELS, Style
 from skbm._columns.numbers.survey import Survey, column_moments, column_values
+from skbm._columns.numbers.tails import find_tails
 from skbm._columns.tables.labels import MAX_CATEGORIES, POOLED, too_many
 from skbm._models.units.units import BINARY, GAUSSIAN
 from skbm._utils.checks import as_dense, name_some
@@ -49,11 +50,15 @@ def _indicators(cells: np.ndarray) -> list[np.ndarray]:
 
 
 def _fit_ordinals(
-    survey: Survey, columns: np.ndarray, others: np.ndarray, style: Style, blanks: Collection[int]
+    survey: Survey,
+    columns: np.ndarray,
+    binary: np.ndarray,
+    grouped: np.ndarray,
+    style: Style,
+    blanks: Collection[int],
 ) -> dict[str, Any]:
-    """``others`` are the binary and categorical columns."""
     if not len(columns):
-        return {"ordinals": [], "relations": None}
+        return {"ordinals": [], "relations": None, "tails": []}
     X, rng = survey.X, np.random.default_rng(0)
     n_rows = max(_CELLS_FOR_LEVELS // len(columns), 1000)
     chosen = np.sort(rng.permutation(len(survey.rows))[:n_rows])
@@ -65,17 +70,21 @@ def _fit_ordinals(
     some = slice(None, None, 1 + len(rows) // _ROWS_TO_COMPLETE)
     with one_blas_thread():
         if not style.as_bits and np.isnan(cells).any() and X.shape[1] <= _MOST_COMPLETED:
-            rest = _indicators(as_dense(X[rows[some]][:, others]).astype(np.float64))
+            rest = _indicators(
+                as_dense(X[rows[some]][:, np.append(binary, grouped)]).astype(np.float64)
+            )
             margins = completed_margins(cells[some], rest, weights[some], rng)
         every = {
             int(c): Levels.fit(values, own, n_levels, c in blanks, masses)
             for c, (values, own, masses) in zip(columns, margins, strict=True)
         }
         plain = {c: levels for c, levels in every.items() if c not in blanks and not style.as_bits}
-        relations = find_relations(
-            cells[some][:, np.isin(columns, list(plain))], weights[some], plain, rng
-        )
-    return {"ordinals": [[c, levels.state] for c, levels in every.items()], "relations": relations}
+        numbers = cells[some][:, np.isin(columns, list(plain))]
+        flags = as_dense(X[rows[some]][:, binary[:_MOST_COMPLETED]]).astype(np.float64)
+        relations = find_relations(numbers, plain, flags, binary, weights[some], rng)
+        tails = find_tails(numbers, weights[some], plain) if len(plain) <= _MOST_COMPLETED else []
+    ordinals = [[c, levels.state] for c, levels in every.items()]
+    return {"ordinals": ordinals, "relations": relations, "tails": tails}
 
 
 def _fit_gaussians(survey: Survey, columns: np.ndarray, names: np.ndarray) -> dict[str, Any]:
@@ -125,7 +134,7 @@ def fit_coding(
         )
     state = fit_bits(survey, binary, binarize, reading, more_to_come)
     state |= _fit_gaussians(survey, gaussian, names)
-    state |= _fit_ordinals(survey, ordinal, np.append(binary, grouped), style, blanks)
+    state |= _fit_ordinals(survey, ordinal, binary, grouped, style, blanks)
     for column, cells in state["ordinals"]:
         if column in flat:
             cells["levels"] = np.zeros_like(cells["levels"])

@@ -15,21 +15,24 @@ from scipy.special import logsumexp, ndtr, ndtri
 from skbm._columns.numbers.grid import find_grid, may_be_stored, without_rounding
 from skbm._utils.repeats import count_rows
 
-_FEW_VALUES = 10  # such a column is filled with its likeliest value, and scored by probabilities
+_FEW_VALUES = 10  # such a column is scored by probabilities, and not by densities
 _TAIL_STRETCH = 1.5  # levels of equal shares would be too wide in the tails
-_HOLE = 25  # times the nearby spacings
+_FEWEST_BESIDE_HOLE = 8  # values
 _MOST_CELLS = 1000
 _BANDWIDTH = 0.3  # of a smoothed column, in standard deviations
 _SMOOTHING = 2.0  # per unit of learning rate, for 400 rows; chosen on five tables' held-out rows
 
 
-def _holes(values: np.ndarray) -> np.ndarray:
-    """Which spacings are far wider than those on either side."""
-    spacings = np.diff(values)
-    windows = np.lib.stride_tricks.sliding_window_view(
-        np.pad(spacings, 4, constant_values=np.inf), 9
-    )
-    return spacings > _HOLE * np.delete(windows, 4, axis=1).max(axis=1)
+def _holes(values: np.ndarray, n_levels: int) -> np.ndarray:
+    """Which spacings are wider than half a level's values on either side.
+
+    A level across one would mix up two clusters.
+    """
+    reach = max(len(values) // (2 * n_levels), _FEWEST_BESIDE_HOLE)
+    padded = np.pad(values, reach, constant_values=(-np.inf, np.inf))
+    below = values[:-1] - padded[: len(values) - 1]
+    above = padded[2 * reach + 1 :] - values[1:]
+    return np.diff(values) > np.maximum(below, above)
 
 
 def _level_cuts(
@@ -44,7 +47,7 @@ def _level_cuts(
     rest = np.cumsum(counts * ~common)
     n_rest = int(np.clip(rest[-1] / 3, 1, max(n_levels - common.sum(), 4)))
     marks = rest[-1] * ndtr(_TAIL_STRETCH * ndtri(np.arange(1, n_rest) / n_rest))
-    cuts = common[1:] | common[:-1] | _holes(values)
+    cuts = common[1:] | common[:-1] | _holes(values, n_levels)
     places = np.searchsorted(rest, marks.clip(3, rest[-1] - 3))
     cuts[places.clip(max=len(cuts) - 1)] = True
     return cuts
@@ -217,12 +220,26 @@ class Levels:
         spread = np.sqrt(self.moments(self.shares[None])[1][0])
         return abs(self.possible(values) - values) > spread / 4
 
+    def _on_grid(self, values: np.ndarray) -> np.ndarray:
+        if not self.step:
+            return values
+        values = self.lows[0] + self.step * np.rint((values - self.lows[0]) / self.step)
+        return values.round(self.state["decimals"])
+
     def possible(self, values: np.ndarray) -> np.ndarray:
         cell = self._nearest_cell(values)
-        if self.step:
-            values = self.lows[0] + self.step * np.rint((values - self.lows[0]) / self.step)
-            values = values.round(self.state["decimals"])
-        return values.clip(self.lows[cell], self.highs[cell])
+        return self._on_grid(values).clip(self.lows[cell], self.highs[cell])
+
+    def possible_or_beyond(self, values: np.ndarray) -> np.ndarray:
+        """A value past either end stays there, unless it would be the first of its sign."""
+        low, high = self.lows[0], self.highs[-1]
+        found = self._on_grid(values)
+        beyond = ((found < low) & (found * low > 0)) | ((found > high) & (found * high > 0))
+        return np.where(beyond, found, self.possible(values))
+
+    @property
+    def has_finite_moments(self) -> bool:
+        return bool(np.isfinite(self.moments(self.shares[None])).all())
 
     def draw(self, levels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         marks = self.totals.cumsum()[levels] - self.totals[levels] * rng.uniform(
@@ -248,9 +265,7 @@ class Levels:
         return centre + first, (second - first**2).clip(0)
 
     def best(self, chances: np.ndarray, means: np.ndarray | None = None) -> np.ndarray:
-        """The possible value nearest to each row's mean, or the likeliest of a few."""
-        if self.few_valued:
-            return self.lows[chances.argmax(axis=1)]
+        """The possible value nearest to each row's mean."""
         return self.possible(self.moments(chances)[0] if means is None else means)
 
     @cached_property

@@ -1,0 +1,124 @@
+"""Imputes past a column's observed range, where a machine's levels have next to no rows.
+
+There a missing value follows its regression on a few complete columns. That has each neighbour's
+value and its normal score, which together can follow the bend that noise puts into the regression on
+a long-tailed neighbour (Tweedie's formula; Efron 2011). The regression serves only where it points
+beyond all but a few of the column's values, and only if the rows nearest that end bear it out.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from skbm._columns.numbers.ordinal import Levels
+
+_NEIGHBOURS = 3
+_LEAST_GAIN = 0.2  # the share of the variance left that a neighbour must explain
+_OUTER_ROWS = 30  # whose mean marks the end of the range that the levels serve
+_OUTER_SHARE = 0.15  # of the rows, which check the regression at that end
+_FEWEST_ROWS = 100
+
+
+def _regressors(
+    numbers: np.ndarray, neighbours: list[int], ordinals: dict[int, Levels]
+) -> np.ndarray:
+    found = [np.ones(len(numbers))]
+    for column in neighbours:
+        levels, values = ordinals[column], numbers[:, column]
+        standard = (values - levels.means[0]) / np.ptp(levels.means)
+        found += [standard, make_interp_spline(levels.means, levels.scores, k=1)(values)]
+    return np.column_stack(found)
+
+
+def _choose_neighbours(values: np.ndarray, offered: np.ndarray) -> list[int]:
+    """Positions among the ``offered`` columns, by forward selection."""
+    left, offered = values - values.mean(), offered - offered.mean(axis=0)
+    offered = offered / abs(offered).max(axis=0).clip(1e-300)
+    chosen: list[int] = []
+    while len(chosen) < _NEIGHBOURS:
+        lengths = np.linalg.norm(offered, axis=0) + 1e-6
+        gains = (left @ offered / lengths) ** 2
+        best = int(gains.argmax())
+        if gains[best] <= _LEAST_GAIN * (left @ left) + 1e-12:
+            break
+        chosen.append(best)
+        direction = offered[:, best] / lengths[best]
+        left = left - direction * (direction @ left)
+        offered = offered - np.outer(direction, direction @ offered)
+    return chosen
+
+
+class Tail(NamedTuple):
+    """One end of one column. ``side`` is 1 for the upper end, and -1 for the lower."""
+
+    column: int
+    side: int
+    neighbours: list[int]
+    coefficients: np.ndarray
+    spread: float  # of the residuals near that end
+    edge: float
+
+    @classmethod
+    def fit(
+        cls,
+        column: int,
+        side: int,
+        neighbours: list[int],
+        regressors: np.ndarray,
+        values: np.ndarray,
+        weights: np.ndarray,
+    ) -> Self | None:
+        """None if that end is a bound, or if the values level off towards it."""
+        ordered = np.sort(side * values)[::-1]
+        if ordered[0] == ordered[2]:
+            return None
+        roots = np.sqrt(weights / weights.max())
+        coefficients = np.linalg.lstsq(regressors * roots[:, None], values * roots, rcond=1e-3)[0]
+        guesses = regressors @ coefficients
+        outer = np.argsort(-side * guesses)[: int(_OUTER_SHARE * len(values))]
+        residuals, centred = (values - guesses)[outer], guesses[outer] - guesses[outer].mean()
+        spread = float(np.sqrt(np.mean(residuals**2)))
+        if centred @ residuals < -3 * spread * np.linalg.norm(centred):
+            return None
+        edge = side * ordered[: min(_OUTER_ROWS, len(outer))].mean()
+        return cls(column, side, neighbours, coefficients, spread, float(edge))
+
+    def impute(
+        self,
+        out: np.ndarray,
+        given: np.ndarray,
+        ordinals: dict[int, Levels],
+        rng: np.random.Generator | None,
+    ) -> None:
+        """Overwrites cells of ``out`` that ``given`` lacks: by their means, or by draws."""
+        rows = np.flatnonzero(np.isnan(given[:, self.column]))
+        regressors = _regressors(given[rows], self.neighbours, ordinals)
+        guesses = np.einsum("rk,k->r", regressors, self.coefficients)
+        beyond = np.isfinite(guesses) & (self.side * (guesses - self.edge) > 0)
+        rows, guesses, levels = rows[beyond], guesses[beyond], ordinals[self.column]
+        if rng:
+            guesses = guesses + self.spread * rng.standard_normal(len(rows))
+        out[rows, self.column] = levels.possible_or_beyond(guesses)
+
+
+def find_tails(
+    cells: np.ndarray, weights: np.ndarray, ordinals: dict[int, Levels]
+) -> list[dict[str, object]]:
+    """``cells`` has a column for each of the ``ordinals``."""
+    numbers = np.full((len(cells), max(ordinals, default=0) + 1), np.nan)
+    numbers[:, list(ordinals)] = cells
+    usable = [c for c, levels in ordinals.items() if levels.size > 1 and levels.has_finite_moments]
+    complete = [c for c in usable if not np.isnan(numbers[:, c]).any()]
+    tails = []
+    for column in usable:
+        known, others = ~np.isnan(numbers[:, column]), [c for c in complete if c != column]
+        if not others or known.sum() < _FEWEST_ROWS or ordinals[column].few_valued:
+            continue
+        rows = numbers[known]
+        values = rows[:, column]
+        chosen = _choose_neighbours(values / abs(values).max(), rows[:, others])
+        if neighbours := [others[k] for k in chosen]:
+            data = _regressors(rows, neighbours, ordinals), values, weights[known]
+            tails += [Tail.fit(column, side, neighbours, *data) for side in (-1, 1)]
+    return [tail._asdict() for tail in tails if tail]
