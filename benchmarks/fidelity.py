@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def watched(call: Callable[[], Any]) -> tuple[Any, bool]:
         return call(), bool(caught)
 
 
-def draws(model: RBM, X: np.ndarray, count: int) -> tuple[np.ndarray, float, bool]:
+def draws(model: Any, X: np.ndarray, count: int) -> tuple[np.ndarray, float, bool]:
     """Samples, the seconds of the fit, and whether anything warned."""
     (seconds, _), early = watched(partial(cpu_timed, partial(model.fit, X)))
     samples, late = watched(partial(model.sample, count))
@@ -73,35 +74,25 @@ def magnet(side: int, beta: float, n_rows: int, rng: np.random.Generator) -> np.
 
 
 def sampled_magnets(data: Path) -> Iterator[Row]:
-    for side in 8, 12, 16:
-        for beta in 0.3, 0.42, 0.5:
-            rows, edges, found = (
-                magnet(side, beta, 3000, np.random.default_rng(0)),
-                lattice(side),
-                [],
+    for side, beta in product((8, 12, 16), (0.3, 0.42, 0.5)):
+        rows, edges = magnet(side, beta, 3000, np.random.default_rng(0)), lattice(side)
+        found = []
+        for seed in SEEDS[:3]:
+            samples, _, warned = draws(BoltzmannMachine(random_state=seed), rows, 2000)
+            ours, theirs = (
+                np.array([(s @ edges * s).mean(), abs(s.mean(1)).mean()]) for s in (samples, rows)
             )
-            for seed in SEEDS:
-                samples, _, warned = draws(RBM(random_state=seed), rows, 2000)
-                ours, theirs = (
-                    np.array([(s @ edges * s).mean(), abs(s.mean(1)).mean()])
-                    for s in (samples, rows)
-                )
-                found.append(
-                    [
-                        *abs(ours / theirs - 1),
-                        abs((samples.mean(1) > 0).mean() - (rows.mean(1) > 0).mean()),
-                        warned,
-                    ]
-                )
-            worst = np.max(found, axis=0)
-            yield {
-                "Side": side,
-                "β": beta,
-                "Energy": f"{worst[0]:.1%}",
-                "Absolute magnetisation": f"{worst[1]:.1%}",
-                "Share of each sign": f"{worst[2]:.2f}",
-                "Warned": int(np.sum(found, axis=0)[3]),
-            }
+            signs = abs((samples.mean(1) > 0).mean() - (rows.mean(1) > 0).mean())
+            found.append([*abs(ours / theirs - 1), signs, warned])
+        worst = np.max(found, axis=0)
+        yield {
+            "Side": side,
+            "β": beta,
+            "Energy": f"{worst[0]:.1%}",
+            "Absolute magnetisation": f"{worst[1]:.1%}",
+            "Share of each sign": f"{worst[2]:.2f}",
+            "Warned": int(np.sum(found, axis=0)[3]),
+        }
 
 
 def nodewise_lasso(X: np.ndarray) -> np.ndarray:

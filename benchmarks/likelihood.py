@@ -14,6 +14,7 @@ from skbm import RBM, BoltzmannMachine, DeepBoltzmannMachine
 NAMES = "nltcs", "plants", "jester", "adult", "connect4", "dna", "mushrooms", "nips", "ocr_letters"
 MODELS = {
     "`RBM()`": RBM,
+    "`BoltzmannMachine()`": BoltzmannMachine,
     "Lateral machine": partial(BoltzmannMachine, 32, connectivity="lateral"),
     "Bound of `DeepBoltzmannMachine()`": DeepBoltzmannMachine,
 }

@@ -18,7 +18,7 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
+from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import NearestNeighbors
@@ -160,6 +160,24 @@ def imputation(data: Path) -> Iterator[Row]:
             }
 
 
+def imputed_bits(data: Path) -> Iterator[Row]:
+    """The training rows of mushrooms, with 40% of their cells hidden."""
+    whole = load(data, "density/mushrooms")["train"].astype(float)
+    methods = {
+        "skbm": lambda seed: BoltzmannImputer(random_state=seed),
+        "`KNNImputer(n_neighbors=15)`": lambda seed: KNNImputer(n_neighbors=15),
+    }
+    for label, make in methods.items():
+        found = []
+        for seed in SEEDS:
+            hidden = np.random.default_rng(seed).random(whole.shape) < 0.4
+            holed = np.where(hidden, np.nan, whole)
+            seconds, filled = cpu_timed(partial(make(seed).fit_transform, holed))
+            found.append([((filled > 0.5) != whole)[hidden].mean(), seconds])
+        wrong, seconds = np.mean(found, axis=0)
+        yield {"Method": label, "Wrong cells": f"{wrong:.4f}", "CPU s": f"{seconds:.1f}"}
+
+
 def covers(estimates: np.ndarray, variances: np.ndarray, truth: Any) -> Any:
     """Rubin's rules, for estimates and their variances by imputation."""
     m, within = len(estimates), np.mean(variances, axis=0)
@@ -293,6 +311,7 @@ if __name__ == "__main__":
         main(
             synthetic=synthetic,
             imputation=imputation,
+            imputed_bits=imputed_bits,
             coverage=coverage,
             outliers=outliers,
         )

@@ -21,17 +21,19 @@ from skbm._models.interface import Marginals
 from skbm._models.layered import model as layered
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
+from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
 from skbm._utils.threads import SERIAL
 
 N_VISIBLE, N_UNITS = 6, 9
 BLANK = np.full(N_VISIBLE, np.nan)
-LAYERED = "layered", "rounded"
+COUPLED = "coupled lanes", "coupled rows"
+LAYERED = "layered", "rounded", *COUPLED
 STATES = oracle.every_state(N_UNITS)
 
 
 class Case(NamedTuple):
-    kernel: str  # a graph's, where its rounding allows; or "layered", or that "rounded"
+    kernel: str  # a graph's, where its rounding allows; or one of LAYERED
     n_chains: int
     clamps: str
     largest: float  # a weight that forbids two units to be on together
@@ -51,9 +53,17 @@ class Problem:
         weights[0, -1] = weights[-1, 0] = -case.largest
         base = self.rng.normal(0, 0.5, N_UNITS)
         if case.kernel in LAYERED:
-            weights[:N_VISIBLE, :N_VISIBLE] = weights[N_VISIBLE:, N_VISIBLE:] = 0
+            direct = weights[:N_VISIBLE, :N_VISIBLE]
+            direct *= case.kernel in COUPLED
+            weights[N_VISIBLE:, N_VISIBLE:] = 0
+            if case.kernel == "coupled rows":  # lanes need every bit to be coupled
+                direct[3] = direct[:, 3] = 0
             parts = weights[:N_VISIBLE, N_VISIBLE:], *np.split(biases, [N_VISIBLE])
             self.model = LayeredModel(*parts, base, Units.of_bits(N_VISIBLE))
+            if len(own := np.flatnonzero(direct.any(axis=0))):
+                scores = np.eye(N_VISIBLE)[:, own]
+                self.model.lateral = Lateral(self.model.visible, scores, direct[np.ix_(own, own)])
+                assert self.model.lateral.kernels.in_lanes == (case.kernel == "coupled lanes")
         else:
             if case.largest > 100:  # a large bias that a large weight cancels, as in a penalty
                 weights[3, -2] = weights[-2, 3] = case.largest
@@ -165,8 +175,9 @@ def check_gaps(problem):
         return Marginals(np.full(len(rows), np.nan), np.zeros((len(rows), N_UNITS)))
 
     for by_chains, tolerance in (False, 1e-6), (True, 0.08):
+        lists_fillings = not by_chains and problem.case.kernel in COUPLED  # its only exact way
         with contextlib.ExitStack() as stack:
-            stack.enter_context(mock.patch.object(gaps, "MAX_FILLINGS", 0))
+            stack.enter_context(mock.patch.object(gaps, "MAX_FILLINGS", 64 * lists_fillings))
             if by_chains:
                 stack.enter_context(mock.patch.object(model, "exact_marginals", too_costly))
             means = np.hstack([gaps.visible_means(model, rows), gaps.hidden_means(model, rows)])
@@ -207,6 +218,8 @@ CHECKS = [check_sweeps, check_long_runs, check_tempering, check_ais, check_sampl
 @example(Case("sparse", 1, "none", 1e6, 1e-3, 0))
 @example(Case("layered", 33, "each", 1e6, 1e-3, 0))
 @example(Case("rounded", 33, "each", 1e2, 1e-3, 0))
+@example(Case("coupled lanes", 33, "each", 1e2, 1.0, 0, 3))
+@example(Case("coupled rows", 33, "each", 1.0, 1.0, 0))
 @example(Case("lanes", 33, "each", 1.0, 1.0, 0))
 def test_conformance(instruction_set, check, case):
     with preferring(case.kernel):

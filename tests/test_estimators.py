@@ -13,7 +13,9 @@ from skbm import RBM, BoltzmannMachine
 SMALL = [RBM(3), BoltzmannMachine(3), BoltzmannMachine(3, connectivity="lateral", solver="pcd")]
 
 
-@pytest.fixture(params=[RBM(12), BoltzmannMachine(6)], ids=repr)
+@pytest.fixture(
+    params=[RBM(12), BoltzmannMachine(6), BoltzmannMachine(6, connectivity="full")], ids=repr
+)
 def model(request):
     return clone(request.param).set_params(n_iter=5, random_state=0)
 
@@ -52,7 +54,16 @@ def test_unseeded_samples_advance_a_stream_that_fit_resets(model, bits):
     assert_array_equal(model.fit(bits).sample(5), first)
 
 
-@pytest.mark.parametrize("model", [RBM(300), RBM(300, solver="cd"), BoltzmannMachine(20)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [
+        RBM(300),
+        RBM(300, solver="cd"),
+        BoltzmannMachine(20),
+        BoltzmannMachine(20, connectivity="full"),
+    ],
+    ids=repr,
+)
 def test_threads_never_change_a_result(model, bits):
     one, three = (
         clone(model).set_params(n_iter=2, n_jobs=n, random_state=0).fit(bits) for n in (1, 3)

@@ -27,7 +27,9 @@ CODINGS = {
 }
 
 
-@pytest.fixture(params=[RBM(12), BoltzmannMachine(4)], ids=repr)
+@pytest.fixture(
+    params=[RBM(12), BoltzmannMachine(4), BoltzmannMachine(4, connectivity="full")], ids=repr
+)
 def model(request):
     return clone(request.param).set_params(n_iter=3, random_state=0)
 
@@ -45,10 +47,7 @@ def test_every_coding_gives_the_same_model(model, bits, coding):
 
 @pytest.mark.parametrize("scale", [1 / 16, 255 / 16, 1 / 255])
 def test_the_scale_of_grey_levels_does_not_matter(model, digits, bits, scale):
-    X, model = (
-        digits[0],
-        model.set_params(**{"objective": "likelihood"} if type(model) is RBM else {}),
-    )
+    X, model = digits[0], model.set_params(objective="likelihood")
     scaled, raw = clone(model).fit(X * scale), clone(model).fit(X)
     assert_array_equal(scaled.components_, model.fit(bits).components_)
     assert_allclose(scaled.transform(X * scale), raw.transform(X))

@@ -60,6 +60,22 @@ def test_energy_traces():
         plot.EnergyDisplay.from_result(net.anneal())
 
 
+def test_the_graph_of_interactions_keeps_sure_edges_and_names_as_text():
+    chain = 1.5 * (np.eye(4, k=1) + np.eye(4, k=-1))
+    names = [r"$\notmath{$", "b", "c", "d"]
+    X = pd.DataFrame(Network(chain, np.full(4, -1)).sample(2000, random_state=1), columns=names)
+    model = BoltzmannMachine(0).fit(X)
+    display = plot.InteractionsDisplay.from_estimator(model, X)
+    display.figure_.canvas.draw()
+    found = model.interactions(X)
+    sure = np.argwhere(np.triu(abs(found.weights) > 1.96 * found.stderr)).tolist()
+    assert sorted(display.edges_.tolist()) == sure
+    assert 3 <= len(sure) < 6
+    assert [text.get_text() for text in display.ax_.texts] == names
+    assert len(plot.InteractionsDisplay.from_estimator(model).edges_) == 6
+    assert len(plot.InteractionsDisplay.from_estimator(model, n_edges=2).edges_) == 2
+
+
 def test_couplings_keep_column_names_as_text(bits):
     names = [r"$\notmath{$", "cost in $ or $", "_hidden"]
     machine = BoltzmannMachine(1, n_iter=5).fit(pd.DataFrame(bits[:, 26:29], columns=names))

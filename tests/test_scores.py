@@ -34,7 +34,7 @@ def test_pseudo_likelihood_is_a_scorer(bits):
 
 def test_many_coupled_hidden_units_get_a_close_lower_bound(bits):
     X = bits[:, 26:30]
-    model = BoltzmannMachine(14, n_iter=3, random_state=0).fit(X)
+    model = BoltzmannMachine(14, connectivity="full", n_iter=3, random_state=0).fit(X)
     assert model.inference_ == "mean_field"
     exact, rows = model.network_.enumerate(), oracle.every_state(4)
     slack = np.log(exact.marginal(range(4)).ravel()) - model.score_samples(rows)

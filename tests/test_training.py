@@ -16,7 +16,9 @@ MODELS = [
     RBM(10, solver="tempering"),
     BoltzmannMachine(4),
     BoltzmannMachine(4, solver="anneal"),
+    BoltzmannMachine(4, connectivity="full"),
     BoltzmannMachine(4, solver="tempering"),
+    BoltzmannMachine(4, connectivity="full", solver="tempering"),
 ]
 
 

@@ -22,24 +22,31 @@ _CELLS_IN_HAND = 2**22
 class Sandwich:
     """``means`` are each unit's given the other columns. ``rows`` have NaN at missing cells.
 
+    ``filled`` has draws there, as training did. Those add noise to J, and no information to H.
+
     The parameters are the units' biases and then the ``edges``, which are two rows of scores.
     """
 
     def __init__(
-        self, lateral: Lateral, edges: np.ndarray, rows: np.ndarray, means: np.ndarray
+        self,
+        lateral: Lateral,
+        edges: np.ndarray,
+        rows: np.ndarray,
+        filled: np.ndarray,
+        means: np.ndarray,
     ) -> None:
         self.lateral, self.edges, self.means = lateral, edges, means
         self.known, self.residuals = ~np.isnan(rows), np.nan_to_num(rows - means)
         self.errors = self.residuals @ lateral.scores
-        scores = rows @ lateral.scores
-        usual = np.nansum(scores, axis=0) / (~np.isnan(scores)).sum(axis=0).clip(1)
-        self.centred = np.nan_to_num(scores - usual)
+        scores = filled @ lateral.scores
+        self.drawn = scores - scores.mean(axis=0)
+        self.centred = self.drawn * self.known[:, lateral.first_units]
         self.n_parameters = rows.shape[1] + edges.shape[1]
 
     def _gradients(self) -> Iterator[np.ndarray]:
         first, second = self.edges
         for part in slices(len(self.means), 1 + _CELLS_IN_HAND // self.n_parameters):
-            errors, centred = self.errors[part], self.centred[part]
+            errors, centred = self.errors[part], self.drawn[part]
             of_edges = errors[:, first] * centred[:, second] + errors[:, second] * centred[:, first]
             yield np.hstack([self.residuals[part], of_edges])
 

@@ -57,6 +57,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
 
     __metadata_request__fit = VALIDATION_REQUESTS
     _WEIGHTS: tuple[str, ...]
+    _STALE: tuple[str, ...] = deferred.FINISHED  # what a fit may not overwrite, and so removes
     _SIZE = "n_components"  # the parameter that sets the hidden units
     _style = Style()
     visible: Any
@@ -413,8 +414,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             }
         else:
             attributes["fidelity_"] = fidelity
-        stale = *deferred.FINISHED, *self._WEIGHTS
-        kept = {name: value for name, value in vars(self).items() if name not in stale}
+        kept = {name: value for name, value in vars(self).items() if name not in self._STALE}
         self.__dict__ = kept | attributes
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
         if verdict.trouble:

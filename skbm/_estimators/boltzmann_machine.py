@@ -67,9 +67,10 @@ class BoltzmannMachine(DensityEstimator):
         "lateral" has every edge but those between hidden units. A dense or sparse mask is symmetric
         and covers the columns of X and then the hidden units; its diagonal is ignored.
     objective : {"auto", "features", "likelihood"}, default="auto"
-    activation : {"auto", "logistic", "rectified"}, default="auto"
         As in :class:`RBM`. A graph of bits, or a machine without hidden units, is always fitted
-        for the likelihood, and gives logistic features.
+        for the likelihood.
+    activation : {"auto", "logistic", "rectified"}, default="auto"
+        As in :class:`RBM`. A graph of bits gives logistic features.
     missing : {"latent", "category"}, default="latent"
         As in :class:`RBM`.
     solver : {"auto", "exact", "anneal", "pcd", "cd", "tempering", "pseudolikelihood"}
@@ -113,6 +114,7 @@ class BoltzmannMachine(DensityEstimator):
     """
 
     _WEIGHTS = ("network_", *rbm_weights.NAMES, *rbm_weights.COUPLING_NAMES)
+    _STALE = (*_WEIGHTS, "fidelity_")
     fidelity_ = Finished()
     interactions = interactions
 

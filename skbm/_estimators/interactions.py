@@ -113,9 +113,9 @@ def _sandwich(model: Machine, lateral: Lateral, edges: np.ndarray, rows: Rows) -
     values = as_dense(rows.columns.encode(rows.X, np.float64, graded=False))
     filled, gapped = values.copy(), rows_with_gaps(values)
     if gapped.any():
-        filled[gapped] = gaps.means_to_fill(model, values[gapped], None)
+        filled[gapped] = gaps.draw(model, values[gapped], np.random.default_rng(0))
     means = model.visible.mean(model.visible_fields(filled, np.zeros((len(filled), 0))))
-    return Sandwich(lateral, edges, values, means)
+    return Sandwich(lateral, edges, values, filled, means)
 
 
 def _standard_errors(

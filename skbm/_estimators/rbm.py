@@ -208,7 +208,7 @@ class RBM(DensityEstimator):
         -------
         RBM
         """
-        rbm = cls(**{"binarize": (0, 1)} | params)
+        rbm = cls(binarize=(0, 1)).set_params(**params)
         rbm._adopt(components, intercept_visible, intercept_hidden)
         rbm._start_from(rbm._cooled_states())
         return rbm

@@ -138,7 +138,7 @@ def as_network(model: LayeredModel) -> Network:
         raise AttributeError(
             "network_ exists only for a machine whose units are all binary. Use interactions."
         )
-    direct, own = None, 0.0
+    direct, own = None, np.zeros(model.n_visible)
     if lateral := model.lateral:
         direct, own = lateral.scores @ lateral.between @ lateral.scores.T, lateral.own
     block = sparse.csr_array(model.weights.T)

@@ -174,7 +174,7 @@ cdef class Weights:
             self.direct = padded(direct, self.n_visible, self.class_width)
             self.D = floats(self.direct)
         if tabled_noise and max(self.shape) <= TABLED:
-            self.gumbel_table = gumbel_table(max(self.visible_width, self.hidden_width) + PAD)
+            self.gumbel_table = gumbel_table(max(self.visible_width, self.hidden_width))
             self.gumbels = floats(self.gumbel_table)
 
     def reach(self):
@@ -330,7 +330,7 @@ cdef class Weights:
             own_betas[r] = betas[r] if betas != NULL and r < rows.n else 1
         for r in range(rows.n):
             simd.bit_limits(rows.visible + r * width, NULL if rows.known == NULL else rows.known + r * width,
-                            self.gumbels, rows.rng + r * RNG_WORDS, width, staged + r * width)
+                            rows.rng + r * RNG_WORDS, width, staged + r * width)
         simd.rows_to_lanes(staged, rows.n, width, pulls)
         simd.pull_lanes(&self.couplings.table, rows.n, states, pulls, own_betas)
         if totals != NULL:

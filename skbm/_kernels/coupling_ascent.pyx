@@ -1,8 +1,9 @@
 """One optimiser step of the direct edges between visible columns, along the centred gradient.
 
 With the scores' means m, the gradient of edge (a, b) is sum_r c_r (s_ra - m_a)(s_rb - m_b), where
-the shares c_r are positive for data and negative for chains. The penalty on a weight w is
-l2 log(1 + w^2) / 2, as under a Student prior: it holds a weak edge back, and spares a hard rule.
+the shares c_r are positive for data and negative for chains. A weight that lies d from its
+centre has the penalty l2 log(1 + d^2) / 2, as under a Student prior: that holds a weak edge back, and
+spares a hard rule.
 """
 
 from libc.string cimport memcpy, memset
@@ -20,7 +21,8 @@ cdef enum:
 cdef class CouplingAscent:
     """``edges`` holds two rows of scores. Each pair must be among the entries of ``couplings``.
 
-    Each edge's steps are ``paces`` times as long as the optimiser makes them.
+    Each edge's steps are ``paces`` times as long as the optimiser makes them. Its centre is its
+    first weight, unless the owner writes ``edge_centres``.
     """
 
     def __init__(self, CouplingKernels couplings, edges, paces, means, int64_t n_rows, bint adam,
@@ -33,6 +35,7 @@ cdef class CouplingAscent:
         n_edges, width = round_up(len(first)), couplings.table.width
         self.n_strips = (n_edges + STRIP - 1) // STRIP
         self.weights = self.edge_weights = padded(np.asarray(couplings.blocks)[slots[0]], n_edges)
+        self.centres = self.edge_centres = padded(self.edge_weights, n_edges)
         self.moments = self.edge_moments = aligned_zeros(2, n_edges)
         self.paces, self.changes = padded(paces, n_edges), aligned_zeros(n_edges)
         self.means, self.tilts = padded(means, width), aligned_zeros(width)
@@ -66,10 +69,12 @@ cdef class CouplingAscent:
         cdef float *weights = &self.weights[first]
         cdef float *changes = &self.changes[first]
         cdef float[STRIP] slopes
-        cdef float l2 = self.step.l2
+        cdef const float *centres = &self.centres[first]
+        cdef float distance, l2 = self.step.l2
         cdef Step step = Step(adam=self.step.adam, rate=rate, l1=self.step.l1, l2=0)
         for e in range(n_padded):
-            slopes[e] = -l2 * weights[e] / (1 + weights[e] * weights[e])
+            distance = weights[e] - centres[e]
+            slopes[e] = -l2 * distance / (1 + distance * distance)
         simd.edge_products(&self.by_score[0, 0, 0], &self.by_score[1, 0, 0], self.by_score.shape[2],
                            &self.first[first], &self.second[first], n, slopes)
         memcpy(changes, weights, n_padded * sizeof(float))

@@ -135,7 +135,7 @@ cdef extern from "vector/kernels.h" nogil:
                              const float *, uint32_t *) nogil
         void (*rows_to_lanes)(const float *, int64_t, int64_t, float *) nogil
         void (*lanes_to_rows)(const float *, int64_t, int64_t, float *) nogil
-        void (*bit_limits)(const float *, const float *, const float *, uint32_t *, int64_t, float *) nogil
+        void (*bit_limits)(const float *, const float *, uint32_t *, int64_t, float *) nogil
         void (*pull_lanes)(const Couplings *, int64_t, float *, float *, const float *) nogil
 
         void (*edge_products)(const float *, const float *, int64_t, const int32_t *,

@@ -101,7 +101,8 @@ def judge_weights(
                 )
                 remedy = f"Raise n_iter, or lower alpha (now {plan.alpha:g})."
                 return Verdict((simple - score) / allowed, Trouble(problem, remedy))
-    needs_hidden = model.n_hidden and not getattr(model, "lateral", None)
+    lateral = getattr(model, "lateral", None)
+    needs_hidden = model.n_hidden and not (lateral and lateral.between.count_nonzero())
     if needs_hidden and varied and np.ptp(features, axis=0).max() <= 1e-3:
         remedy = (
             f"Lower alpha (now {plan.alpha:g}) or {rate}, and check that the columns of X "

@@ -164,7 +164,8 @@ class LayeredTrainer:
         if "deep_means" in state:
             self.visible_means[depth[0] if depth else 0 :] = state["deep_means"]
         self.edges = state.get("edges", NO_EDGES) if start.lateral else NO_EDGES
-        self.weights = start.new_weights(tabled_noise=True, edges=self.edges)
+        # A pairwise model is read edge by edge, where a table's noise would show.
+        self.weights = start.new_weights(tabled_noise=start.n_hidden > 0, edges=self.edges)
         self.smoothers = smoothers or {}
         self.unsmoothed = np.array(state.get("unsmoothed", [0.0, 0.0]))  # updates, and their rates
         self.batch_size = min(plan.batch_size, n_rows)
@@ -213,6 +214,7 @@ class LayeredTrainer:
             plan.l2,
         )
         ascent.edge_moments[...] = state.get("edge_moments", 0)
+        ascent.edge_centres[...] = state.get("edge_centres", ascent.edge_weights)
         return ascent
 
     def _lateral(self) -> Lateral | None:
@@ -327,6 +329,7 @@ class LayeredTrainer:
             state["deep_means"] = self.visible_means[self.depth[0] :].copy()
         if coupling_ascent := self.loop.coupling_ascent:
             state |= {"edges": self.edges, "edge_moments": coupling_ascent.edge_moments.copy()}
+            state["edge_centres"] = coupling_ascent.edge_centres.copy()
         state["unsmoothed"] = self.unsmoothed.copy()
         return state | {"hidden_means": ascent.hidden_means[: self.start.n_hidden].copy()}
 

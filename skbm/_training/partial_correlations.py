@@ -10,7 +10,7 @@ from scipy import sparse
 
 from skbm._training.table import Table
 from skbm._utils.checks import as_dense
-from skbm._utils.repeats import as_repeats
+from skbm._utils.repeats import FEWEST_ROWS, as_repeats
 from skbm._utils.threads import SERIAL, one_blas_thread, slices
 
 _EVIDENCE = 4  # standard errors
@@ -52,7 +52,11 @@ def _z_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     squares *= roots
     ratios = (squares.T @ squares / usual).clip(1 + 1e-6)
     by_chance = usual * (ratios - 1) / np.log(ratios)
-    return abs(precision) / np.sqrt(by_chance / n_rows)
+    # The other columns use up some of the rows' degrees of freedom.
+    n_free = n_rows - width + ridge**2 * (precision**2).sum()
+    # An edge of a value that only a few rows hold would give those rows away.
+    is_common = n_rows / (shares @ standard**4 + 1e-30) >= FEWEST_ROWS
+    return abs(precision) * np.sqrt(n_free / by_chance) * np.outer(is_common, is_common)
 
 
 def choose_edges(

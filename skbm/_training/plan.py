@@ -289,7 +289,7 @@ def _free_phase(
     if not adam or objective in _WITH_LABELS:
         return 0.5, 1
     if request.n_hidden == 0:  # chains are the only noise, and a rare mode can hold much covariance
-        return 1, 8
+        return 1, 3 if work.n_levels else 8
     # Chains mix slowly beside separate clusters, in depth, and in wide rows with large weights.
     weak = _ramp(alpha, 1.2 * _WEAK_PENALTY, _WEAK_PENALTY)
     slow = max(_ramp(work.apart, 0.03, 0.05), request.family == "deep")
@@ -347,7 +347,7 @@ def make_plan(request: Request, work: Workload) -> Plan:
     usual_batch_size = pace.batch_size
     if objective == "likelihood" and adam and by_chains and work.reading == "bits":
         pace = _with_plenty_of_rows(pace, work)
-    elif objective == "likelihood" and adam and by_chains and work.n_levels:
+    elif objective == "likelihood" and adam and n_hidden and work.n_levels:
         pace = _with_couplings(pace, work)
     pace = pace._replace(alpha=_or(request.validated_alpha, pace.alpha))
 

@@ -142,7 +142,7 @@ class LinearRegressions:
 
 
 def suffice(units: Sequence[LinearRegressions], edges: np.ndarray, pairs: np.ndarray) -> bool:
-    """Whether a likelihood ratio lets those edges stand for all the pairs. Both are two rows of units."""
+    """Whether a likelihood ratio lets those edges stand for all the pairs, in two rows each."""
     sparse, full = (
         sum(each.deviance(np.unique(some[:, (some == each.unit).any(axis=0)])) for each in units)
         / 2

@@ -83,7 +83,8 @@ class InteractionsDisplay(Display):
         for name, point, angle in zip(found.names, points, degrees, strict=True):
             on_left = point[0] < 0
             ax.text(
-                *1.05 * point,
+                1.05 * point[0],
+                1.05 * point[1],
                 shortened(name),
                 rotation=angle - 180 * on_left,
                 rotation_mode="anchor",

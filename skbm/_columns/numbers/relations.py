@@ -99,7 +99,7 @@ class Relations:
 
     def redraw(self, numbers: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> None:
         """Gives the ``free`` cells their last digits, in place."""
-        all_free = free[:, self.columns[self.tight]].all(axis=1)
+        all_free = np.asarray(free[:, self.columns[self.tight]].all(axis=1))
         for k, precisions in self._in_turn():
             self._draw(k, precisions, numbers, all_free, rng)
         # Where the total is given, its parts must move instead, by Gibbs sweeps.

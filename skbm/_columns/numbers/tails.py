@@ -1,8 +1,8 @@
 """Imputes past a column's observed range, where a machine's levels have next to no rows.
 
-There a missing value follows its regression on a few complete columns. That has each neighbour's
-value and its normal score, which together can follow the bend that noise puts into the regression on
-a long-tailed neighbour (Tweedie's formula; Efron 2011). The regression serves only where it points
+There a missing value follows its regression on a few complete columns. Noise bends the regression on a
+long-tailed neighbour (Tweedie's formula; Efron 2011), so such a one adds its normal score, with
+which its value can follow the bend. The regression serves only where it points
 beyond all but a few of the column's values, and only if the rows nearest that end bear it out.
 """
 
@@ -18,6 +18,13 @@ _LEAST_GAIN = 0.2  # the share of the variance left that a neighbour must explai
 _OUTER_ROWS = 30  # whose mean marks the end of the range that the levels serve
 _OUTER_SHARE = 0.15  # of the rows, which check the regression at that end
 _FEWEST_ROWS = 100
+_LONG_TAILED = 5  # a normal column's kurtosis is 3
+
+
+def _kurtosis(levels: Levels) -> float:
+    means = levels.means / abs(levels.means).max()
+    squares = (means - levels.shares @ means) ** 2
+    return float(levels.shares @ squares**2 / (levels.shares @ squares) ** 2)
 
 
 def _regressors(
@@ -27,7 +34,9 @@ def _regressors(
     for column in neighbours:
         levels, values = ordinals[column], numbers[:, column]
         standard = (values - levels.means[0]) / np.ptp(levels.means)
-        found += [standard, make_interp_spline(levels.means, levels.scores, k=1)(values)]
+        found.append(standard)
+        if _kurtosis(levels) > _LONG_TAILED:
+            found.append(make_interp_spline(levels.means, levels.scores, k=1)(values))
     return np.column_stack(found)
 
 
@@ -74,12 +83,14 @@ class Tail(NamedTuple):
         if ordered[0] == ordered[2]:
             return None
         roots = np.sqrt(weights / weights.max())
-        coefficients = np.linalg.lstsq(regressors * roots[:, None], values * roots, rcond=1e-3)[0]
+        coefficients = np.linalg.lstsq(regressors * roots[:, None], values * roots)[0]
         guesses = regressors @ coefficients
         outer = np.argsort(-side * guesses)[: int(_OUTER_SHARE * len(values))]
         residuals, centred = (values - guesses)[outer], guesses[outer] - guesses[outer].mean()
-        spread = float(np.sqrt(np.mean(residuals**2)))
-        if centred @ residuals < -3 * spread * np.linalg.norm(centred):
+        length = np.linalg.norm(centred) + 1e-300
+        shortfall = -(centred / length) @ residuals  # of the slope there, times that length
+        spread = float(np.std(residuals + shortfall * centred / length))
+        if shortfall > 3 * spread + 1e-9 * length:
             return None
         edge = side * ordered[: min(_OUTER_ROWS, len(outer))].mean()
         return cls(column, side, neighbours, coefficients, spread, float(edge))

@@ -19,16 +19,11 @@ static void lanes_to_rows(const float *lanes, int64_t n, int64_t width, float *r
 }
 
 /* What a chain's pulls must pass to turn its bits on. A known bit gets an infinite limit. */
-static void bit_limits(const float *fields, const float *known, const float *gumbels,
-                       uint32_t *words, int64_t width, float *limits) {
+static void bit_limits(const float *fields, const float *known, uint32_t *words, int64_t width,
+                       float *limits) {
     Rng rng = load_rng(words);
-    vu places = random_words(&rng) / (UINT32_MAX / TABLED + 1);
     for (int64_t i = 0; i < width; i += LANES) {
-        vf limit = -AT(vf, fields + i);
-        if (gumbels)
-            limit += AT(vf, gumbels + places[0] + i) - AT(vf, gumbels + places[1] + i);
-        else
-            limit += logistic(&rng);
+        vf limit = logistic(&rng) - AT(vf, fields + i);
         if (known) {
             limit = CHOOSE(AT(vf, known + i) > 0.5f, SPLAT(vf, -INFINITY), limit);
             limit = CHOOSE(AT(vf, known + i) <= 0.5f, SPLAT(vf, INFINITY), limit);

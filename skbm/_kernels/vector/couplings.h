@@ -40,15 +40,10 @@ static void read_coupled(const Couplings *couplings, const float *row, float *he
     }
 }
 
-/* Two places in a table of Gumbel numbers, or NULL for fresh noise. */
-typedef struct {
-    const float *one, *other;
-} Tabled;
-
 /* A vector of bits is compared at once. The first that disagrees with its state flips, and the
  * later ones are compared again, so the sweep is sequential and costs little but its flips. */
 INLINE void draw_coupled_bits(Couplings c, Run run, float *fields, const float *known, float beta,
-                              float *held, Tabled tabled, Rng *rng) {
+                              float *held, Rng *rng) {
     const vi lane = {EACH_LANE(PLUS, 0)};
     for (int32_t i = 0; i < run.n_units; i += LANES) {
         int64_t unit = run.unit + i, score = run.score + i;
@@ -56,12 +51,7 @@ INLINE void draw_coupled_bits(Couplings c, Run run, float *fields, const float *
         uint32_t waiting = (1u << count) - 1;
         for (int k = 0; known && k < count; k++) waiting ^= (uint32_t)!isnan(known[unit + k]) << k;
         if (!waiting) continue;
-        vf noise;
-        if (tabled.one)
-            noise = AT(vf, tabled.one + unit) - AT(vf, tabled.other + unit);
-        else
-            noise = logistic(rng);
-        vf field = AT(vf, fields + unit) + beta * AT(vf, c.own + unit), limit = noise - field;
+        vf field = AT(vf, fields + unit) + beta * AT(vf, c.own + unit), limit = logistic(rng) - field;
         float *states = held + c.width + score;
         uint32_t on = greater_bits(AT(vf, states), SPLAT(vf, 0.5f)), flips;
         while ((flips = (greater_bits(beta * AT(vf, held + score), limit) ^ on) & waiting)) {
@@ -78,10 +68,12 @@ INLINE void draw_coupled_bits(Couplings c, Run run, float *fields, const float *
 
 /* By the Gumbel-max trick. Returns the unit's position in its column. */
 INLINE int32_t draw_coupled_group(Couplings c, Run run, float *fields, float beta,
-                                  const float *pulls, Tabled tabled, Rng *rng) {
+                                  const float *pulls, const float *gumbels, Rng *rng) {
     const vi lane = {EACH_LANE(PLUS, 0)};
     vf peaks = SPLAT(vf, -INFINITY);
     vi best = {0};
+    /* Columns that read the table a fixed way apart would be correlated, as if by an edge. */
+    if (gumbels) gumbels += random_below(rng, TABLED);
     for (int32_t i = 0; i < run.n_units; i += LANES) {
         int64_t unit = run.unit + i;
         vf pull = AT(vf, c.own + unit);
@@ -92,8 +84,8 @@ INLINE int32_t draw_coupled_group(Couplings c, Run run, float *fields, float bet
         vf field = CHOOSE(inside, AT(vf, fields + unit) + beta * pull, AT(vf, fields + unit));
         AT(vf, fields + unit) = field;
         vf noisy = field;
-        if (tabled.one)
-            noisy += AT(vf, tabled.one + unit);
+        if (gumbels)
+            noisy += AT(vf, gumbels + i);
         else
             noisy += gumbel(rng);
         vi wins = inside & (noisy > peaks);
@@ -121,21 +113,16 @@ static void draw_coupled(const Couplings *couplings, float *row, float *fields, 
                          float beta, float *held, const float *gumbels, uint32_t *words) {
     Couplings c = *couplings;
     Rng rng = load_rng(words);
-    Tabled tabled = {NULL, NULL};
-    if (gumbels) {
-        vu places = random_words(&rng) / (UINT32_MAX / TABLED + 1);
-        tabled = (Tabled){gumbels + places[0], gumbels + places[1]};
-    }
     for (int64_t r = 0; r < c.n_runs; r++) {
         Run run = c.runs[r];
         const float *scores = held + c.width + run.score;
         if (run.kind == BITS) {
-            draw_coupled_bits(c, run, fields, known, beta, held, tabled, &rng);
+            draw_coupled_bits(c, run, fields, known, beta, held, &rng);
             memcpy(row + run.unit, scores, run.n_units * sizeof(float));
             continue;
         }
         if (known && !isnan(known[run.unit])) continue;
-        int32_t best = draw_coupled_group(c, run, fields, beta, held, tabled, &rng);
+        int32_t best = draw_coupled_group(c, run, fields, beta, held, gumbels, &rng);
         memset(row + run.unit, 0, run.n_units * sizeof(float));
         row[run.unit + best] = 1;
         if (run.kind == CATEGORIES && scores[best] == 1) continue;

@@ -183,8 +183,8 @@ typedef struct {
                          float beta, float *held, const float *gumbels, uint32_t *rng);
     void (*rows_to_lanes)(const float *rows, int64_t n, int64_t width, float *lanes);
     void (*lanes_to_rows)(const float *lanes, int64_t n, int64_t width, float *rows);
-    void (*bit_limits)(const float *fields, const float *known, const float *gumbels, uint32_t *rng,
-                       int64_t width, float *limits);
+    void (*bit_limits)(const float *fields, const float *known, uint32_t *rng, int64_t width,
+                       float *limits);
     void (*pull_lanes)(const Couplings *, int64_t n_chains, float *states, float *pulls,
                        const float *betas);
 

@@ -128,8 +128,10 @@ class LayeredModel:
     def new_weights(self, tabled_noise: bool = False, edges: np.ndarray = NO_EDGES) -> Weights:
         """``edges`` are the couplings that training will change."""
         arrays, lateral = (self.weights, self.visible_bias, self.hidden_bias), self.lateral
-        units = self.visible.kernels(lateral.columns if lateral else ())
-        couplings = lateral and (lateral.new_kernels(edges) if edges.size else lateral.kernels)
+        if lateral is None:
+            return Weights(*arrays, self.visible.kernels(), tabled_noise, self.direct)
+        units = self.visible.kernels(lateral.columns)
+        couplings = lateral.new_kernels(edges) if edges.size else lateral.kernels
         return Weights(*arrays, units, tabled_noise, self.direct, couplings)
 
     @cached_property
