@@ -23,7 +23,7 @@ def linked_sites(data: Path) -> Iterator[Row]:
     strongest = np.argsort(-abs(wanted))[:40]
     for model in MODELS:
         drawn = (model(random_state=seed).fit(rows).sample(4000) for seed in range(3))
-        shares = [(np.cov(each.T)[pairs] / wanted)[strongest].mean() for each in drawn]
+        shares = [np.mean(np.cov(each.T)[pairs][strongest] / wanted[strongest]) for each in drawn]
         yield {
             "Model": f"`{model.__name__}()`",
             "Their size in samples, by seed": ", ".join(f"{share:.0%}" for share in shares),

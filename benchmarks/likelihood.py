@@ -15,7 +15,6 @@ NAMES = "nltcs", "plants", "jester", "adult", "connect4", "dna", "mushrooms", "n
 MODELS = {
     "`RBM()`": RBM,
     "`BoltzmannMachine()`": BoltzmannMachine,
-    "Lateral machine": partial(BoltzmannMachine, 32, connectivity="lateral"),
     "Bound of `DeepBoltzmannMachine()`": DeepBoltzmannMachine,
 }
 

@@ -308,7 +308,7 @@ class DensityEstimator(Estimator):
         """The probability that each visible unit is on, given each row's known cells.
 
         It is exact for up to 256 possible completions of a row, for an RBM of about 16 hidden
-        units, and for a ``BoltzmannMachine`` if 14 of its free units touch every edge among them.
+        units, and for a graph of bits if 14 of its free units touch every edge among them.
         Otherwise chains estimate it, from the same random numbers for every row, and run until
         its standard error is 0.015.
 

@@ -71,9 +71,10 @@ variances_ : ndarray of shape (n_gaussian_columns,)
     ``(v - a)**2 / (2 * variance) - h @ w * v / variance`` to the energy, in the units of X.
 couplings_ : ndarray of shape (n_scores, n_scores)
 coupled_scores_ : ndarray of shape (n_visible, n_scores)
-    The direct ties between a table's columns. With ``s = v @ coupled_scores_``, they add
+    The direct edges between columns. With ``s = v @ coupled_scores_``, they add
     ``-s @ couplings_ @ s / 2`` to the energy. A number has its normal score and up to two curves of
-    it, and a category has an indicator. There are none unless some column is ordinal.""",
+    it, and a bit or a category has an indicator. Past 800 scores both are sparse arrays. In a
+    restricted machine there are none unless some column is ordinal.""",
     "training_attributes": """\
 components_ : ndarray of shape (n_components, n_visible)
     The weights between hidden and visible units.

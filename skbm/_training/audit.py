@@ -15,7 +15,8 @@ from skbm._utils.advice import warn_unsure
 from skbm._utils.threads import Workers
 
 _DOUBTFUL = 1 / 3  # of a limit: enough to train again for, and too little to warn of
-_SHARES_APART = 0.05
+_SHARES_APART, _SHARES_LEFT = 0.05, 0.02  # the limit, and the error at which calibration stops
+_CLUSTERS_APART = 0.15  # their borders are vaguer than those of the strata
 _MEANS_APART = 0.25  # standard deviations, as a root mean square over the units
 _STRAYS = 0.25  # of the samples
 _SHIFTED = 0.75  # standard deviations; the error of the measure is up to a fifth of that
@@ -128,8 +129,13 @@ def judge_samples(fidelity: Fidelity, advice: dict[str, Any]) -> Verdict:
     full_length = not advice["is_short"]
     findings = [
         (
-            np.nan_to_num(shares) / _SHARES_APART,
+            (np.nan_to_num(shares) - _SHARES_LEFT) / (_SHARES_APART - _SHARES_LEFT),
             f"A cluster's share of the samples is off by {shares:.0%} of the training rows.",
+        ),
+        (
+            fidelity.sure_cluster_error / _CLUSTERS_APART * (full_length and advice["has_room"]),
+            f"A cluster's share of the samples is off by {fidelity.sure_cluster_error:.0%} of the "
+            "training rows.",
         ),
         (
             fidelity.sure_direction_error / _SHIFTED,

@@ -34,8 +34,9 @@ Look = tuple[np.ndarray, np.ndarray]  # visible states, and their shares
 
 class Fidelity(NamedTuple):
     figures: dict[str, float]  # as measured, for ``fidelity_``
-    sure_mean_error: float  # these two are less what the noise of the chains could explain
+    sure_mean_error: float  # these three are less what the noise of the chains could explain
     sure_direction_error: float
+    sure_cluster_error: float  # of the worst share, even among clusters that rows join
     is_noisy: bool  # whether more annealed chains would sharpen them
 
 
@@ -131,9 +132,10 @@ def measure_fidelity(
     trusted = bool(walks.log_totals()[1][0] <= TRUSTED_STDERR)
     if trusted:
         share_error = _share_error(model, walks, crowd.strata)
+        cluster_error = _share_error(model, walks, np.arange(len(crowd.strata)))
         looks, noise = _looks_at_walks(model, walks, workers), np.sum(walks.shares**2)
     else:
-        share_error = np.nan if crowd.strata.any() else 0.0
+        share_error, cluster_error = np.nan if crowd.strata.any() else 0.0, 0.0
         looks = _looks_at_crowd(model, crowd, n_sweeps / 2, rng, workers)
         noise = 1 / len(crowd.states)
     figures = _compare(model, looks, profile, stray_score) | {"share_error": share_error}
@@ -145,6 +147,7 @@ def measure_fidelity(
         figures,
         float(np.sqrt(max(figures["mean_error"] ** 2 - by_chance, 0))),
         float(max(figures["direction_error"] - _SURE * np.sqrt(noise), 0)),
+        cluster_error,
         trusted and n_walks < _MOST_WALKS,
     )
 

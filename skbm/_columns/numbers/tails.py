@@ -1,9 +1,9 @@
 """Imputes past a column's observed range, where a machine's levels have next to no rows.
 
-There a missing value follows its regression on a few complete columns. Noise bends the regression on a
-long-tailed neighbour (Tweedie's formula; Efron 2011), so such a one adds its normal score, with
-which its value can follow the bend. The regression serves only where it points
-beyond all but a few of the column's values, and only if the rows nearest that end bear it out.
+There a missing value follows its regression on a few complete columns. Noise bends the regression
+on a long-tailed neighbour (Tweedie's formula; Efron 2011), so such a one adds its normal score,
+with which its value can follow the bend. The regression serves only where it points beyond all but
+a few of the column's values, and only if the rows nearest that end bear it out.
 """
 
 from typing import NamedTuple, Self
