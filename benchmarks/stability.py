@@ -97,8 +97,7 @@ def mean_error(samples: Any, rows: Any) -> float:
 
 
 def fit_task(task: Task, model: Any) -> Row:
-    if isinstance(model, RBM):
-        model.set_params(visible=task.visible)
+    model.set_params(visible=task.visible)
     (seconds, _), early = watched(partial(cpu_timed, partial(model.fit, task.train)))
     (score, samples), late = watched(lambda: (model.score(task.test), model.sample(1000)))
     return {

@@ -213,7 +213,7 @@ for call in (
     lambda: net.anneal(n_reads=10**12),
     lambda: net.run_chains(10**6, 10**6),
     lambda: rbm.sample(10**12),
-    lambda: BoltzmannMachine().fit(wide),
+    lambda: BoltzmannMachine(connectivity="full").fit(wide),
     lambda: RBM(10**6).fit(wide),
 ):
     try:

@@ -58,8 +58,8 @@ class BoltzmannMachine(DensityEstimator):
     ----------
     n_components : int or "auto", default="auto"
         Hidden units. With 0 the machine is fully visible. "auto" is one for every 100 rows, from 32
-        to 256, and more for separate clusters or for features. In a graph of bits it is 8; or 64 for grey levels and counts, whose
-        columns do not pass through, unless ``connectivity`` is a mask.
+        to 256, and more for separate clusters or for features. In a graph of bits it is 8; or 64
+        for grey levels and counts, unless ``connectivity`` is a mask.
     connectivity : {"auto", "full", "lateral"} or boolean matrix, default="auto"
         "auto" is chosen edges between columns, and a layer of hidden units. It is "full" where
         there are no hidden units, or up to 14 bits in all. A fit for features chooses no edges,
