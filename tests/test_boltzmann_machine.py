@@ -79,6 +79,11 @@ def test_what_needs_a_hidden_layer_is_refused_without_one(form, name, value):
         BoltzmannMachine(**form, **{name: value}).fit(np.eye(4))
 
 
+def test_a_gaussian_column_needs_hidden_units():
+    with pytest.raises(ValueError, match="Use 'ordinal' in visible"):
+        BoltzmannMachine(0, visible="gaussian").fit(np.random.default_rng(0).normal(size=(30, 2)))
+
+
 def test_its_features_are_those_of_an_rbm(digits):
     found = [
         cls(n_iter=2, random_state=0).fit_transform(*digits) for cls in (BoltzmannMachine, RBM)

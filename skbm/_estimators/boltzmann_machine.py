@@ -203,6 +203,11 @@ class BoltzmannMachine(DensityEstimator):
     def _prepare(self, job: Job) -> Job:
         """Bits with every edge between them are fitted as a graph."""
         request, visible = job.request, job.columns.visible
+        if request.n_hidden == 0 and len(visible.gaussian.units):
+            raise ValueError(
+                "A Gaussian column has no direct edges, so with n_components=0 nothing would tie "
+                "it to the others. Use 'ordinal' in visible."
+            )
         if job.resume:
             is_graph = "network_" in vars(self)
             if request.family == "graph" and not is_graph:

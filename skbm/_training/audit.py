@@ -129,7 +129,7 @@ def judge_samples(fidelity: Fidelity, advice: dict[str, Any]) -> Verdict:
     full_length = not advice["is_short"]
     findings = [
         (
-            (np.nan_to_num(shares) - _SHARES_LEFT) / (_SHARES_APART - _SHARES_LEFT),
+            1 + (np.nan_to_num(shares) - _SHARES_APART) / (_SHARES_APART - _SHARES_LEFT),
             f"A cluster's share of the samples is off by {shares:.0%} of the training rows.",
         ),
         (

@@ -17,7 +17,7 @@ _NEIGHBOURS = 3
 _LEAST_GAIN = 0.2  # the share of the variance left that a neighbour must explain
 _OUTER_ROWS = 30  # whose mean marks the end of the range that the levels serve
 _OUTER_SHARE = 0.15  # of the rows, which check the regression at that end
-_FEWEST_ROWS = 100
+_FEWEST_ROWS, _ROWS_TO_CHOOSE = 100, 1000
 _LONG_TAILED = 5  # a normal column's kurtosis is 3
 
 
@@ -126,10 +126,10 @@ def find_tails(
         known, others = ~np.isnan(numbers[:, column]), [c for c in complete if c != column]
         if not others or known.sum() < _FEWEST_ROWS or ordinals[column].few_valued:
             continue
-        rows = numbers[known]
-        values = rows[:, column]
-        chosen = _choose_neighbours(values / abs(values).max(), rows[:, others])
+        values, some = numbers[known, column], slice(None, None, 1 + known.sum() // _ROWS_TO_CHOOSE)
+        offered = numbers[np.ix_(np.flatnonzero(known)[some], others)]
+        chosen = _choose_neighbours(values[some] / abs(values).max(), offered)
         if neighbours := [others[k] for k in chosen]:
-            data = _regressors(rows, neighbours, ordinals), values, weights[known]
+            data = _regressors(numbers, neighbours, ordinals)[known], values, weights[known]
             tails += [Tail.fit(column, side, neighbours, *data) for side in (-1, 1)]
     return [tail._asdict() for tail in tails if tail]
