@@ -116,7 +116,19 @@ def test_it_shares_its_model_of_a_table_with_an_rbm():
 @pytest.mark.slow
 def test_a_town_keeps_its_county():
     drawn = BoltzmannMachine(random_state=0).fit(shops(2000)).sample(1000)
-    assert (drawn.town.str[1:].astype(int) % 12 == drawn.county.str[1:].astype(int)).mean() > 0.98
+    assert (drawn.town.str[1:].astype(int) % 12 == drawn.county.str[1:].astype(int)).mean() > 0.97
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_code_and_its_name_keep_their_shares(seed):
+    rng = np.random.default_rng(seed)
+    code = rng.choice(12, 4000, p=rng.dirichlet(np.full(12, 2.0)))
+    X = pd.DataFrame({"code": [f"c{k}" for k in code], "name": [f"n{k}" for k in code]})
+    X = X.join(pd.DataFrame(rng.normal(size=(4000, 3))).add_prefix("x"))
+    drawn = BoltzmannMachine(random_state=0).fit(X).sample(4000)
+    assert (drawn.code.str[1:] == drawn.name.str[1:]).mean() > 0.95
+    assert drawn.code.value_counts(True).sub(X.code.value_counts(True)).abs().sum() / 2 < 0.07
 
 
 @pytest.mark.slow

@@ -106,6 +106,7 @@ def test_a_step_follows_the_centred_gradient(instruction_set, X, visible):
     usual = before.visible.mean(model._base[: before.n_visible])
     seen, expected = (rows - usual) @ scores, (states - usual) @ scores
     gradient = (seen.T @ seen / len(X) - expected.T * chances @ expected)[tuple(edges)]
+    gradient -= model._training["learner"]["edge_slacks"]
     changes = model.couplings_ - before.lateral.couplings.toarray()
     paces = edge_paces(before.lateral, edges, usual)
     assert abs(gradient).max() > 0.1

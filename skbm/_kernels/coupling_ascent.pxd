@@ -8,8 +8,8 @@ cdef class CouplingAscent:
     cdef CouplingKernels couplings
     cdef const int32_t[::1] first, second
     cdef const int64_t[:, ::1] slots
-    cdef readonly object edge_weights, edge_centres, edge_moments
-    cdef float[::1] weights, centres, paces, changes, means, tilts
+    cdef readonly object edge_weights, edge_centres, edge_slacks, edge_moments
+    cdef float[::1] weights, centres, slacks, paces, changes, means, tilts
     cdef float[:, ::1] moments
     cdef float[:, :, ::1] by_row, by_score  # the centred scores, and the same times their shares
     cdef Step step

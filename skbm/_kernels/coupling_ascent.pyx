@@ -22,7 +22,8 @@ cdef class CouplingAscent:
     """``edges`` holds two rows of scores. Each pair must be among the entries of ``couplings``.
 
     Each edge's steps are ``paces`` times as long as the optimiser makes them. Its centre is its
-    first weight, unless the owner writes ``edge_centres``.
+    first weight, unless the owner writes ``edge_centres``. It aims for the data's covariance less
+    its ``edge_slacks``.
     """
 
     def __init__(self, CouplingKernels couplings, edges, paces, means, int64_t n_rows, bint adam,
@@ -36,6 +37,7 @@ cdef class CouplingAscent:
         self.n_strips = (n_edges + STRIP - 1) // STRIP
         self.weights = self.edge_weights = padded(np.asarray(couplings.blocks)[slots[0]], n_edges)
         self.centres = self.edge_centres = padded(self.edge_weights, n_edges)
+        self.slacks = self.edge_slacks = aligned_zeros(n_edges)
         self.moments = self.edge_moments = aligned_zeros(2, n_edges)
         self.paces, self.changes = padded(paces, n_edges), aligned_zeros(n_edges)
         self.means, self.tilts = padded(means, width), aligned_zeros(width)
@@ -70,11 +72,12 @@ cdef class CouplingAscent:
         cdef float *changes = &self.changes[first]
         cdef float[STRIP] slopes
         cdef const float *centres = &self.centres[first]
+        cdef const float *slacks = &self.slacks[first]
         cdef float distance, l2 = self.step.l2
         cdef Step step = Step(adam=self.step.adam, rate=rate, l1=self.step.l1, l2=0)
         for e in range(n_padded):
             distance = weights[e] - centres[e]
-            slopes[e] = -l2 * distance / (1 + distance * distance)
+            slopes[e] = -l2 * distance / (1 + distance * distance) - slacks[e]
         simd.edge_products(&self.by_score[0, 0, 0], &self.by_score[1, 0, 0], self.by_score.shape[2],
                            &self.first[first], &self.second[first], n, slopes)
         memcpy(changes, weights, n_padded * sizeof(float))

@@ -14,11 +14,13 @@ from skbm._training.table import Table
 from skbm._training.trainer import Start
 from skbm._utils.checks import as_dense, check_size
 from skbm._utils.repeats import as_repeats
+from skbm._utils.threads import slices
 
 _BYTES_PER_EDGE = 200
 _CELLS_TO_SELECT = 2**24
 _MOST_HALVINGS = 3
 _USUAL_PACE, _FASTEST_PACE = 2, 8
+_SLACK = 0.01  # a chain then crosses a hard rule several times in its life
 _CELLS_FOR_MEANS = 2**21
 _CONFINED = 0.1  # of a score's variance is left
 
@@ -67,10 +69,36 @@ def edge_paces(lateral: Lateral, edges: np.ndarray, unit_means: np.ndarray) -> n
     return np.minimum(_USUAL_PACE * rarities**0.25, _FASTEST_PACE)
 
 
+def edge_slacks(model: LayeredModel, edges: np.ndarray, start: Start) -> np.ndarray:
+    """How much of its covariance each edge of a table gives up.
+
+    A chain can change a code and its name only by breaking their rule for a moment. If it never
+    did, their shares would drift. Strata have weights of their own, so only what lies within them
+    counts.
+    """
+    if not (model.lateral and model.n_hidden and edges.size) or model.visible.all_binary:
+        return np.zeros(edges.shape[1])
+    n_rows = _CELLS_FOR_MEANS // model.n_visible + 1
+    some, modes = start.table.sample(n_rows, start.rng), start.modes
+    rows = some.draw_with_labels(slice(None), start.rng)
+    strata, scores = modes.strata[modes.log_odds(rows).argmax(axis=1)], rows @ model.lateral.scores
+    for stratum in np.unique(strata):
+        own = scores[strata == stratum]
+        means = np.nansum(own, axis=0) / (~np.isnan(own)).sum(axis=0).clip(1)
+        scores[strata == stratum] = np.nan_to_num(own - means)
+    by_score, shares = np.ascontiguousarray(scores.T), some.weights / some.weights.sum()
+    covariances = [
+        np.einsum("er,er,r->e", *by_score[edges[:, part]], shares)
+        for part in slices(edges.shape[1], _CELLS_FOR_MEANS // len(shares) + 1)
+    ]
+    return _SLACK * np.concatenate(covariances)
+
+
 def _confined_numbers(table: Table, rng: np.random.Generator) -> np.ndarray:
     """The ordered columns that a category all but fixes, as a district does a latitude.
 
-    A coupling of their scores could not be so tight, and still let chains change the category.
+    A coupling of the normal score could not be so tight, and still let chains change the category.
+    So each of their levels gets an indicator.
     """
     visible, normal = table.visible, _normal_scores(table)
     labelled = np.setdiff1d(visible.categorical.columns, list(table.coder.ordinals))
@@ -78,15 +106,15 @@ def _confined_numbers(table: Table, rng: np.random.Generator) -> np.ndarray:
         return np.zeros(0, int)
     some = table.sample(_CELLS_FOR_MEANS // visible.n_units + 1, rng)
     rows = np.vstack([as_dense(some.read(part)) for part in some.parts()])
-    scores, left = rows @ normal.scores, np.ones(len(normal.owners))
+    scores, left = rows @ normal.scores, []
     known, scores = 1.0 * ~np.isnan(scores), np.nan_to_num(scores)
     for column in labelled.tolist():
         members = sparse.csr_array(rows[:, visible.column_of == column].T > 0.5)
         counts = members @ known
         squares = members @ scores**2 - (members @ scores) ** 2 / counts.clip(1)
         n_free = (counts - 1).clip(0).sum(axis=0)
-        left = np.minimum(left, (squares.sum(axis=0) + 1) / (n_free + 1))
-    return normal.owners[left < _CONFINED]
+        left.append((squares.sum(axis=0) + 1) / (n_free + 1))
+    return normal.owners[np.min(left, axis=0) < _CONFINED]
 
 
 def with_direct_edges(model: LayeredModel, start: Start) -> tuple[LayeredModel, np.ndarray]:

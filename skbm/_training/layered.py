@@ -14,7 +14,7 @@ from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruc
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._models.units.units import Units
-from skbm._training.direct_edges import edge_paces, with_direct_edges
+from skbm._training.direct_edges import edge_paces, edge_slacks, with_direct_edges
 from skbm._training.logistic import Edges
 from skbm._training.pairwise import fit_couplings
 from skbm._training.plan import MEAN_UPDATE, Plan
@@ -210,9 +210,10 @@ class LayeredTrainer:
             self.visible_means @ lateral.scores,
             self.batch_size + self.n_chains,
             plan.optimizer == "adam",
-            plan.l1,
-            plan.l2,
+            plan.edge_alpha * plan.request.l1_ratio,
+            plan.edge_alpha * (1 - plan.request.l1_ratio),
         )
+        ascent.edge_slacks[: self.edges.shape[1]] = state.get("edge_slacks", 0)
         ascent.edge_moments[...] = state.get("edge_moments", 0)
         ascent.edge_centres[...] = state.get("edge_centres", ascent.edge_weights)
         return ascent
@@ -329,6 +330,7 @@ class LayeredTrainer:
             state["deep_means"] = self.visible_means[self.depth[0] :].copy()
         if coupling_ascent := self.loop.coupling_ascent:
             state |= {"edges": self.edges, "edge_moments": coupling_ascent.edge_moments.copy()}
+            state["edge_slacks"] = coupling_ascent.edge_slacks[: self.edges.shape[1]].copy()
             state["edge_centres"] = coupling_ascent.edge_centres.copy()
         state["unsmoothed"] = self.unsmoothed.copy()
         return state | {"hidden_means": ascent.hidden_means[: self.start.n_hidden].copy()}
@@ -362,7 +364,7 @@ def layered_trainer(start: Start) -> tuple[Trainer, LayeredModel]:
             model = with_couplings(model, table, plan, start.rng)
         if plan.learns_couplings:
             model, edges = with_direct_edges(model, start)
-            state = state | {"edges": edges}
+            state = state | {"edges": edges, "edge_slacks": edge_slacks(model, edges, start)}
         model = with_edges(model, table.edges) if table.edges else model
     else:
         model = replace(

@@ -82,6 +82,7 @@ class Plan:
     finishes: bool = False  # whether the fit ends with a tilt of the visible biases
     pretrains: bool = False
     usual_alpha: float = math.inf
+    edge_alpha: float = 0.0  # for a layered machine's direct edges
     finish_share: float = 0.5  # of training's work
     defers: bool = False  # whether the finish waits until p(x) is needed
     edge_threshold: float = 0.0  # if edges are chosen first: twice the log-likelihood that one adds
@@ -349,6 +350,8 @@ def make_plan(request: Request, work: Workload) -> Plan:
         pace = _with_plenty_of_rows(pace, work)
     elif objective == "likelihood" and adam and n_hidden and work.n_levels:
         pace = _with_couplings(pace, work)
+    # A table's edges start from a fitted pairwise model, which has a penalty of its own.
+    plain_alpha = pace.alpha / 10 if work.n_levels else pace.alpha
     pace = pace._replace(alpha=_or(request.validated_alpha, pace.alpha))
 
     batch_size, alpha = (
@@ -390,6 +393,8 @@ def make_plan(request: Request, work: Workload) -> Plan:
         finishes=cools and (objective == "features" or (adam and by_chains)),
         pretrains=not work.streaming and _or(request.pretrain, True),
         usual_alpha=pace.alpha,
+        # Held-out rows say what the hidden units may add, and leave the plain model as it is.
+        edge_alpha=_or(request.alpha, plain_alpha) if n_hidden else alpha,
         finish_share=0.5 if objective in ("likelihood", "generative") else 3.0,
         defers=objective not in ("likelihood", "generative"),
         edge_threshold=selects * (alpha * request.l1_ratio) ** 2 * work.n_effective,

@@ -127,7 +127,7 @@ def find_tails(
         if not others or known.sum() < _FEWEST_ROWS or ordinals[column].few_valued:
             continue
         values, some = numbers[known, column], slice(None, None, 1 + known.sum() // _ROWS_TO_CHOOSE)
-        offered = numbers[np.ix_(np.flatnonzero(known)[some], others)]
+        offered = numbers[np.flatnonzero(known)[some]][:, others]
         chosen = _choose_neighbours(values[some] / abs(values).max(), offered)
         if neighbours := [others[k] for k in chosen]:
             data = _regressors(numbers, neighbours, ordinals)[known], values, weights[known]
