@@ -29,7 +29,7 @@ def client():
 
 def test_a_search_and_per_class_fits_give_the_local_answers(client, digits):
     search = GridSearchCV(RBM(n_iter=3, random_state=0), {"n_components": [2, 8]}, cv=2, n_jobs=2)
-    classifier = BoltzmannClassifier(RBM(4, n_iter=10), n_jobs=2, random_state=0)
+    classifier = BoltzmannClassifier(RBM(4, n_iter=60), n_jobs=2, random_state=0)
     for model in search, classifier:
         local = clone(model).set_params(n_jobs=None).fit(*digits)
         with joblib.parallel_config(backend="dask"), get_task_stream(client) as tasks:
