@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -40,9 +41,7 @@ from skbm._models.potts.pair_list import PairList
 from skbm._models.potts.readings import contact_scores, mutation_effects
 from skbm._models.potts.statistics import compared_columns, frequencies, sequence_weights
 from skbm._models.potts.tiles import Tiles
-from skbm._training.loop import announce
 from skbm._training.plan import make_potts_plan
-from skbm._training.potts.learners import count_cycles
 from skbm._training.potts.pair_trainer import PairTrainer
 from skbm._training.potts.run import train_family, with_subfamilies
 from skbm._training.potts.trainer import PottsTrainer
@@ -234,17 +233,16 @@ class PottsMachine(DensityMixin, StoredEstimator):
                 request, tiles.n_sites, tiles.n_states, n_listed, max(self.n_effective_, 1)
             )
             data = symbols[kept], weights[kept], tiles.n_states
-            trainer = (
-                PottsTrainer(*data, workers)
+            make_trainer = (
+                partial(PottsTrainer, *data, workers)
                 if pairs is None
-                else PairTrainer(*data, pairs, workers)
+                else partial(PairTrainer, *data, pairs, workers)
             )
-            announce(plan, count_cycles(plan, trainer), n_bytes)
             with workers.progress(
                 f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", plan.n_iter, "update"
             ):
                 model, loop, self.pearson_, self.fidelity_, trouble, _ = train_family(
-                    trainer, plan, rng
+                    make_trainer, plan, n_bytes, rng
                 )
             if not is_biological(self.alphabet_) and is_auto(self.alphabet) and rows.form != "text":
                 # A table's columns share an alphabet, but each may use only some of it.
@@ -252,7 +250,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
             for name in "solver", "alpha", "learning_rate", "n_chains", "n_sweeps":
                 setattr(self, name + "_", getattr(loop.learner.plan, name))
             self.history_, self.n_iter_ = dict(loop.curves), loop.n_iter
-            del loop, trainer  # their memory is needed for the public weights
+            del loop  # its memory is needed for the public weights
             self._keep(model, rows.form, rows.matches, rng)
             if trouble:
                 trouble.warn()

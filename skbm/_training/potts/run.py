@@ -1,5 +1,6 @@
 """One fit of a Potts model: the loop, its subfamilies, the finish and the audit."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,9 +12,9 @@ from skbm._training.audit import Trouble, advise, lagging_chains
 from skbm._training.clusters import find_modes, rows_to_cluster
 from skbm._training.ending import Ending
 from skbm._training.fidelity import lowest_usual_score
-from skbm._training.loop import Loop
+from skbm._training.loop import Loop, announce
 from skbm._training.plan import Plan
-from skbm._training.potts.learners import FollowsChains, FollowsData
+from skbm._training.potts.learners import FollowsChains, FollowsData, count_cycles
 from skbm._training.potts.trainer import FamilyTrainer
 from skbm._training.profile import Profile
 from skbm._utils.threads import SERIAL
@@ -72,11 +73,22 @@ def _attempt(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> Ou
     )
 
 
-def train_family(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> Outcome:
-    """If samples are skewed it trains on, with new chains to meet the modes that were missed."""
+def train_family(
+    make_trainer: Callable[[], FamilyTrainer], plan: Plan, n_bytes: float, rng: np.random.Generator
+) -> Outcome:
+    """If samples are skewed it trains on, with new chains to meet the modes that were missed.
+
+    A false mode that outlasts that too is best left behind, by a new start.
+    """
+    trainer = make_trainer()
+    announce(plan, count_cycles(plan, trainer), n_bytes)
     outcome = _attempt(trainer, plan, rng)
     if not (outcome.is_skewed and plan.may_train_again):
         return outcome
     slower = replace(plan, learning_rate=outcome.loop.learner.plan.learning_rate / 2)
     del outcome  # its optimiser is as large as the couplings
-    return _attempt(trainer, slower, rng)
+    outcome = _attempt(trainer, slower, rng)
+    if not outcome.is_skewed:
+        return outcome
+    del outcome, trainer
+    return _attempt(make_trainer(), slower, rng)
