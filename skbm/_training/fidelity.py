@@ -26,6 +26,7 @@ _ENOUGH_STEPS = 150  # a larger budget goes to more chains first
 _FEWEST_STEPS = 20
 _MOST_WALKS = 2048
 _MOST_LOOKS = 8
+_MOST_OPTIMISM = 5  # nats; clusters of fewer rows for their width mostly cut up noise
 _SURE = 3  # standard errors, for the worst of many clusters or directions
 _SURE_OF_MEANS = 2  # and for one figure
 
@@ -132,7 +133,9 @@ def measure_fidelity(
     trusted = bool(walks.log_totals()[1][0] <= TRUSTED_STDERR)
     if trusted:
         share_error = _share_error(model, walks, crowd.strata)
-        cluster_error = _share_error(model, walks, np.arange(len(crowd.strata)))
+        assert model.modes is not None
+        are_real = model.modes.optimism(profile.n_rows) < _MOST_OPTIMISM
+        cluster_error = are_real * _share_error(model, walks, np.arange(len(crowd.strata)))
         looks, noise = _looks_at_walks(model, walks, workers), np.sum(walks.shares**2)
     else:
         share_error, cluster_error = np.nan if crowd.strata.any() else 0.0, 0.0
