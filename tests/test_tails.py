@@ -59,3 +59,11 @@ def test_a_total_keeps_a_part_that_has_two_values():
     assert np.median(abs(model.sample(300) @ [1, 1, 1, -1])) <= 1
     given = model.sample(300, given={3: 900})
     assert np.median(abs(given @ [1, 1, 1, -1])) <= 1
+
+
+def test_a_tail_allows_for_a_column_that_bends_its_neighbour():
+    rng = np.random.default_rng(0)
+    x, other = rng.normal(size=(2, 1000))
+    X = np.c_[x, other, 2 * x + other**2 + rng.normal(0, 0.5, 1000)]
+    filled = BoltzmannImputer(random_state=0).fit(X).transform([[np.nan, 0, 7], [np.nan, 2.5, 7]])
+    assert_allclose(filled[:, 0], [3.3, 0.35], atol=0.6)

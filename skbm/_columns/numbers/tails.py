@@ -2,8 +2,9 @@
 
 There a missing value follows its regression on a few complete columns. Noise bends the regression
 on a long-tailed neighbour (Tweedie's formula; Efron 2011), so such a one adds its normal score,
-with which its value can follow the bend. The regression serves only where it points beyond all but
-a few of the column's values, and only if the rows nearest that end bear it out.
+with which its value can follow the bend. A column that matters by its distance from its centre
+comes in with its square. The regression serves only where it points beyond all but a few of the
+column's values, and only if the rows nearest that end bear it out.
 """
 
 from typing import NamedTuple, Self
@@ -13,8 +14,8 @@ from scipy.interpolate import make_interp_spline
 
 from skbm._columns.numbers.ordinal import Levels
 
-_NEIGHBOURS = 3
-_LEAST_GAIN = 0.2  # the share of the variance left that a neighbour must explain
+_MOST_TERMS = 3
+_LEAST_GAIN = 0.2  # the share of the variance that the first neighbour must explain
 _OUTER_ROWS = 30  # whose mean marks the end of the range that the levels serve
 _OUTER_SHARE = 0.15  # of the rows, which check the regression at that end
 _FEWEST_ROWS, _ROWS_TO_CHOOSE = 100, 1000
@@ -28,34 +29,46 @@ def _kurtosis(levels: Levels) -> float:
 
 
 def _regressors(
-    numbers: np.ndarray, neighbours: list[int], ordinals: dict[int, Levels]
+    numbers: np.ndarray, neighbours: list[int], curved: list[int], ordinals: dict[int, Levels]
 ) -> np.ndarray:
     found = [np.ones(len(numbers))]
     for column in neighbours:
         levels, values = ordinals[column], numbers[:, column]
         standard = (values - levels.means[0]) / np.ptp(levels.means)
         found.append(standard)
-        if _kurtosis(levels) > _LONG_TAILED:
+        if column in curved:
+            found.append(standard**2)
+        elif _kurtosis(levels) > _LONG_TAILED:
             found.append(make_interp_spline(levels.means, levels.scores, k=1)(values))
     return np.column_stack(found)
 
 
-def _choose_neighbours(values: np.ndarray, offered: np.ndarray) -> list[int]:
-    """Positions among the ``offered`` columns, by forward selection."""
-    left, offered = values - values.mean(), offered - offered.mean(axis=0)
-    offered = offered / abs(offered).max(axis=0).clip(1e-300)
-    chosen: list[int] = []
-    while len(chosen) < _NEIGHBOURS:
+def _centred(columns: np.ndarray) -> np.ndarray:
+    centred = columns - columns.mean(axis=0)
+    return centred / abs(centred).max(axis=0).clip(1e-300)
+
+
+def _choose_neighbours(values: np.ndarray, columns: np.ndarray) -> tuple[list[int], list[int]]:
+    """The positions of some columns by forward selection, and of those that need their squares.
+
+    The first neighbour is the one that is followed furthest, so it stays straight.
+    """
+    (n_rows, width), left = columns.shape, values - values.mean()
+    offered = np.hstack([_centred(columns), _centred(_centred(columns) ** 2)])
+    by_chance = 2 * np.log(n_rows * width) / n_rows  # the extended Bayesian information criterion
+    terms: list[int] = []
+    while len(terms) < _MOST_TERMS:
         lengths = np.linalg.norm(offered, axis=0) + 1e-6
         gains = (left @ offered / lengths) ** 2
+        gains[width + terms[0] if terms else slice(width, None)] = 0
         best = int(gains.argmax())
-        if gains[best] <= _LEAST_GAIN * (left @ left) + 1e-12:
+        if gains[best] <= (by_chance if terms else _LEAST_GAIN) * (left @ left) + 1e-12:
             break
-        chosen.append(best)
+        terms.append(best)
         direction = offered[:, best] / lengths[best]
         left = left - direction * (direction @ left)
         offered = offered - np.outer(direction, direction @ offered)
-    return chosen
+    return sorted({term % width for term in terms}), [t - width for t in terms if t >= width]
 
 
 class Tail(NamedTuple):
@@ -64,6 +77,7 @@ class Tail(NamedTuple):
     column: int
     side: int
     neighbours: list[int]
+    curved: list[int]  # the neighbours that have squares too
     coefficients: np.ndarray
     spread: float  # of the residuals near that end
     edge: float
@@ -74,6 +88,7 @@ class Tail(NamedTuple):
         column: int,
         side: int,
         neighbours: list[int],
+        curved: list[int],
         regressors: np.ndarray,
         values: np.ndarray,
         weights: np.ndarray,
@@ -93,7 +108,7 @@ class Tail(NamedTuple):
         if shortfall > 3 * spread + 1e-9 * length:
             return None
         edge = side * ordered[: min(_OUTER_ROWS, len(outer))].mean()
-        return cls(column, side, neighbours, coefficients, spread, float(edge))
+        return cls(column, side, neighbours, curved, coefficients, spread, float(edge))
 
     def impute(
         self,
@@ -104,7 +119,7 @@ class Tail(NamedTuple):
     ) -> None:
         """Overwrites cells of ``out`` that ``given`` lacks: by their means, or by draws."""
         rows = np.flatnonzero(np.isnan(given[:, self.column]))
-        regressors = _regressors(given[rows], self.neighbours, ordinals)
+        regressors = _regressors(given[rows], self.neighbours, self.curved, ordinals)
         guesses = np.einsum("rk,k->r", regressors, self.coefficients)
         beyond = np.isfinite(guesses) & (self.side * (guesses - self.edge) > 0)
         rows, guesses, levels = rows[beyond], guesses[beyond], ordinals[self.column]
@@ -129,7 +144,9 @@ def find_tails(
         values, some = numbers[known, column], slice(None, None, 1 + known.sum() // _ROWS_TO_CHOOSE)
         offered = numbers[np.flatnonzero(known)[some]][:, others]
         chosen = _choose_neighbours(values[some] / abs(values).max(), offered)
-        if neighbours := [others[k] for k in chosen]:
-            data = _regressors(numbers, neighbours, ordinals)[known], values, weights[known]
-            tails += [Tail.fit(column, side, neighbours, *data) for side in (-1, 1)]
+        neighbours, curved = ([others[k] for k in positions] for positions in chosen)
+        if neighbours:
+            regressors = _regressors(numbers, neighbours, curved, ordinals)[known]
+            data = neighbours, curved, regressors, values, weights[known]
+            tails += [Tail.fit(column, side, *data) for side in (-1, 1)]
     return [tail._asdict() for tail in tails if tail]
