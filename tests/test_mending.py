@@ -19,6 +19,7 @@ from skbm._models.units.units import Units
 from skbm._training import restarts
 from skbm._training.ending import Ending
 from skbm._training.profile import Profile
+from skbm._training.run import Run
 from skbm._utils.threads import SERIAL
 
 
@@ -199,3 +200,23 @@ def test_training_on_fills_in_a_mode_far_from_every_row():
     X = centres[rng.integers(14, size=2500)] + noise * rng.normal(size=(2500, 53))
     truth = -np.log(14) - 53 * np.log(2 * np.pi * np.e * noise**2) / 2
     assert RBM(visible="gaussian", random_state=0).fit(X[:2000]).score(X[2000:]) > truth - 1
+
+
+def test_chains_that_are_sent_to_the_samples_fill_in_a_false_mode(monkeypatch):
+    """The first attempt is given a deep mode at all on, and only a little more training."""
+    X = (np.random.default_rng(0).random((2000, 30)) < 0.05).astype(int)
+    X[:, 1] = X[:, 0]
+    outcome, lengths = Run.outcome, []
+
+    def with_false_mode(run, best=False):
+        model, memory = outcome(run, best)
+        lengths.append(run.plan.n_iter)
+        if len(lengths) == 1:
+            model.weights[:, 0], model.hidden_bias[0] = 6, -85
+        return model, memory
+
+    monkeypatch.setattr(Run, "outcome", with_false_mode)
+    drawn = RBM(4, random_state=0).fit(X).sample(500)
+    assert_allclose(drawn.mean(), 0.05, atol=0.01)
+    assert len(lengths) == 2
+    assert lengths[1] < lengths[0] / 3

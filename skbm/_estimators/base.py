@@ -125,7 +125,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             return waiting["outcome"]
         fitted = self._as_trained(attributes)
         with Workers(self.n_jobs) as workers:
-            model, fidelity, verdict = Ending(**waiting["ending"]).run(fitted.model, workers)
+            model, fidelity, verdict, _ = Ending(**waiting["ending"]).run(fitted.model, workers)
         biases = self._write_weights(model, fitted.columns)[deferred.BIASES]
         found = {deferred.BIASES: biases, "unedited": biases.copy(), "fidelity_": fidelity}
         found["trouble"] = verdict.trouble and list(verdict.trouble)
@@ -401,11 +401,11 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                     break
         if not loop.n_iter:
             loop.record(0.0)
-        run, loop, model, memory, fidelity, verdict, ending = mended(conclude(run, loop), start_run)
+        run, loop, memory, outcome, ending = mended(conclude(run, loop), start_run)
         if job.scores:
             curve = np.interp(loop.curves["epoch"], list(job.scores), list(job.scores.values()))
             loop.curves["validation_score"] = curve.tolist()
-        attributes = grown(run, loop, model, memory)
+        attributes = grown(run, loop, outcome.model, memory)
         if ending:
             attributes["_unfinished"] = {
                 "ending": ending._asdict(),
@@ -413,12 +413,12 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 "refuses": self.n_iter == "auto",  # a fit that was cut short by choice only warns
             }
         else:
-            attributes["fidelity_"] = fidelity
+            attributes["fidelity_"] = outcome.fidelity
         kept = {name: value for name, value in vars(self).items() if name not in self._STALE}
         self.__dict__ = kept | attributes
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
-        if verdict.trouble:
-            verdict.trouble.warn()
+        if trouble := outcome.verdict.trouble:
+            trouble.warn()
 
 
 def _table(reading: Reading, weights: np.ndarray, columns: Columns) -> Table:

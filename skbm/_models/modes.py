@@ -52,6 +52,10 @@ class Modes:
         whole, of_gaps = self._terms
         return whole(np.nan_to_num(rows)) + of_gaps(self.units.gaps(rows))
 
+    def stratum_of(self, rows: np.ndarray) -> np.ndarray:
+        """That of each row's likeliest cluster, given its known cells."""
+        return self.strata[self.log_odds(rows).argmax(axis=1)]
+
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """The log-likelihood of each row's known cells."""
         return logsumexp(self.log_odds(rows), axis=1) - self.units.energy(rows)

@@ -81,7 +81,7 @@ def edge_slacks(model: LayeredModel, edges: np.ndarray, start: Start) -> np.ndar
     n_rows = _CELLS_FOR_MEANS // model.n_visible + 1
     some, modes = start.table.sample(n_rows, start.rng), start.modes
     rows = some.draw_with_labels(slice(None), start.rng)
-    strata, scores = modes.strata[modes.log_odds(rows).argmax(axis=1)], rows @ model.lateral.scores
+    strata, scores = modes.stratum_of(rows), rows @ model.lateral.scores
     for stratum in np.unique(strata):
         own = scores[strata == stratum]
         means = np.nansum(own, axis=0) / (~np.isnan(own)).sum(axis=0).clip(1)

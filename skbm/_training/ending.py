@@ -5,13 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skbm._algorithms.ais import Walks
+from skbm._models.interface import Model
 from skbm._training.audit import Verdict, judge_samples, needs_a_closer_look
 from skbm._training.fidelity import measure_fidelity
-from skbm._training.finish import AnyModel, Crowd, count_chains, finished
+from skbm._training.finish import Crowd, count_chains, finished
 from skbm._training.profile import Profile
 from skbm._utils.threads import Workers
 
 _AUDIT_SHARE = 0.15  # of the sweeps
+
+
+class Outcome(NamedTuple):
+    model: Any  # calibrated
+    fidelity: dict[str, float]
+    verdict: Verdict
+    walks: Walks | None  # the audit's
 
 
 class Ending(NamedTuple):
@@ -22,7 +31,7 @@ class Ending(NamedTuple):
     seed: int
     stray_score: float  # see ``measure_fidelity``
 
-    def run(self, model: AnyModel, workers: Workers) -> tuple[AnyModel, dict[str, float], Verdict]:
+    def run(self, model: Model, workers: Workers) -> Outcome:
         profile, rng = Profile(**self.profile), np.random.default_rng(self.seed)
         if self.tilts:
             model, crowd = finished(model, profile, self.n_sweeps, rng, workers)
@@ -32,4 +41,5 @@ class Ending(NamedTuple):
         fidelity = measure(_AUDIT_SHARE * self.n_sweeps, rng, workers)
         if needs_a_closer_look(fidelity, self.advice):
             fidelity = measure(self.n_sweeps, rng, workers)
-        return model, fidelity.figures, judge_samples(fidelity, self.advice)
+        verdict = judge_samples(fidelity, self.advice)
+        return Outcome(model, fidelity.figures, verdict, fidelity.walks)

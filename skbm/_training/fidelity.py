@@ -39,6 +39,7 @@ class Fidelity(NamedTuple):
     sure_direction_error: float
     sure_cluster_error: float  # of the worst share, even among clusters that rows join
     is_noisy: bool  # whether more annealed chains would sharpen them
+    walks: Walks
 
 
 def walks_from_everywhere(
@@ -152,6 +153,7 @@ def measure_fidelity(
         float(max(figures["direction_error"] - _SURE * np.sqrt(noise), 0)),
         cluster_error,
         trusted and n_walks < _MOST_WALKS,
+        walks,
     )
 
 

@@ -12,7 +12,7 @@ from skbm._algorithms.ais import spread
 from skbm._algorithms.tempering import Ladders, retuned
 from skbm._models.interface import Model
 from skbm._training.plan import Plan
-from skbm._training.restarts import due_chains, states_at
+from skbm._training.restarts import WeightedRows, states_at
 from skbm._training.strata import SURVEY_SWEEPS, Strata, count_chains
 from skbm._training.table import Block, with_labels
 from skbm._training.trainer import State, Trainer, is_finite
@@ -23,15 +23,17 @@ _SURVEY_SHARE = 0.08  # of the free phase's sweeps
 
 
 class FreePhase(Protocol):
+    n_chains: int  # at beta = 1
+
     def update(
         self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
         """Has the trainer take one step for each batch of the block."""
 
     def restart(
-        self, batch: Block, update: int, rng: np.random.Generator, workers: Workers
+        self, due: np.ndarray, rows: WeightedRows, rng: np.random.Generator, workers: Workers
     ) -> None:
-        """Moves the chains whose turn it is to rows of the batch; see ``restarts.py``."""
+        """Moves the chains that are ``due`` to some of the rows; see ``restarts.py``."""
 
     def state(self) -> State:
         """What a later fit needs to carry on exactly."""
@@ -44,6 +46,7 @@ class Persistent:
         self, trainer: Trainer, start: Model, plan: Plan, state: State, rng: np.random.Generator
     ) -> None:
         self.trainer, self.plan, self.base = trainer, plan, state.get("ladder_base", start.base)
+        self.n_chains = plan.n_chains
         units, n_levels = start.visible.with_bits(start.n_hidden), plan.n_temperatures
         betas, stored = state.get("betas", np.ones(1)), state.get("chains")
         if stored is None:
@@ -63,14 +66,11 @@ class Persistent:
         self.trainer.ascend(block, rates, chains, shares, self.plan.n_sweeps, rng, workers)
 
     def restart(
-        self, batch: Block, update: int, rng: np.random.Generator, workers: Workers
+        self, due: np.ndarray, rows: WeightedRows, rng: np.random.Generator, workers: Workers
     ) -> None:
-        due = self.ladders.members[due_chains(self.plan.n_chains, update), 0]
-        if not len(due):
-            return
-        chosen = rng.choice(len(batch.shares), len(due), p=batch.shares / batch.shares.sum())
-        rows = batch.visible_rows(self.plan.n_classes)[chosen]
-        self.ladders.chains.put(due, states_at(self.trainer, rows, self.base, rng, workers))
+        chosen = rng.choice(len(rows.shares), len(due), p=rows.shares / rows.shares.sum())
+        states = states_at(self.trainer, rows.values[chosen], self.base, rng, workers)
+        self.ladders.chains.put(self.ladders.members[due, 0], states)
 
     def state(self) -> State:
         ladders = self.ladders
@@ -122,6 +122,7 @@ class Stratified:
             states = start.visible.with_bits(start.n_hidden).draw(fields, rng)
         assert states is not None
         chains = trainer.population(n_chains, rng, states, self.base[None])
+        self.n_chains = n_chains
         self.strata = Strata(modes, wanted, chains, log_shares)
 
     def update(
@@ -131,7 +132,7 @@ class Stratified:
         strata.chains.reseed(rng)
         if block.labels is not None:
             rows = with_labels(rows, block.labels, self.plan.n_classes)
-        labels = strata.modes.strata[strata.modes.log_odds(rows).argmax(axis=1)]
+        labels = strata.modes.stratum_of(rows)
         for batch, rate in enumerate(rates[:, None]):
             own = slice(*block.bounds[batch : batch + 2])
             seen = np.bincount(labels[own], block.shares[own], len(strata.wanted))
@@ -146,19 +147,17 @@ class Stratified:
             strata.reweigh(workers)
 
     def restart(
-        self, batch: Block, update: int, rng: np.random.Generator, workers: Workers
+        self, due: np.ndarray, rows: WeightedRows, rng: np.random.Generator, workers: Workers
     ) -> None:
         """A chain gets a row of its own stratum, so that no share changes."""
-        strata, rows = self.strata, batch.visible_rows(self.plan.n_classes)
-        due = due_chains(strata.chains.n_chains, update)
-        labels = strata.modes.strata[strata.modes.log_odds(rows).argmax(axis=1)]
-        alike = strata.labels[due, None] == labels
+        strata = self.strata
+        alike = strata.labels[due, None] == strata.modes.stratum_of(rows.values)
         # The earliest of these random times falls to each row as often as its share says.
-        times = rng.exponential(size=alike.shape) / batch.shares
+        times = rng.exponential(size=alike.shape) / rows.shares
         chosen = np.where(alike, times, np.inf).argmin(axis=1)
         found = alike.any(axis=1)
         if found.any():
-            states = states_at(self.trainer, rows[chosen[found]], self.base, rng, workers)
+            states = states_at(self.trainer, rows.values[chosen[found]], self.base, rng, workers)
             strata.chains.put(due[found], states)
 
     def state(self) -> State:

@@ -1,11 +1,12 @@
 """A fit whose length and rate were left to it trains again if its audit is in doubt.
 
-The usual cause is a pair of clusters that rows join and the model's chains cannot cross between.
-Nothing then holds their weights. So the second attempt weighs every cluster, as ``strata.py``
-describes. That is slower, and most data do not need it. A last attempt takes smaller steps too.
+One cause is a mode that training dug far from every row, where its chains never went. The audit's
+samples lie in it, or ``phantoms.py`` has found it. A little more training with chains inside it
+fills it in.
 
-A mode that training dug far from every row needs no new start. Once ``phantoms.py`` has found it,
-a little more training with chains inside it fills it in.
+The other is a pair of clusters that rows join and the model's chains cannot cross between. Nothing
+then holds their weights. So a second attempt weighs every cluster, as ``strata.py`` describes. That
+is slower, and most data do not need it. A last attempt takes smaller steps too.
 """
 
 import math
@@ -13,38 +14,39 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from skbm._models.interface import Model
 from skbm._training.audit import Verdict
-from skbm._training.ending import Ending
+from skbm._training.ending import Ending, Outcome
 from skbm._training.loop import Loop
 from skbm._training.request import Request
 from skbm._training.run import Run
 from skbm._training.trainer import State
 
+_BEYOND_THE_ROWS = 2  # standard deviations; wrong shares of real clusters move the samples less
+
 
 class Attempt(NamedTuple):
     run: Run
     loop: Loop
-    model: Model
     memory: State
-    fidelity: dict[str, float]
-    verdict: Verdict
+    outcome: Outcome
     deferred: Ending | None  # an ending that waits until p(x) is needed
 
 
-def conclude(run: Run, loop: Loop) -> Attempt:
-    """Finishes and audits what a loop has trained."""
-    model, memory = run.outcome(best=True)
-    ending, verdict = run.ending(loop.n_iter), Verdict()
-    fidelity: dict[str, float] = {}
+def conclude(run: Run, loop: Loop, sequel: Run | None = None) -> Attempt:
+    """Finishes and audits what a loop has trained.
+
+    A short ``sequel`` that trained on is judged as strictly as the run, and leaves its record.
+    """
+    model, memory = (sequel or run).outcome(best=True)
+    ending, outcome = run.ending(loop.n_iter), Outcome(model, {}, Verdict(), None)
     if ending and not run.plan.defers:
-        model, fidelity, verdict = ending.run(model, run.workers)
-        ending = None
+        outcome, ending = ending.run(model, run.workers), None
     if not run.plan.streaming:
-        of_weights = run.audit(model, loop.n_iter)
-        severity = max(verdict.severity, of_weights.severity)
-        verdict = Verdict(severity, of_weights.trouble or verdict.trouble)
-    return Attempt(run, loop, model, memory, fidelity, verdict, ending)
+        of_samples, of_weights = outcome.verdict, run.audit(outcome.model, loop.n_iter)
+        severity = max(of_samples.severity, of_weights.severity)
+        verdict = Verdict(severity, of_weights.trouble or of_samples.trouble)
+        outcome = outcome._replace(verdict=verdict)
+    return Attempt(run, loop, memory, outcome, ending)
 
 
 def _remedies(first: Run) -> Iterator[Request]:
@@ -55,29 +57,33 @@ def _remedies(first: Run) -> Iterator[Request]:
     yield replace(request, learning_rate=plan.learning_rate / 2, n_iter=2 * plan.n_iter)
 
 
-def _attempt(run: Run) -> Attempt:
+def _train(run: Run) -> Loop:
     with run.workers.progress("Training again", run.n_updates, "update"):
-        loop = Loop(run).run()
-    return conclude(run, loop)
+        return Loop(run).run()
 
 
 def _better(one: Attempt, other: Attempt) -> Attempt:
-    return other if other.verdict.severity < one.verdict.severity else one
+    return other if other.outcome.verdict.severity < one.outcome.verdict.severity else one
 
 
-def _without_phantoms(attempt: Attempt, start_run: Callable[..., Run]) -> Attempt:
-    plan, modes = attempt.run.plan, attempt.model.modes
-    if not (attempt.verdict.is_doubtful and modes and len(modes) > len(attempt.run.modes)):
+def _without_false_modes(attempt: Attempt, start_run: Callable[..., Run]) -> Attempt:
+    plan, (model, fidelity, verdict, walks) = attempt.run.plan, attempt.outcome
+    if not (verdict.is_doubtful and walks):
+        return attempt
+    has_phantoms = len(model.modes) > len(attempt.run.modes)
+    if not has_phantoms and fidelity["direction_error"] < _BEYOND_THE_ROWS:
         return attempt
     request = replace(
         plan.request,
-        weighs_phantoms=True,
+        n_hidden=plan.n_hidden,
+        weighs_phantoms=has_phantoms,
         learning_rate=plan.learning_rate / 4,
         n_iter=math.ceil(plan.n_iter / 4),
     )
-    further = _attempt(start_run(request, earlier=attempt.model, memory=attempt.memory))
-    # The fit's record stays that of the longer run.
-    return _better(attempt, further._replace(run=attempt.run, loop=attempt.loop))
+    sequel = start_run(request, earlier=model, memory=attempt.memory)
+    sequel.send_chains_to(walks)
+    _train(sequel)
+    return _better(attempt, conclude(attempt.run, attempt.loop, sequel))
 
 
 def mended(first: Attempt, start_run: Callable[..., Run]) -> Attempt:
@@ -86,9 +92,10 @@ def mended(first: Attempt, start_run: Callable[..., Run]) -> Attempt:
     was_stopped = first.loop.n_iter < plan.n_iter
     if was_stopped or not (plan.may_train_again and plan.weighs_modes):
         return first
-    best = _without_phantoms(first, start_run)
+    best = _without_false_modes(first, start_run)
     for request in _remedies(first.run):
-        if not best.verdict.is_doubtful:
+        if not best.outcome.verdict.is_doubtful:
             break
-        best = _better(best, _without_phantoms(_attempt(start_run(request)), start_run))
+        run = start_run(request)
+        best = _better(best, _without_false_modes(conclude(run, _train(run)), start_run))
     return best

@@ -5,6 +5,8 @@ those then grows without limit, and training diverges. A chain that starts from 
 row's mode back into the free phase, and lives long enough to forget the row itself.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skbm._training.trainer import Trainer
@@ -13,6 +15,11 @@ from skbm._utils.threads import Workers
 INTERVAL = 16  # updates between two turns
 _FEWEST_TURNS = 4  # in a chain's life
 _SETTLING = np.array([[0.0], [1.0], [1.0], [1.0]])  # betas, for the units that a row leaves free
+
+
+class WeightedRows(NamedTuple):
+    values: np.ndarray  # of the visible units, with NaN for those to draw
+    shares: np.ndarray
 
 
 def due_chains(n_chains: int, update: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from skbm._algorithms.ais import Walks
 from skbm._models.interface import Model
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
@@ -195,9 +196,19 @@ class Run:
         for first, last in pairwise(sorted({0, *pauses, len(rates)})):
             if not is_finite(self.trainer):
                 return
-            if first in pauses:
-                self.free_phase.restart(block.batch(first), age + first, rng, self.workers)
+            due = restarts.due_chains(self.free_phase.n_chains, age + first)
+            if first in pauses and len(due):
+                batch = block.batch(first)
+                rows = restarts.WeightedRows(batch.visible_rows(self.plan.n_classes), batch.shares)
+                self.free_phase.restart(due, rows, rng, self.workers)
             self.free_phase.update(block.batches(first, last), rates[first:last], rng, self.workers)
+
+    def send_chains_to(self, walks: Walks) -> None:
+        """Every other chain moves to one of the model's own samples."""
+        due = np.arange(0, self.free_phase.n_chains, 2)
+        states = walks.chains.states(walks.pick(len(due), self.rng)[0])
+        rows = restarts.WeightedRows(states[:, : self.table.visible.n_units], np.ones(len(due)))
+        self.free_phase.restart(due, rows, self.rng, self.workers)
 
     def advance(self, done: int, horizon: Horizon) -> float:
         plan, fills, batches = self.plan, self.fills, np.arange(self.n_batches)

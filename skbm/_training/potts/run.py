@@ -61,7 +61,7 @@ def _attempt(trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> Ou
     seed, stray_score = int(rng.integers(2**62)), lowest_usual_score(model.modes, rows)
     advice = advise(plan, model.modes)
     ending = Ending(profile._asdict(), plan.finishes, n_sweeps, advice, seed, stray_score)
-    model, fidelity, verdict = ending.run(model, trainer.workers)
+    model, fidelity, verdict, _ = ending.run(model, trainer.workers)
     pearson = learner.fresh_pearson(model)
     return Outcome(
         model,
