@@ -227,10 +227,19 @@ def test_conformance(instruction_set, check, case):
 
 
 @pytest.mark.parametrize("metropolis", [False, True])
-@pytest.mark.parametrize(("form", "n_bits"), [("lanes", 8), ("lanes", 16), ("dense", 16)])
+@pytest.mark.parametrize(
+    ("form", "n_bits", "shares_noise"),
+    [
+        *(("lanes", n_bits, shares) for n_bits in (8, 16) for shares in (False, True)),
+        ("dense", 16, False),
+        ("coloured", 16, False),
+    ],
+)
 @pytest.mark.parametrize(("n_chains", "clamps"), [(1, "one"), (33, "none"), (600, "each")])
 @pytest.mark.slow
-def test_narrow_kernels(instruction_set, form, n_bits, metropolis, n_chains, clamps, monkeypatch):
+def test_narrow_kernels(
+    instruction_set, form, n_bits, metropolis, n_chains, clamps, shares_noise, monkeypatch
+):
     monkeypatch.setattr(rounding, "_FEWEST_UNITS", 0)
     monkeypatch.setattr(rounding, "cheapest_form", lambda *_: form)
     problem = Problem(Case("lanes", n_chains, clamps, 2.0, 1.0, n_chains))
@@ -239,7 +248,10 @@ def test_narrow_kernels(instruction_set, form, n_bits, metropolis, n_chains, cla
             np.rint(4 * x) / 4 for x in (problem.weights, problem.biases)
         )
         problem.model.graph = Graph(sparse.csr_array(problem.weights), problem.biases)
-    chains, rounded = problem.population(), rounding.Rounded(problem.model.graph, n_chains)
+    chains, rounded = (
+        problem.population(),
+        rounding.Rounded(problem.model.graph, n_chains, shares_noise),
+    )
     assert rounded.kernel.n_bits == n_bits
     assert rounded.serves(np.ones(1), 0.01).all()
     chains.metropolis, draws = metropolis, []

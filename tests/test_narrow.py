@@ -7,9 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import expit
 
 from skbm import Network
+from skbm._algorithms import annealing
 from skbm._kernels import walks
+from skbm._models.graph import rounding
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.rounding import Rounded, exact_step, field_reach
 from skbm._models.layered import model as layered
@@ -46,13 +49,61 @@ def test_weights_that_span_too_much_stay_in_floats():
     assert_array_equal(Rounded(graph, 64).serves(np.array([1e-7, 1.0]), 0.1), [True, False])
 
 
-def test_threads_and_traces_change_nothing():
+@pytest.mark.parametrize("n_reads", [2, 150])
+def test_threads_and_traces_change_nothing(n_reads):
     net = Network(ring(np.random.default_rng(0).choice([-1.0, 1.0], 200)), spin=True)
-    plain = net.anneal(n_reads=150, n_sweeps=50, random_state=0).states
+    plain = net.anneal(n_reads=n_reads, n_sweeps=50, random_state=0).states
     for options in {"n_jobs": 2}, {"trace": True}:
         assert_array_equal(
-            net.anneal(n_reads=150, n_sweeps=50, random_state=0, **options).states, plain
+            net.anneal(n_reads=n_reads, n_sweeps=50, random_state=0, **options).states, plain
         )
+
+
+FORMS = pytest.mark.parametrize(
+    ("form", "weight"), [("lanes", 1), ("lanes", 1.01), ("dense", 1), ("coloured", 1)]
+)
+
+
+def variance_inflation(weight, rule="gibbs"):
+    """Of the mean energy of a call's reads, over what independent reads would give."""
+    net = Network(ring(np.resize([1, weight], 300)), spin=True)
+    options = {"n_reads": 64, "rule": rule, "initial": np.ones(300)}
+    found = np.array(
+        [net.anneal([(1.5, 4)], random_state=k, **options).energies for k in range(150)]
+    )
+    return 64 * found.mean(axis=1).var() / found.var(axis=1, ddof=1).mean()
+
+
+@FORMS
+@pytest.mark.parametrize("rule", ["gibbs", "metropolis"])
+def test_the_reads_of_a_call_are_independent(instruction_set, form, weight, rule, monkeypatch):
+    monkeypatch.setattr(rounding, "cheapest_form", lambda *_: form)
+    assert 0.6 < variance_inflation(weight, rule) < 1.5
+
+
+def test_it_fails_if_the_reads_share_their_noise(monkeypatch):
+    monkeypatch.setattr(annealing, "Rounded", lambda *both: Rounded(*both, shares_noise=True))
+    assert variance_inflation(1) > 3
+
+
+@FORMS
+@pytest.mark.parametrize("rule", ["gibbs", "metropolis"])
+def test_the_noise_is_right_into_its_tails(instruction_set, form, weight, rule, monkeypatch):
+    """Units with no edge, whose chances reach down to 1 in 20,000."""
+    monkeypatch.setattr(rounding, "cheapest_form", lambda *_: form)
+    fields = np.resize(np.arange(-10.0, 11), 21 * 20)
+    weights = sparse.block_diag([sparse.csr_array((420, 420)), ring(np.array([1, 1, weight]))])
+    net = Network(weights, np.append(fields, np.zeros(3)))
+    found = net.anneal([(1, 12)], n_reads=8192, rule=rule, random_state=0).states[:, :420]
+    counts, chances = found.reshape(-1, 21).sum(axis=0), expit(fields[:21])
+    errors = (counts - 20 * 8192 * chances) / np.sqrt(20 * 8192 * chances * (1 - chances))
+    assert abs(errors).max() < 4.5
+
+
+def test_one_read_of_a_sparse_graph_sweeps_by_colours():
+    graph = Graph(ring(np.ones(1000)), np.zeros(1000))
+    assert Rounded(graph, 1).coloured
+    assert not Rounded(graph, 64).coloured
 
 
 def test_it_fails_if_rounded_sweeps_go_uncorrected():
@@ -73,7 +124,7 @@ def test_it_fails_if_rounded_sweeps_go_uncorrected():
 
     corrected = p_value(lambda chains: walks.corrected_sweeps(rounded, chains, 60, 2, 0, 4000))
     ones = np.ones((20, 1), np.float32)
-    plain = p_value(lambda chains: walks.sweep(rounded, chains, ones, True, 1, None, 0, 4000))
+    plain = p_value(lambda chains: walks.sweep(rounded, chains, ones, True, True, 1, None, 0, 4000))
     assert plain < 1e-9 < oracle.SIGNIFICANCE < corrected
 
 
@@ -89,7 +140,6 @@ def test_small_weights_count_beside_a_huge_one(power, gap, n_reads):
     scale = 10.0**power
     net = pairs_beside(scale, 10.0**gap)
     chances = oracle.softmax([0, -0.5, -1, 0.5] / np.array(0.4))
-    # The reads of one call share their noise, so the error falls with the calls alone.
     calls = (net.anneal([(0.4 * scale, 60)], n_reads=n_reads, random_state=k) for k in range(20))
     states = np.vstack([call.states for call in calls])
     assert_allclose((states[:, :80:2] & states[:, 1:80:2]).mean(), chances[3], atol=0.06)

@@ -70,7 +70,7 @@ class Search:
         began, n_bundles = time.perf_counter(), 1 + (graph.n_units <= _MOST_FOR_MANY_CHAINS)
         self.n_chains = 2 * layout.GROUP * (n_bundles if math.isinf(deadline) else workers.count)
         self.is_sparse = len(graph.index) < 16 * graph.n_units
-        self.rounded = Rounded(graph, self.n_chains)
+        self.rounded = Rounded(graph, self.n_chains, shares_noise=True)
         blank = np.full((1, graph.n_units), np.nan)
         temperatures = automatic_temperatures(graph, blank, 1000)
         self.log_betas = -np.log(temperatures[temperatures > 0])

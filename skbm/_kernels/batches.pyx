@@ -162,8 +162,7 @@ cdef class BatchLoop(Phases):
                 memcpy(rows.visible + r * self.weights.visible_width, &self.clamper.filled[row + r, 0],
                        self.clamper.n_inputs * sizeof(float))
             self.relax(rows, scratch)
-        for r in range(rows.n):
-            self.clamper.clamp(self.clamper.slots.span(first + r, 1), row + r, posterior, scratch)
+        self.clamper.clamp(first, rows.n, row, posterior, scratch)
         if self.n_deep:
             self.relax(rows, scratch)
         if self.discriminator is not None:

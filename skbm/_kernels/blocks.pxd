@@ -25,6 +25,7 @@ cdef struct Span:  # at most CHUNK consecutive rows of a Chains
     const int32_t *base_of
     bint graded  # whether the visible values may be other than 0 and 1
     Product *products  # or NULL: upward and downward, see Scratch.follow
+    int64_t *pulls_age  # or NULL: the sweeps since the couplings last read these rows
 
 
 cdef class Chains:
@@ -44,12 +45,14 @@ cdef class Scratch:
     cdef float *noise
     cdef float *zeros
     cdef float *sums
+    cdef float *drawn_from  # the fields of TOGETHER rows, each with PAD to spare
     cdef float *coupled  # what the couplings hold of each row, which outlasts its units
     cdef float *pulls  # a spare slot, then what each row's inputs add to the fields of its label
     cdef Product[2] products
+    cdef int64_t pulls_age
     cdef bint worth_following
 
-    cdef Span follow(self, Span rows) noexcept nogil
+    cdef Span follow(self, Span rows, bint is_calm=*) noexcept nogil
 
 
 cdef class Weights:
@@ -79,14 +82,17 @@ cdef class Weights:
     cdef void pull_on_label(self, const float *visible, float *pulls, Scratch scratch) noexcept nogil
     cdef int64_t draw_label(self, float *fields, const float *pulls, const float *known, float beta,
                             uint32_t *rng, Scratch scratch) noexcept nogil
+    cdef void hold(self, Span rows, Scratch scratch) noexcept nogil
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil
     cdef const float *base(self, Span rows, int64_t r) noexcept nogil
     cdef void draw_hidden(self, Span rows, const float *betas) noexcept nogil
     cdef void draw_visible(self, Span rows, const float *betas, Scratch scratch,
                            float *totals=*) noexcept nogil
     cdef void draw_lanes(self, Span rows, const float *betas, Scratch scratch, float *totals) noexcept nogil
-    cdef void add_visible_means(self, Span rows, int64_t r, Scratch scratch, float *totals) noexcept nogil
+    cdef void add_visible_means(self, Span rows, int64_t r, const float *fields, Scratch scratch,
+                                float *totals) noexcept nogil
     cdef void coupled_energies(self, Span rows, Scratch scratch, double *out) noexcept nogil
-    cdef void draw_row(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil
+    cdef void draw_together(self, Span rows, int64_t first, const float *betas, Scratch scratch,
+                            float *totals) noexcept nogil
     cdef void sweep(self, Span rows, const float *betas, Scratch scratch) noexcept nogil
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil

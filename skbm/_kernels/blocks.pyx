@@ -14,7 +14,7 @@ from libc.math cimport ceil, exp2, isnan, log2
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from skbm._kernels.isa cimport GROUP, PAD, RNG_WORDS, TABLED, WIDE, simd
+from skbm._kernels.isa cimport GROUP, PAD, RNG_WORDS, TABLED, TOGETHER, WIDE, CoupledChains, simd
 
 from skbm._kernels.units cimport draw_bits
 
@@ -57,7 +57,7 @@ cdef class Chains:
         cdef uint32_t[:, ::1] rng = self.streams
         cdef int32_t[::1] base_of = self.base_of
         self.whole = Span(n, floats(self.visible), floats(self.fields), floats(self.hidden),
-                          &rng[0, 0], floats(self.known), floats(bases), &base_of[0], graded, NULL)
+                          &rng[0, 0], floats(self.known), floats(bases), &base_of[0], graded, NULL, NULL)
 
     cdef Span span(self, int64_t first, int64_t n) noexcept nogil:
         cdef Span rows = self.whole
@@ -81,7 +81,9 @@ cdef class Scratch:
         cdef int64_t size = max(n_rows, 1) * width
         cdef int64_t n_coupled = 0 if weights.couplings is None else weights.couplings.memory_size(n_rows)
         cdef int64_t n_pulls = (n_rows + 1) * weights.class_width
-        self.memory = <char *>malloc((3 * width + 7 * size + n_coupled + n_pulls + PAD) * sizeof(float))
+        cdef int64_t n_fields = TOGETHER * (weights.visible_width + PAD)
+        self.memory = <char *>malloc((3 * width + 7 * size + n_coupled + n_pulls + n_fields + PAD)
+                                     * sizeof(float))
         if self.memory == NULL:
             raise MemoryError
         self.row = <float *>(self.memory + (-<size_t>self.memory) % (PAD * sizeof(float)))
@@ -93,15 +95,22 @@ cdef class Scratch:
         self.products[1] = Product(self.value + 4 * size, self.value + 5 * size, 0)
         self.sums, self.coupled = self.value + 6 * size, self.value + 7 * size
         self.pulls = self.coupled + n_coupled
-        self.worth_following = weights.n_visible * weights.n_hidden >= FEWEST_TO_FOLLOW
+        self.drawn_from = self.pulls + n_pulls
+        memset(self.drawn_from, 0, n_fields * sizeof(float))
+        # A group has one unit on, so its rows are too few to be worth following.
+        self.worth_following = weights.units.n_ungrouped * weights.n_hidden >= FEWEST_TO_FOLLOW
 
     def __dealloc__(self):
         free(self.memory)
 
-    cdef Span follow(self, Span rows) noexcept nogil:
-        """The same rows, whose sweeps will reuse each other's sums. The weights must hold still."""
-        self.products[0].age = self.products[1].age = 0
-        if self.worth_following:
+    cdef Span follow(self, Span rows, bint is_calm=True) noexcept nogil:
+        """The same rows, whose sweeps will reuse each other's sums. The weights must hold still.
+
+        Unless a chain ``is_calm``, it changes too much for its products to be worth keeping.
+        """
+        self.products[0].age = self.products[1].age = self.pulls_age = 0
+        rows.pulls_age = &self.pulls_age
+        if self.worth_following and is_calm:
             rows.products = self.products
         return rows
 
@@ -262,13 +271,18 @@ cdef class Weights:
             fields[unit] += beta * self.D[unit * self.class_width + best]
         return first + best
 
+    cdef void hold(self, Span rows, Scratch scratch) noexcept nogil:
+        """Has the couplings read the rows, unless the last sweep left their pulls."""
+        if rows.pulls_age == NULL or rows.pulls_age[0] % LIFETIME == 0 or self.couplings.in_lanes:
+            self.couplings.hold(rows.visible, rows.n, scratch.coupled)
+
     cdef void down(self, Span rows, Scratch scratch) noexcept nogil:
         """visible = a + hidden @ W', the visible units' fields."""
         cdef Side side = Side(self.Wt, self.a, self.n_hidden, self.hidden_width, self.visible_width,
                               self.visible_stride, NULL, self.visible_stride16, self.step)
         cdef int64_t r
         if self.couplings is not None:
-            self.couplings.hold(rows.visible, rows.n, scratch.coupled)
+            self.hold(rows, scratch)
         for r in range(rows.n if self.n_classes else 0):
             self.pull_on_label(rows.visible + r * self.visible_width,
                                scratch.pulls + (r + 1) * self.class_width, scratch)
@@ -305,17 +319,17 @@ cdef class Weights:
         if self.couplings is not None and self.couplings.in_lanes:
             self.draw_lanes(rows, betas, scratch, totals)
             return
-        for r in range(rows.n):
-            if totals != NULL:
-                memcpy(scratch.row, rows.visible + r * width, width * sizeof(float))
-            self.draw_row(rows, r, 1 if betas == NULL else betas[r], scratch)
-            if totals != NULL:
-                self.add_visible_means(rows, r, scratch, totals)
+        r = 0
+        while r < rows.n:
+            self.draw_together(rows, r, betas, scratch, totals)
+            r += TOGETHER
+        if rows.pulls_age != NULL:
+            rows.pulls_age[0] += 1
 
-    cdef void add_visible_means(self, Span rows, int64_t r, Scratch scratch, float *totals) noexcept nogil:
-        """From the fields in ``scratch.row``."""
+    cdef void add_visible_means(self, Span rows, int64_t r, const float *fields, Scratch scratch,
+                                float *totals) noexcept nogil:
         cdef int64_t unit, width = self.visible_width
-        self.units.means(scratch.row, NULL if rows.known == NULL else rows.known + r * width, scratch.noise)
+        self.units.means(fields, NULL if rows.known == NULL else rows.known + r * width, scratch.noise)
         totals += r * (width + self.hidden_width)
         for unit in range(width):
             totals[unit] += scratch.noise[unit]
@@ -338,29 +352,47 @@ cdef class Weights:
             for r in range(rows.n):
                 for unit in range(width):
                     scratch.row[unit] = rows.visible[r * width + unit] + staged[r * width + unit]
-                self.add_visible_means(rows, r, scratch, totals)
+                self.add_visible_means(rows, r, scratch.row, scratch, totals)
         simd.lanes_to_rows(states, rows.n, width, staged)
         memcpy(rows.visible, staged, rows.n * width * sizeof(float))
 
-    cdef void draw_row(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil:
-        """Leaves the fields that it drew from in ``scratch.row``, unless all are uncoupled bits."""
-        cdef int64_t width = self.visible_width
-        cdef float *row = rows.visible + r * width
-        cdef uint32_t *rng = rows.rng + r * RNG_WORDS
-        cdef const float *known = NULL if rows.known == NULL else rows.known + r * width
-        cdef int64_t label = -1
-        if self.n_classes:
-            label = self.draw_label(row, scratch.pulls + (r + 1) * self.class_width, known, beta, rng,
-                                    scratch)
-        self.units.draw(row, self.gumbels, rng, scratch.row, scratch.noise)
+    cdef void draw_together(self, Span rows, int64_t first, const float *betas, Scratch scratch,
+                            float *totals) noexcept nogil:
+        """Up to TOGETHER rows: their labels, their uncoupled units, and then the coupled ones."""
+        cdef int64_t r, width = self.visible_width, n = min(rows.n - first, <int64_t>TOGETHER)
+        cdef int64_t[TOGETHER] labels
+        cdef float *row
+        cdef float *fields
+        cdef uint32_t *rng
+        cdef const float *known = NULL if rows.known == NULL else rows.known + first * width
+        cdef CoupledChains coupled
+        for r in range(n):
+            row, rng = rows.visible + (first + r) * width, rows.rng + (first + r) * RNG_WORDS
+            fields = scratch.drawn_from + r * (width + PAD)
+            if self.n_classes:
+                labels[r] = self.draw_label(row, scratch.pulls + (first + r + 1) * self.class_width,
+                                            known + r * width if known != NULL else known,
+                                            1 if betas == NULL else betas[first + r], rng, scratch)
+            if totals != NULL and self.units.all_free_bits:
+                memcpy(fields, row, width * sizeof(float))
+            self.units.draw(row, self.gumbels, rng, fields, scratch.noise)
         if self.couplings is not None:
-            simd.draw_coupled(&self.couplings.table, row, scratch.row, known, beta,
-                              scratch.coupled + r * self.couplings.held_width, self.gumbels, rng)
-        if self.n_classes:
-            memset(row + self.n_visible - self.n_classes, 0, self.n_classes * sizeof(float))
-            row[label] = 1
-        if known != NULL:
-            simd.restore(known, width, row)
+            coupled.n, coupled.width, coupled.are_cleared = <int>n, width, not self.units.n_binary
+            coupled.rows, coupled.rng = rows.visible + first * width, rows.rng + first * RNG_WORDS
+            coupled.fields, coupled.known, coupled.gumbels = scratch.drawn_from, known, self.gumbels
+            coupled.betas = betas + first if betas != NULL else betas
+            coupled.held = scratch.coupled + first * self.couplings.held_width
+            simd.draw_coupled(&self.couplings.table, &coupled)
+        for r in range(n):
+            row = rows.visible + (first + r) * width
+            if self.n_classes:
+                memset(row + self.n_visible - self.n_classes, 0, self.n_classes * sizeof(float))
+                row[labels[r]] = 1
+            if known != NULL:
+                simd.restore(known + r * width, width, row)
+            if totals != NULL:
+                self.add_visible_means(rows, first + r, scratch.drawn_from + r * (width + PAD), scratch,
+                                       totals)
 
     cdef void sweep(self, Span rows, const float *betas, Scratch scratch) noexcept nogil:
         """Starts from the hidden units' fields, and ends with those of the new visible units."""
@@ -373,6 +405,7 @@ cdef class Weights:
         if self.couplings is None:
             memset(out, 0, rows.n * sizeof(double))
         else:
+            self.hold(rows, scratch)
             self.couplings.energies(rows.visible, rows.n, scratch.coupled, out)
 
     cdef double log_weight(self, Span rows, int64_t r, float beta, Scratch scratch) noexcept nogil:

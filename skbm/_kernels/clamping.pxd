@@ -13,5 +13,7 @@ cdef class Clamper:
     cdef const int32_t[::1] labels
 
     cdef bint has_gaps(self, int64_t row, Scratch scratch) noexcept nogil
-    cdef void clamp(self, Span slot, int64_t row, Posterior posterior, Scratch scratch) noexcept nogil
-    cdef void redraw_gaps(self, Span slot, int64_t row, Scratch scratch) noexcept nogil
+    cdef void clamp(self, int64_t first, int64_t n, int64_t row, Posterior posterior,
+                    Scratch scratch) noexcept nogil
+    cdef bint fill_slot(self, Span slot, int64_t row, Posterior posterior, Scratch scratch) noexcept nogil
+    cdef void redraw_gaps(self, Span slots, int64_t row, Scratch scratch) noexcept nogil

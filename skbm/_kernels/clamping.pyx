@@ -23,7 +23,20 @@ cdef class Clamper:
             simd.dot32(&self.values[row, 0], scratch.zeros, self.n_inputs)
         )
 
-    cdef void clamp(self, Span slot, int64_t row, Posterior posterior, Scratch scratch) noexcept nogil:
+    cdef void clamp(self, int64_t first, int64_t n, int64_t row, Posterior posterior,
+                    Scratch scratch) noexcept nogil:
+        """Fills n slots from the rows at ``row``. Neighbours that have gaps sweep together."""
+        cdef int64_t r, n_waiting = 0
+        for r in range(n + 1):
+            if r < n and self.fill_slot(self.slots.span(first + r, 1), row + r, posterior, scratch):
+                n_waiting += 1
+            elif n_waiting:
+                self.redraw_gaps(self.slots.span(first + r - n_waiting, n_waiting), row + r - n_waiting,
+                                 scratch)
+                n_waiting = 0
+
+    cdef bint fill_slot(self, Span slot, int64_t row, Posterior posterior, Scratch scratch) noexcept nogil:
+        """Returns whether the row has gaps."""
         cdef int64_t size = self.n_inputs * sizeof(float)
         cdef int32_t label = self.labels[row] if self.n_classes else 0
         cdef bint gaps = self.has_gaps(row, scratch)
@@ -32,17 +45,18 @@ cdef class Clamper:
             posterior.draw_label(slot, scratch)
         elif self.n_classes:
             posterior.set_label(slot.visible, label)
-        if not gaps:
-            return
-        self.redraw_gaps(slot, row, scratch)
-        memcpy(&self.filled[row, 0], slot.visible, size)
+        return gaps
 
-    cdef void redraw_gaps(self, Span slot, int64_t row, Scratch scratch) noexcept nogil:
-        cdef int64_t _
-        memcpy(slot.known, slot.visible, self.weights.visible_width * sizeof(float))
-        memcpy(slot.known, &self.values[row, 0], self.n_inputs * sizeof(float))
+    cdef void redraw_gaps(self, Span slots, int64_t row, Scratch scratch) noexcept nogil:
+        cdef int64_t _, r, width = self.weights.visible_width, size = self.n_inputs * sizeof(float)
+        memcpy(slots.known, slots.visible, slots.n * width * sizeof(float))
+        for r in range(slots.n):
+            memcpy(slots.known + r * width, &self.values[row + r, 0], size)
+        slots = scratch.follow(slots, False)
         for _ in range(GAP_SWEEPS):
-            self.weights.up(slot, scratch)
-            self.weights.draw_hidden(slot, NULL)
-            self.weights.down(slot, scratch)
-            self.weights.draw_visible(slot, NULL, scratch)
+            self.weights.up(slots, scratch)
+            self.weights.draw_hidden(slots, NULL)
+            self.weights.down(slots, scratch)
+            self.weights.draw_visible(slots, NULL, scratch)
+        for r in range(slots.n):
+            memcpy(&self.filled[row + r, 0], slots.visible + r * width, size)

@@ -1,5 +1,6 @@
 from numpy import ndarray
 
+CURVES_LIMIT: int
 RUN_KINDS: tuple[int, int, int]
 
 class CouplingKernels:

@@ -9,13 +9,14 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from skbm._kernels.isa cimport BITS, CATEGORIES, GROUP, LEVELS, PAD, Run, simd
+from skbm._kernels.isa cimport BITS, CATEGORIES, GROUP, LEVELS, MOST_CURVES, PAD, Run, simd
 
 import numpy as np
 
 from skbm._kernels.layout import aligned_zeros, padded, round_up
 
 RUN_KINDS = BITS, CATEGORIES, LEVELS
+CURVES_LIMIT = MOST_CURVES
 
 
 @cython.final
@@ -31,7 +32,7 @@ cdef class CouplingKernels:
         self.held_width = 2 * self.table.width
 
         rows, columns, values = entries
-        self.keys = np.unique(self._keys(rows, columns))
+        self.keys = self._shared_by_curves(np.unique(self._keys(rows, columns)), np.asarray(runs))
         self.blocks = blocks = aligned_zeros((len(self.keys) + 1) * self.block_size)
         blocks[self.slots(rows, columns)] = values
         owners, places = np.divmod(self.keys, self.table.width)
@@ -49,6 +50,16 @@ cdef class CouplingKernels:
     def _keys(self, rows, columns):
         """Of the blocks that hold these entries, in the order in which they are stored."""
         return rows.astype(np.int64) * self.table.width + columns // self.block_size * self.block_size
+
+    def _shared_by_curves(self, keys, runs):
+        """With more blocks, so that all the scores of an ordered column have the same ones."""
+        firsts, counts = np.arange(self.table.width), np.ones(self.table.width, int)
+        for kind, _, _, first, count in runs.tolist():
+            if kind == LEVELS:
+                firsts[first : first + count], counts[first : first + count] = first, count
+        rows, places = np.divmod(keys, self.table.width)
+        ranks = np.minimum(np.arange(counts.max())[:, None], counts[rows] - 1)
+        return np.unique((firsts[rows] + ranks) * self.table.width + places)
 
     def slots(self, rows, columns):
         """Where these entries lie in ``blocks``."""
@@ -73,12 +84,12 @@ cdef class CouplingKernels:
         simd.rows_to_lanes(staged if n_spare else rows, n_rows, self.width, memory)
 
     cdef void energies(self, const float *rows, int64_t n_rows, float *memory, double *out) noexcept nogil:
+        """Of rows that ``memory`` holds."""
         cdef int64_t r, unit, n_scores = self.table.width
         cdef float *pulls = memory + GROUP * self.width
         cdef const float *held
         cdef double[GROUP] pairs
         memset(pairs, 0, sizeof(pairs))
-        self.hold(rows, n_rows, memory)
         if self.in_lanes:
             simd.pull_lanes(&self.table, n_rows, memory, pulls, NULL)
             for unit in range(self.n_units):

@@ -12,6 +12,8 @@ cdef extern from "vector/kernels.h" nogil:
         TABLED
         TILE
         MOST_STATES
+        MOST_CURVES
+        TOGETHER
         RNG_WORDS
         BITS
         CATEGORIES
@@ -52,6 +54,18 @@ cdef extern from "vector/kernels.h" nogil:
         char *states
         void *pool
 
+    ctypedef struct Colouring:
+        int64_t n_colours
+        const int64_t *bounds
+        const int32_t *start
+        const int32_t *others
+        const int32_t *weights
+
+    ctypedef struct ColouredChain:
+        int32_t *fields
+        int32_t *states
+        int32_t *movable
+
     ctypedef struct Rule:
         float temperatures[GROUP]
         float base_shares[GROUP]
@@ -84,6 +98,18 @@ cdef extern from "vector/kernels.h" nogil:
         const int32_t *places
         const float *blocks
 
+    ctypedef struct CoupledChains:
+        int n
+        int64_t width
+        float *rows
+        bint are_cleared
+        float *fields
+        const float *known
+        const float *betas
+        float *held
+        const float *gumbels
+        uint32_t *rng
+
     ctypedef struct Step:
         bint adam
         float rate, l1, l2
@@ -100,6 +126,7 @@ cdef extern from "vector/kernels.h" nogil:
         void (*gather_bits16)(const Narrow *, Bundle *) nogil
         void (*sweep_narrow8)(const Narrow *, Bundle *, float, int) nogil
         void (*sweep_narrow16)(const Narrow *, Bundle *, float, int) nogil
+        void (*sweep_coloured)(const Colouring *, const ColouredChain *, uint32_t *, float, int) nogil
         void (*cache_fields16)(const Narrow *, Group *) nogil
         void (*sweep_dense16)(const Narrow *, Group *, const Rule *) nogil
         void (*add_rows16)(const int16_t *, int64_t, int64_t, const int64_t *, const int32_t *,
@@ -131,8 +158,7 @@ cdef extern from "vector/kernels.h" nogil:
 
         void (*read_scores)(const Couplings *, const float *, float *) nogil
         void (*read_coupled)(const Couplings *, const float *, float *) nogil
-        void (*draw_coupled)(const Couplings *, float *, float *, const float *, float, float *,
-                             const float *, uint32_t *) nogil
+        void (*draw_coupled)(const Couplings *, const CoupledChains *) nogil
         void (*rows_to_lanes)(const float *, int64_t, int64_t, float *) nogil
         void (*lanes_to_rows)(const float *, int64_t, int64_t, float *) nogil
         void (*bit_limits)(const float *, const float *, uint32_t *, int64_t, float *) nogil

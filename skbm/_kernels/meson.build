@@ -29,7 +29,7 @@ views = custom_target(
 py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 'skbm/_kernels')
 
 modules = [
-  'isa', 'bits', 'sums', 'sweeps', 'rounded', 'gradient', 'phases', 'graph_batches',
+  'isa', 'bits', 'sums', 'sweeps', 'rounded', 'coloured', 'gradient', 'phases', 'graph_batches',
   'units', 'couplings', 'coupling_ascent', 'blocks',
   'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
   'mean_field', 'merging', 'patches', 'sites', 'pairs', 'site_graph',

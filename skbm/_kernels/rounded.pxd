@@ -7,6 +7,7 @@ cdef class NarrowGraph:
     cdef Narrow graph
     cdef readonly int n_bits, n_groups
     cdef readonly double step
+    cdef bint shares_noise
     cdef const int64_t[::1] entries
     cdef int64_t[::1] start
     cdef int32_t[::1] offsets, weights, biases

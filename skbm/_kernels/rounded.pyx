@@ -3,7 +3,7 @@
 from libc.math cimport copysign, fabs
 from libc.stdint cimport int16_t
 
-from skbm._kernels.isa cimport BLOCK, BUNDLE_BYTES, EDGE_RUN, GROUP, PAD, WIDE, Group, Rule, simd
+from skbm._kernels.isa cimport BLOCK, BUNDLE_BYTES, EDGE_RUN, GROUP, WIDE, Group, Rule, simd
 
 import numpy as np
 
@@ -48,7 +48,9 @@ def largest_rest(const double[::1] values, double step, double enough):
 cdef class NarrowGraph:
     """It takes the pattern of a CSR matrix. The owner chooses a step at which no field wraps."""
 
-    def __init__(self, const int64_t[::1] start, const int32_t[::1] index, int n_bits):
+    def __init__(self, const int64_t[::1] start, const int32_t[::1] index, int n_bits,
+                 bint shares_noise=False):
+        self.shares_noise = shares_noise
         n_units, degrees = start.shape[0] - 1, np.diff(start)
         assert n_bits in (8, 16) and n_units * BUNDLE_BYTES < 2**31
         self.n_bits, self.n_groups, self.entries = n_bits, 8 * BUNDLE_BYTES // n_bits // GROUP, start
@@ -96,7 +98,7 @@ cdef class NarrowGraph:
 
     def new_memory(self):
         """For one thread's ``bundle``."""
-        size = (self.graph.n_units + 2) * BUNDLE_BYTES + 2 * (self.graph.n_noise + PAD)
+        size = (self.graph.n_units + 2) * BUNDLE_BYTES + 2 * self.graph.n_noise
         return aligned_zeros(size, dtype=np.int8)
 
     cdef Bundle bundle(self, char *memory, uint32_t *on, const uint32_t *movable,
@@ -104,7 +106,7 @@ cdef class NarrowGraph:
         cdef Bundle bundle
         bundle.on[0], bundle.on[1], bundle.movable[0], bundle.movable[1] = on, NULL, movable, NULL
         bundle.rng, bundle.states = rng, memory
-        bundle.pool = memory + self.graph.n_units * BUNDLE_BYTES
+        bundle.pool = memory + self.graph.n_units * BUNDLE_BYTES if self.shares_noise else NULL
         return bundle
 
     cdef void spread(self, Bundle *bundle) noexcept nogil:

@@ -14,7 +14,7 @@ cdef inline void draw_bits(const float *fields, const float *gumbels, uint32_t *
 
 @cython.final
 cdef class UnitKernels:
-    cdef int64_t width, n_binary, n_gaussian, n_groups, grouped_width
+    cdef int64_t width, n_binary, n_gaussian, n_groups, grouped_width, n_ungrouped
     cdef const int32_t[::1] gaussian, starts, sizes
     cdef readonly object precisions
     cdef float[::1] precision

@@ -43,6 +43,7 @@ cdef class UnitKernels:
         self.n_gaussian, self.n_groups = len(gaussian), n_groups
         n_grouped = np.sum(sizes[:n_groups])
         self.n_binary = n_units - self.n_gaussian - np.sum(sizes) - n_coupled_bits
+        self.n_ungrouped = n_units - np.sum(sizes)
         self.all_free_bits = self.n_binary == n_units
         self.width, self.grouped_width = round_up(n_units), round_up(n_grouped)
         self.precision = self.precisions = aligned_zeros(self.width)

@@ -70,6 +70,7 @@ def sweep(
     Chains chains,
     const float[:, :] betas,                # (sweep, chain), or one column for all the chains
     bint follow,                            # whether to reuse the last sweep's sums
+    bint is_calm,                           # see Scratch.follow
     float before,                           # the beta that the chains come from
     double[::1] log_importance,             # in and out, or None: gains each change of beta's ratio
     int64_t first,
@@ -86,7 +87,7 @@ def sweep(
         while first < last:
             rows = chains.span(first, min(last - first, <int64_t>CHUNK))
             if follow:
-                rows = scratch.follow(rows)
+                rows = scratch.follow(rows, is_calm)
             if corrects:  # the walk passes through the rounded model, and ends at the exact one
                 measure_rounding(weights, rows, before, errors, scratch)
                 for r in range(rows.n):

@@ -12,6 +12,8 @@ enum {
     TABLED = 4096,  /* places from which a table of noise is read */
     TILE = 64,      /* units in a row of a Potts model's table: as many whole sites as fit */
     MOST_STATES = 32, /* of a site */
+    MOST_CURVES = 3,  /* scores of an ordered column */
+    TOGETHER = 8,     /* chains that draw their coupled columns side by side */
     RNG_WORDS = 4 * PAD, /* a generator's state, for each lane */
 };
 
@@ -61,8 +63,21 @@ typedef struct {
     const uint32_t *movable[2]; /* both NULL if nothing is clamped */
     uint32_t *rng;
     char *states; /* [unit][BUNDLE_BYTES] */
-    void *pool;   /* for n_noise lanes, a row and a vector */
+    void *pool;   /* for n_noise lanes, a row and a vector; or NULL if the chains share no noise */
 } Bundle;
+
+/* A network whose weights are whole numbers, with the units of each colour side by side. */
+typedef struct {
+    int64_t n_colours;
+    const int64_t *bounds; /* of each colour, in multiples of WIDE */
+    const int32_t *start;  /* of each unit's edges, in multiples of EDGE_RUN */
+    const int32_t *others, *weights;
+} Colouring;
+
+typedef struct {
+    int32_t *fields;
+    int32_t *states, *movable; /* each 0 or -1 */
+} ColouredChain;
 
 /* A unit's log-odds are field / temperature + base_share * base, with a value for each chain. */
 typedef struct {
@@ -109,6 +124,20 @@ typedef struct {
     const float *blocks;
 } Couplings;
 
+/* At most TOGETHER chains whose coupled columns are to be drawn. */
+typedef struct {
+    int n;
+    int64_t width;        /* of `rows` and `known` */
+    float *rows;
+    int are_cleared;      /* whether the rows' coupled units are all 0 */
+    float *fields;        /* [chain][Couplings.stride] */
+    const float *known;   /* or NULL; NaN where a unit is free */
+    const float *betas;   /* or NULL for 1 */
+    float *held;          /* each chain's pulls, and then its scores */
+    const float *gumbels; /* or NULL for fresh noise */
+    uint32_t *rng;
+} CoupledChains;
+
 /* One step of gradient ascent under an elastic-net penalty. */
 typedef struct {
     int adam;
@@ -143,6 +172,8 @@ typedef struct {
 typedef struct {
     NARROW_KERNELS(8)
     NARROW_KERNELS(16)
+    void (*sweep_coloured)(const Colouring *, const ColouredChain *, uint32_t *rng,
+                           float temperature, int metropolis);
     void (*cache_fields16)(const Narrow *, Group *);
     void (*sweep_dense16)(const Narrow *, Group *, const Rule *);
     void (*add_rows16)(const int16_t *matrix, int64_t stride, int64_t width, const int64_t *start,
@@ -179,8 +210,7 @@ typedef struct {
 
     void (*read_scores)(const Couplings *, const float *row, float *scores);
     void (*read_coupled)(const Couplings *, const float *row, float *held);
-    void (*draw_coupled)(const Couplings *, float *row, float *fields, const float *known,
-                         float beta, float *held, const float *gumbels, uint32_t *rng);
+    void (*draw_coupled)(const Couplings *, const CoupledChains *);
     void (*rows_to_lanes)(const float *rows, int64_t n, int64_t width, float *lanes);
     void (*lanes_to_rows)(const float *lanes, int64_t n, int64_t width, float *rows);
     void (*bit_limits)(const float *fields, const float *known, uint32_t *rng, int64_t width,

@@ -51,31 +51,20 @@ static void NAME(gather_bits)(const Narrow *graph, Bundle *bundle) {
     }
 }
 
-/* A whole field passes a threshold just when it passes its floor. The floor of -x is ~floor(x). */
-INLINE shortn NAME(floors)(vf limit) {
-    const vf highest = SPLAT(vf, (1 << (NARROW - 1)) - 1);
-    vf size = (vf)((vi)limit & INT32_MAX);
-    vi whole = __builtin_convertvector(CHOOSE(size < highest, size, highest), vi) ^ (limit < 0);
-    return __builtin_convertvector(whole, shortn);
-}
-
-INLINE void NAME(fill_pool)(Rng *rng, int metropolis, float temperature, int64_t n, lane *pool) {
-    const vf zero = {0};
-    for (int64_t i = 0; i < n; i += LANES)
-        AT(shortn, pool + i) =
-            NAME(floors)(threshold(rng, metropolis, SPLAT(vf, temperature), zero, zero - 1));
-}
-
 INLINE void NAME(sweep_by)(Narrow graph, Bundle bundle, float temperature, int metropolis,
-                           int clamped) {
+                           int clamped, int pooled) {
     Rng rng = load_rng(bundle.rng);
-    NAME(fill_pool)(&rng, metropolis, temperature, graph.n_noise + N_CHAINS, bundle.pool);
-    /* n_noise is prime, so any stride visits each place once. */
-    int64_t place = random_below(&rng, graph.n_noise);
-    int64_t stride = 1 + random_below(&rng, graph.n_noise - 1);
-    vn signs[ROW_PARTS];
-    UNROLL for (int p = 0; p < (int)ROW_PARTS; p++) signs[p] = (vn)(random_words(&rng) >> 1 << 1) < 0;
-    store_rng(bundle.rng, rng);
+    int64_t place = 0, stride = 0;
+    vn signs[ROW_PARTS] = {{0}};
+    if (pooled) {
+        for (int64_t i = 0; i < graph.n_noise + N_CHAINS; i += sizeof(vn) / sizeof(lane))
+            AT(vn, (lane *)bundle.pool + i) = NAME(thresholds)(&rng, metropolis, temperature);
+        /* n_noise is prime, so any stride visits each place once. */
+        place = random_below(&rng, graph.n_noise);
+        stride = 1 + random_below(&rng, graph.n_noise - 1);
+        UNROLL for (int p = 0; p < (int)ROW_PARTS; p++)
+            signs[p] = (vn)(random_words(&rng) >> 1 << 1) < 0;
+    }
     for (int64_t unit = 0; unit < graph.n_units; unit++) {
         uint64_t movable = clamped ? NAME(bundle_word)(bundle.movable, unit) : 1;
         if (!movable) continue;
@@ -92,26 +81,30 @@ INLINE void NAME(sweep_by)(Narrow graph, Bundle bundle, float temperature, int m
         }
         if (clamped) NAME(spread_word)(movable, free);
         UNROLL for (int p = 0; p < (int)ROW_PARTS; p++) {
-            vn limits = ((const vn *)((lane *)bundle.pool + place))[p];
+            vn limits = pooled ? ((const vn *)((lane *)bundle.pool + place))[p]
+                               : NAME(thresholds)(&rng, metropolis, temperature);
             vn drawn = fields[p] > (limits ^ (metropolis ? own[p] : signs[p]));
             own[p] = clamped ? CHOOSE(free[p], drawn, own[p]) : drawn;
         }
     }
+    store_rng(bundle.rng, rng);
 }
 
 static void NAME(sweep_narrow)(const Narrow *graph, Bundle *bundle, float temperature,
                                int metropolis) {
+    temperature = fminf(temperature, HOTTEST);
     if (bundle->movable[0])
-        NAME(sweep_by)(*graph, *bundle, temperature, metropolis, 1);
+        NAME(sweep_by)(*graph, *bundle, temperature, metropolis, 1, bundle->pool != NULL);
+    else if (bundle->pool)
+        NAME(sweep_by)(*graph, *bundle, temperature, metropolis, 0, 1);
     else if (metropolis)
-        NAME(sweep_by)(*graph, *bundle, temperature, 1, 0);
+        NAME(sweep_by)(*graph, *bundle, temperature, 1, 0, 0);
     else
-        NAME(sweep_by)(*graph, *bundle, temperature, 0, 0);
+        NAME(sweep_by)(*graph, *bundle, temperature, 0, 0, 0);
 }
 
 #undef N_CHAINS
 #undef NARROW
 #undef lane
 #undef vn
-#undef shortn
 #undef NAME

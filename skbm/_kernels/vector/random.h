@@ -122,12 +122,17 @@ static void blend(const float *fields, const float *base, float beta, int64_t wi
     for (int64_t i = 0; i < width; i++) out[i] = base[i] + beta * (fields[i] - base[i]);
 }
 
-/* The field above which a unit ends up on. Metropolis leaves a state unless that costs more than
- * T times exponential noise, so its threshold lies on the far side of zero from the current state.
- * Taking every tie would carry domain walls along with the sweep, so a cost x is accepted with
+/* Metropolis leaves a state unless that costs more than T times exponential noise. Taking every
+ * tie would carry domain walls along with the sweep, so a cost of x temperatures is accepted with
  * min(1, exp(-x), 0.8 exp(-x / 2)), which keeps detailed balance. */
+INLINE vf allowed_cost(vf scaled_exponential, vf temperature) {
+    vf near_tie = 2 * (scaled_exponential - temperature * 0.2231436f);
+    return CHOOSE(near_tie < scaled_exponential, near_tie, scaled_exponential);
+}
+
+/* The field above which a unit ends up on. Under Metropolis it lies on the far side of zero from
+ * the current state. */
 INLINE vf threshold(Rng *rng, int metropolis, vf temperature, vf base, vf sign) {
     if (!metropolis) return temperature * (logistic(rng) - base);
-    vf allowed = exponential(rng), near_tie = 2 * (allowed - 0.2231436f);
-    return temperature * (sign * CHOOSE(near_tie < allowed, near_tie, allowed) - base);
+    return temperature * (sign * allowed_cost(exponential(rng), SPLAT(vf, 1.0f)) - base);
 }

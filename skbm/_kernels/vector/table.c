@@ -1,6 +1,7 @@
 /* Gathers the vector code into the table named TABLE. */
 #include "ascent.h"
 #include "changes.h"
+#include "coloured.h"
 #include "coupled_lanes.h"
 #include "couplings.h"
 #include "dots.h"
@@ -13,7 +14,7 @@
 #define NARROWS(name) ENTRY(name##8), ENTRY(name##16)
 
 const Kernels TABLE = {
-    NARROWS(spread_bits), NARROWS(gather_bits), NARROWS(sweep_narrow),
+    NARROWS(spread_bits), NARROWS(gather_bits), NARROWS(sweep_narrow), ENTRY(sweep_coloured),
     ENTRY(cache_fields16), ENTRY(sweep_dense16), ENTRY(add_rows16), ENTRY(widen_sums),
     ENTRY(round_rows), ENTRY(add_reaches), ENTRY(draw_tabled_bits), ENTRY(tabled_noise),
     ENTRY(sweep_lanes), ENTRY(sweep_lanes64), ENTRY(sweep_sparse), ENTRY(sweep_dense),

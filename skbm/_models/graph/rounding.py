@@ -1,10 +1,11 @@
-"""Searches may sweep a graph in 8-bit or 16-bit integers; this chooses which, and runs them."""
+"""Anneals may sweep a graph in 8-bit or 16-bit integers; this chooses which, and runs them."""
 
 import math
 from functools import partial
 
 import numpy as np
 
+from skbm._kernels.coloured import ColouredGraph
 from skbm._kernels.layout import GROUP
 from skbm._kernels.rounded import NarrowGraph, field_reach, largest_rest
 from skbm._models.graph.graph import Graph
@@ -35,21 +36,25 @@ def exact_step(graph: Graph, reach: float) -> tuple[float, float] | None:
 
 
 def cheapest_form(graph: Graph, n_chains: int, whole_bytes: bool) -> str | None:
-    """None if float32 is faster, as cached fields are for a few chains of a sparse graph."""
+    """None if float32 is faster."""
     n, chains = graph.n_units, min(n_chains, GROUP)
     degree = len(graph.index) / n
     cycles = {
         None: min(kernel_cycles(graph, n_chains).values()),
         "lanes": (20 + 1.7 * degree) / (2 if whole_bytes and n_chains > GROUP else 1),
+        "coloured": chains * (3 + FLIP_RATE * (6 + degree)) if degree <= n / 8 else np.inf,
         "dense": chains * (3 + FLIP_RATE * (30 + n / 24)) if degree > n / 8 else np.inf,
     }
     return min(cycles, key=cycles.__getitem__)
 
 
 class Rounded:
-    """``error`` is that of a field, whose terms' errors add up as random signs would."""
+    """``error`` is that of a field, whose terms' errors add up as random signs would.
 
-    def __init__(self, graph: Graph, n_chains: int) -> None:
+    Chains that share their noise are faster, but not independent.
+    """
+
+    def __init__(self, graph: Graph, n_chains: int, shares_noise: bool = False) -> None:
         self.graph, self.kernel, self.error = graph, None, math.inf
         if not suits_narrow_lanes(graph):
             return
@@ -63,10 +68,10 @@ class Rounded:
         if not reach or (form := cheapest_form(graph, n_chains, in_bytes)) is None:
             return
         self.error = rest * math.sqrt(1 + degree)
-        self.kernel = NarrowGraph(
-            graph.start, graph.index, 8 if in_bytes and form == "lanes" else 16
-        )
+        n_bits = 8 if in_bytes and form == "lanes" else 16
+        self.kernel = NarrowGraph(graph.start, graph.index, n_bits, shares_noise)
         self.kernel.round(graph.weights, graph.biases, step, form == "dense")
+        self.coloured = ColouredGraph(self.kernel) if form == "coloured" else None
 
     def serves(self, betas: np.ndarray, allowed_error: float) -> np.ndarray:
         if self.kernel is None:
@@ -82,8 +87,12 @@ class Rounded:
 
         def run(some: np.ndarray, groups: slice) -> None:
             n_chains = chains.n_chains - groups.start * GROUP
-            arrays = chains.on[groups], chains.movable[groups], clamped, chains.streams[groups]
-            kernel.run(chains.metropolis, some, n_chains, *arrays)
+            on, movable, streams = chains.on[groups], chains.movable[groups], chains.streams[groups]
+            if self.coloured:
+                count = min(n_chains, GROUP)
+                self.coloured.run(chains.metropolis, some, count, on[0], movable[0], streams[0])
+            else:
+                kernel.run(chains.metropolis, some, n_chains, on, movable, clamped, streams)
 
         cost = self.graph.group_cost / (2 if kernel.dense is None else 32)
         for part in slices(len(betas), per_task(cost, 2**16)):

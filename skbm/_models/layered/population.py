@@ -101,8 +101,8 @@ class LayeredPopulation:
         weights = self.rounded if self.rounded and long_walk else self.weights
         for part in self._parts(len(betas)):
             some = betas[part].astype(np.float32)
-            follow = self.reuses_sums and len(some) > 1 and some[0].min() > _CALM_BETA
-            arguments = weights, self.chains, some, follow, before, log_importance
+            follow, is_calm = self.reuses_sums and len(some) > 1, some[0].min() > _CALM_BETA
+            arguments = weights, self.chains, some, follow, is_calm, before, log_importance
             self._run(partial(walks.sweep, *arguments), len(some), workers)
             workers.report(len(some), "sweep")
             before = some[-1, 0]

@@ -11,12 +11,12 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from skbm._kernels.couplings import RUN_KINDS, CouplingKernels
+from skbm._kernels.couplings import CURVES_LIMIT, RUN_KINDS, CouplingKernels
 from skbm._models.affine import LinearMap, linear_map
 from skbm._models.units.units import BINARY, Units
 from skbm._utils.checks import Matrix
 
-MOST_CURVES = 3  # of a column; the kernels give one with more scores an indicator for each unit
+MOST_CURVES = CURVES_LIMIT  # a column with more scores gets an indicator for each unit
 _BITS, _CATEGORIES, _LEVELS = RUN_KINDS
 NO_EDGES = np.zeros((2, 0), np.int32)
 
