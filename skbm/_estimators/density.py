@@ -272,7 +272,7 @@ class DensityEstimator(Estimator):
         rng = next_rng(self._seeds, random_state)
         known = Given(self, given, fitted.columns, model)
         with Workers(self.n_jobs) as workers:
-            return known.write(known.draw(n_samples, rng, workers), rng)
+            return known.write(known.draw(n_samples, fitted.pools, rng, workers), rng)
 
     def complete(
         self, X: ArrayLike, *, method: str = "marginal", random_state: Seed = None

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skbm._algorithms import gaps
 from skbm._algorithms.partition import SCORE_STDERR, LogPartition, log_partition
+from skbm._algorithms.pool import Pools
 from skbm._columns.numbers.columns import Columns
 from skbm._estimators.encoder import Encoder, timeless_weights, unit_inputs
 from skbm._estimators.rows import Rows
@@ -94,6 +95,10 @@ class Version:
     @cached_property
     def _digest(self) -> str:
         return digest(self._arrays)
+
+    @cached_property
+    def pools(self) -> Pools:
+        return Pools(self.model, self._seed)
 
     def log_partition(
         self, n_jobs: int | None, verbose: int, stderr: float = SCORE_STDERR

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
 from skbm._algorithms import gaps, sampling
+from skbm._algorithms.pool import Pools
 from skbm._columns.numbers.columns import Columns
 from skbm._columns.numbers.ordinal import Levels
 from skbm._columns.reading import as_given
@@ -178,13 +179,18 @@ class Given:
         )[None]
 
     def draw(
-        self, n_samples: int, rng: np.random.Generator, workers: Workers, label: Any = ()
+        self,
+        n_samples: int,
+        pools: Pools,
+        rng: np.random.Generator,
+        workers: Workers,
+        label: Any = (),
     ) -> np.ndarray:
         """Each row's case, and then its visible units. A ``label`` has those of a class."""
         units = self.units.copy()
         units[:, units.shape[1] - len(label) :] = label
         if len(units) == 1:
-            states = sampling.sample(self.model, n_samples, units, rng, workers)
+            states = sampling.sample(self.model, n_samples, units, rng, workers, pools)
             return np.pad(states, ((0, 0), (1, 0)))
         cases, parts = (
             rng.choice(len(units), n_samples, p=self.chances(units)),

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skbm._algorithms import sampling
 from skbm._algorithms.ais import blank_row
 from skbm._algorithms.partition import SCORE_STDERR
+from skbm._algorithms.pool import Pools
 from skbm._columns.sequences import alignments, parameter_files, reading
 from skbm._columns.sequences.alphabet import (
     Alphabet,
@@ -326,7 +327,9 @@ class PottsMachine(DensityMixin, StoredEstimator):
         -------
         list of str, or a table if ``fit`` saw one
         """
-        model, rng = self._fitted().model, next_rng(self._seeds, random_state)
+        fitted, rng = self._fitted(), next_rng(self._seeds, random_state)
+        model = fitted.model
+        pools: Pools | None = fitted.pools
         n_samples = check_n_samples(n_samples, model.fields.size // 6)  # they are bytes
         if is_auto(self.solver) and getattr(self, "solver_", "") == "pseudolikelihood":
             raise ValueError(
@@ -334,9 +337,9 @@ class PottsMachine(DensityMixin, StoredEstimator):
                 "with solver='pcd', which takes far longer."
             )
         if (temperature := check_number(temperature, "temperature", 0.01, 100, "both")) != 1:
-            model = model.at(temperature)
+            model, pools = model.at(temperature), None
         with Workers(self.n_jobs, self.verbose) as workers:
-            states = sampling.sample(model, n_samples, blank_row(model), rng, workers)
+            states = sampling.sample(model, n_samples, blank_row(model), rng, workers, pools)
         return reading.write(self, model.tiles.read_one_hot(states), self._form)
 
     def complete(self, X: Any, *, method: str = "marginal", random_state: Seed = None) -> Any:

@@ -473,10 +473,11 @@ class RBMClassifier(BayesRule, Estimator):
         with Workers(self.n_jobs) as workers:
 
             def draw_class(index: int, count: int) -> np.ndarray:
-                return known.draw(count, rng, workers, np.arange(len(self.classes_)) == index)
+                units = np.arange(len(self.classes_)) == index
+                return known.draw(count, fitted.pools, rng, workers, units)
 
             if y is None:
-                drawn = known.draw(n_samples, rng, workers)
+                drawn = known.draw(n_samples, fitted.pools, rng, workers)
             else:
                 indices = labels.classes_to_sample(y, n_samples, self.classes_)
                 drawn = labels.draw_by_class(indices, draw_class)

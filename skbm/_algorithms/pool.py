@@ -1,0 +1,130 @@
+"""Samples of a model with clusters: annealed chains, drawn by weight and then run on.
+
+A pool is the first few such chains, made once for a set of weights. If chains soon forget their
+start, every call draws from it. If they do not, its errors would be common to all the calls, so it
+only tells how many new chains each call needs.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skbm._algorithms.ais import TRUSTED_STDERR, Walks
+from skbm._algorithms.mixing import LONGEST_TIME, WINDOW, find_spacing, sweeps_to_forget
+from skbm._algorithms.partition import (
+    EVEN_WEIGHTS,
+    MAX_COST,
+    MOST_WALKS,
+    count_walks,
+    longer_walks,
+)
+from skbm._algorithms.tempering import Ladders
+from skbm._kernels.layout import GROUP, round_up
+from skbm._models.interface import Model
+from skbm._utils.advice import MIX_FASTER, warn_unsure
+from skbm._utils.threads import Workers, slices
+
+_WATCHED = 64  # chains
+_LONGEST_WINDOW = 2**9  # sweeps
+_LONGEST_RUN = 4096  # sweeps, in which chains of digits forget their start
+_ROUGHEST = TRUSTED_STDERR / 3  # the error of log Z that even a single sample asks for
+_SPARE = 1.5  # times the chains that the pool's own error calls for
+_MOST_STAYING = 0.2  # the share of chains that end in their first mode, beyond chance
+_CHAINS_AT_ONCE = 4096
+_MOST_POOLS = 16  # for so many clamps, such as a classifier's labels
+
+
+def _stderr(walks: Walks) -> float:
+    return float(walks.log_totals()[1][0])
+
+
+def _run_on(
+    model: Model,
+    walks: Walks,
+    n_samples: int,
+    n_sweeps: int,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> tuple[np.ndarray, float]:
+    """Visible states, and the share of them that stayed in their first mode, beyond chance."""
+    out, stays, modes = [], 0.0, model.modes
+    assert modes is not None
+    for part in slices(n_samples, _CHAINS_AT_ONCE):
+        chains = walks.chains.take(walks.pick(part.stop - part.start, rng)[0], rng)
+        starts = modes.nearest(chains.states())
+        chains.sweep(np.ones((n_sweeps, 1)), workers)
+        out.append(chains.states()[:, : model.visible.n_units])
+        stays += ((modes.nearest(out[-1]) == starts) - modes.shares[starts]).sum() / n_samples
+    return np.vstack(out), stays
+
+
+class Pool(NamedTuple):
+    model: Model
+    clamp: np.ndarray
+    walks: Walks
+    spacing: int | None  # the sweeps in which a chain forgets its start, if it does
+
+    @classmethod
+    def anneal(
+        cls, model: Model, clamp: np.ndarray, rng: np.random.Generator, workers: Workers
+    ) -> Self:
+        assert model.modes is not None
+        n_walks = count_walks(model)
+        walks = next(longer_walks(model, clamp, n_walks, 1, rng, workers))[0]
+        watched = walks.chains.take(np.linspace(0, n_walks - 1, _WATCHED).astype(int), rng)
+        ladders, groups = Ladders.plain(watched), np.zeros(_WATCHED, int)
+        thin, time = find_spacing(model, ladders, groups, rng, workers, _LONGEST_WINDOW)
+        if time <= 2 * LONGEST_TIME:
+            return cls(model, clamp, walks, math.ceil(3 * max(time, 1) * thin))
+        if model.modes.strata.any() or _stderr(walks) <= _ROUGHEST:
+            return cls(model, clamp, walks, None)
+        # The weights are so uneven that long runs may cost less than better weights would.
+        longest = min(_LONGEST_RUN, MAX_COST / model.sweep_cost / n_walks)
+        return cls(model, clamp, walks, sweeps_to_forget(model, watched, longest, workers))
+
+    def sample(self, n_samples: int, rng: np.random.Generator, workers: Workers) -> np.ndarray:
+        model = self.model
+        assert model.modes is not None
+        if self.spacing:
+            return _run_on(model, self.walks, n_samples, self.spacing, rng, workers)[0]
+        walks, goal = self._new_walks(n_samples, rng, workers)
+        stderr = _stderr(walks)
+        # Uneven weights draw a few walks many times over, and only sweeps can part those copies.
+        affordable = MAX_COST / 2 / model.sweep_cost / round_up(n_samples, GROUP)
+        longest = _LONGEST_RUN * min(stderr / TRUSTED_STDERR, 1) ** 2 * (stderr > goal)
+        n_sweeps = max(int(min(affordable, longest)), WINDOW)
+        states, stays = _run_on(model, walks, n_samples, n_sweeps, rng, workers)
+        if stderr > TRUSTED_STDERR and (stays > _MOST_STAYING or model.modes.strata.any()):
+            warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
+        return states
+
+    def _new_walks(
+        self, n_samples: int, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Walks, float]:
+        """Worth about as many independent draws as there are samples; and the error aimed at."""
+        goal = min(EVEN_WEIGHTS / math.sqrt(min(n_samples, MOST_WALKS)), _ROUGHEST)
+        n_pooled = self.walks.chains.n_chains
+        # Rougher weights than these are evened out sooner by more steps than by more chains.
+        needed = _SPARE * n_pooled * (min(_stderr(self.walks), _ROUGHEST) / goal) ** 2
+        n_walks = round_up(int(np.clip(max(needed, n_samples), n_pooled, MOST_WALKS)), GROUP)
+        for walks, _, _ in longer_walks(self.model, self.clamp, n_walks, goal, rng, workers):
+            if _stderr(walks) <= goal:
+                break
+        return walks, goal
+
+
+class Pools:
+    """A model's pool for each recent clamp. Each follows from the seed, whatever came before."""
+
+    def __init__(self, model: Model, seed: int) -> None:
+        self.model, self.seed = model, seed
+        self._kept: dict[bytes, Pool] = {}
+
+    def under(self, clamp: np.ndarray, workers: Workers) -> Pool:
+        key = clamp.tobytes()
+        if (pool := self._kept.get(key)) is None:
+            pool = Pool.anneal(self.model, clamp, np.random.default_rng(self.seed), workers)
+            recent = list(self._kept.items())[1 - _MOST_POOLS :]
+            self._kept = dict([*recent, (key, pool)])  # in one step, for other threads
+        return pool
