@@ -13,6 +13,7 @@ from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
 METHODS = {"marginal": gaps.means_to_fill, "map": gaps.likeliest, "sample": gaps.draw}
+_MOST_ROWS, _FEWEST_PARTS = 256, 8
 
 
 def _name_labels(
@@ -76,7 +77,9 @@ def fill_gaps(
                 out.data[stored], cells[out.indices[stored]], where=np.isnan(out.data[stored])
             )
 
-    parts = slices(len(positions), per_task(fitted.costs[1] / 8, 256))
+    # A part runs as short tasks of its own, and a small one would spend its time in Python.
+    size = max(per_task(fitted.costs[1] / 8, _MOST_ROWS), len(positions) // _FEWEST_PARTS)
+    parts = slices(len(positions), min(size, _MOST_ROWS))
     with Workers(rows.n_jobs) as workers:
         workers.map(fill_part, list(zip(parts, rng.spawn(len(parts)), strict=True)))
     return out

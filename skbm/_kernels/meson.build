@@ -32,7 +32,7 @@ modules = [
   'isa', 'bits', 'sums', 'sweeps', 'rounded', 'coloured', 'gradient', 'phases', 'graph_batches',
   'units', 'couplings', 'coupling_ascent', 'blocks',
   'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
-  'mean_field', 'merging', 'patches', 'sites', 'pairs', 'site_graph',
+  'mean_field', 'settling', 'one_hot', 'merging', 'patches', 'sites', 'pairs', 'site_graph',
 ]
 foreach name : modules
   py.extension_module(

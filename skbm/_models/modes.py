@@ -50,7 +50,9 @@ class Modes:
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
         """Of each cluster, given each row's known cells."""
         whole, of_gaps = self._terms
-        return whole(np.nan_to_num(rows)) + of_gaps(self.units.gaps(rows))
+        if not (gaps := self.units.gaps(rows)).any():
+            return whole(rows)
+        return whole(np.where(np.isnan(rows), 0, rows)) + of_gaps(gaps)
 
     def stratum_of(self, rows: np.ndarray) -> np.ndarray:
         """That of each row's likeliest cluster, given its known cells."""

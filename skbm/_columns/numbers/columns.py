@@ -16,6 +16,7 @@ from skbm._columns.tables.fields import NUMBERS, Field
 from skbm._columns.tables.labels import POOLED
 from skbm._columns.tables.schema import Schema
 from skbm._columns.tables.timeline import Timeline, part_names
+from skbm._kernels.one_hot import write_groups
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
 from skbm._training.table import Smoother
 from skbm._utils.checks import Matrix, as_dense, interleave
@@ -130,15 +131,9 @@ class Columns:
         first = groups.starts[np.searchsorted(groups.columns, column)]
         return self.codes[first : first + self.groups.sizes[column]]
 
-    def _encode_one_hot(self, rows: Matrix, dtype: DTypeLike) -> np.ndarray:
-        sizes = self.sizes[self._one_hot]
-        cells = as_dense(rows[:, self._one_hot]).astype(np.float64).repeat(sizes, axis=1)
-        flags = (cells > self._floors) & (cells <= self._ceilings)
-        out = flags.astype(dtype)
-        if np.count_nonzero(flags) < len(cells) * len(sizes):
-            known = np.logical_or.reduceat(flags, sizes.cumsum() - sizes, axis=1)
-            out[~known.repeat(sizes, axis=1)] = np.nan
-        return out
+    def _write_one_hot(self, rows: Matrix, starts: np.ndarray, out: np.ndarray) -> None:
+        cells = as_dense(rows[:, self._one_hot]).astype(np.float64, copy=False)
+        write_groups(cells, self._floors, self._ceilings, self.sizes[self._one_hot], starts, out)
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
         """Unit values, with NaN at the gaps. ``graded`` keeps what a cut into bits loses.
@@ -151,13 +146,21 @@ class Columns:
         blocks = [
             self.bits.encode(rows[:, binary], dtype, graded),
             (as_dense(rows[:, gaussian]) - self.centres) / self.scales,
-            self._encode_one_hot(rows, dtype),
         ]
-        places = [self.starts[binary], self.starts[gaussian], self._one_hot_units]
+        places = [self.starts[binary], self.starts[gaussian]]
         if self.ordered:
             blocks.append(self.ordered.encode(rows, graded))
             places.append(self.ordered.units)
-        return interleave(blocks, places, dtype)
+        if len(binary) and sparse.issparse(blocks[0]):
+            sizes = self.sizes[self._one_hot]
+            groups = np.empty((rows.shape[0], sizes.sum()), dtype)
+            self._write_one_hot(rows, sizes.cumsum() - sizes, groups)
+            return interleave([*blocks, groups], [*places, self._one_hot_units], dtype)
+        out = np.empty((rows.shape[0], self.sizes.sum()), dtype)
+        for block, units in zip(blocks, places, strict=True):
+            out[:, units] = as_dense(block)
+        self._write_one_hot(rows, self.starts[self._one_hot], out)
+        return out
 
     def log_jacobians(self, rows: Matrix, smooth: bool = False) -> Matrix:
         """For each cell, what turns the density of its units into that of its own value.

@@ -1,6 +1,7 @@
 """What one column of a table is, and its cells as numbers and back."""
 
 from decimal import Decimal
+from itertools import repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -198,7 +199,7 @@ def encode(cells: Cells, field: Field, name: Any) -> np.ndarray:
         known, levels = known.astype(np.float32), levels.astype(np.float32)
     code_of = {level: code for code, level in enumerate(levels.tolist())}
     other = POOLED if field.get("n_pooled") else np.nan
-    out[~cells.missing] = [code_of.get(cell, other) for cell in known.tolist()]
+    out[~cells.missing] = np.fromiter(map(code_of.get, known.tolist(), repeat(other)), float)
     return out
 
 

@@ -125,8 +125,27 @@ def declared_categories(series: nw.Series[Any]) -> tuple[np.ndarray | None, bool
     return _objects(series.cat.get_categories().to_list()), ordered
 
 
+def _plain_cells(series: nw.Series[Any], dtype: Any) -> Cells | None:
+    """Floats, and whole columns of integers or text. Asking for their nulls would cost the most."""
+    if dtype == nw.String:
+        values = series.to_list()
+        is_whole = set(map(type, values)) == {str}
+        return (
+            Cells(_objects(values), np.zeros(len(values), bool), "label", {}) if is_whole else None
+        )
+    if dtype in (nw.Float64, nw.Int64):
+        numbers = series.to_numpy()
+        if numbers.dtype == (np.float64 if dtype == nw.Float64 else np.int64):
+            missing = np.isnan(numbers)
+            return Cells(numbers[~missing], missing, "number", {})
+    return None
+
+
 def series_cells(series: nw.Series[Any]) -> Cells:
-    missing, dtype = series.is_null().to_numpy().astype(bool), series.dtype
+    dtype = series.dtype
+    if plain := _plain_cells(series, dtype):
+        return plain
+    missing = series.is_null().to_numpy().astype(bool)
     in_numpy = dtype.is_float() or dtype in (nw.Boolean, nw.Datetime, nw.Duration)
     in_numpy |= dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
     # Arrow cannot drop the nulls of a view of strings or bytes.

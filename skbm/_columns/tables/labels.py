@@ -12,8 +12,8 @@ from skbm._utils.repeats import count_rows, fewest_rows
 MAX_CATEGORIES = 1000
 POOLED = -1  # the code of every label that is not kept
 _FEW_LABELS = 20  # so few are categories, even if they are long numbers or have a row each
-_MANY_LABELS = 40  # more are likely to share words, and to leave some for new rows to bring
-_MUCH_POOLED = 0.05  # of the cells
+_MANY_LABELS = 40  # the labels after so many are too rare to be learnt one by one
+_MANY_RARE = 0.05  # of the cells; their spelling is then worth its thousand features
 _ADDRESS = re.compile(r"\S@\S+\.\w")
 _LONG_NUMBER_DIGITS = 7  # as in a local telephone number
 _SERIAL_CODE = re.compile(r"\S*\d\S*")
@@ -78,7 +78,7 @@ def pool_labels(cells: Cells, weights: np.ndarray) -> Pooling:
     serial = personal | [bool(_SERIAL_CODE.fullmatch(text)) for text in texts]
     gives_ngrams = (
         isinstance(labels[0], str | bytes)
-        and (len(labels) > _MANY_LABELS or pooled_share > _MUCH_POOLED)
+        and 1 - shares[commonest[:_MANY_LABELS]].sum() > _MANY_RARE
         and shares[serial & ~common].sum() <= 0.5
     )
     problem = None

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skbm._kernels.couplings import CURVES_LIMIT, RUN_KINDS, CouplingKernels
+from skbm._kernels.settling import Settler
 from skbm._models.affine import LinearMap, linear_map
 from skbm._models.units.units import BINARY, Units
 from skbm._utils.checks import Matrix
@@ -147,43 +148,19 @@ class Lateral:
         return self._to_units(self._to_pulls(rows)) + self.own
 
     @cached_property
-    def _colours(self) -> list[np.ndarray]:
-        """Sets of columns that share no edge, by greedy colouring."""
-        n_columns, entries = len(self.visible.kinds), self.between.tocoo()
-        pairs = self.owners[entries.row], self.owners[entries.col]
-        graph = sparse.csr_array((np.ones(entries.nnz), pairs), shape=(n_columns, n_columns))
-        colours = np.full(n_columns, -1)
-        for column in self.columns.tolist():
-            taken = colours[graph.indices[graph.indptr[column] : graph.indptr[column + 1]]]
-            colours[column] = np.bincount(taken + 1, minlength=colours.max() + 3)[1:].argmin()
-        return [np.flatnonzero(colours == colour) for colour in range(colours.max() + 1)]
-
-    @cached_property
-    def _turns(self) -> list[tuple[Units, np.ndarray, np.ndarray, LinearMap, LinearMap]]:
-        """For each colour: its columns, units and scores, and the maps to and from its units."""
-        turns = []
-        for columns in self._colours:
-            units = np.flatnonzero(np.isin(self.visible.column_of, columns))
-            scores = np.flatnonzero(np.isin(self.owners, columns))
-            to_fields = linear_map(self.between @ self.scores[units].T)
-            to_scores = linear_map(self.scores[units][:, scores])
-            turns.append((Units(self.visible.kinds[columns]), units, scores, to_fields, to_scores))
-        return turns
+    def _settler(self) -> Settler:
+        visible = self.visible
+        columns = np.column_stack([visible.starts, visible.sizes, visible.kinds == BINARY])
+        return Settler(columns[self.columns].astype(np.int64), self.scores, self.between)
 
     def settle(
         self, fields: np.ndarray, means: np.ndarray, free: np.ndarray, n_passes: int = 1
     ) -> np.ndarray:
         """Mean field for the ``free`` units. ``fields`` hold the pull of ``means`` already.
 
-        Columns that share an edge move in turn, since tight ones would swing if they moved at once.
+        The columns move in turn, since tight ones would swing if they moved at once.
         """
+        fields, means = np.ascontiguousarray(fields, float), np.array(means, float, order="C")
         out = fields.copy()
-        moved = np.zeros((len(means), len(self.owners)))  # the scores, less those of ``means``
-        for columns, units, scores, to_fields, to_scores in n_passes * self._turns:
-            rows = np.flatnonzero(free[:, units].any(axis=1))
-            cells = np.ix_(rows, units)
-            found = fields[cells] + to_fields(moved[rows])
-            out[cells] = np.where(free[cells], found, fields[cells])
-            changes = (columns.mean(found) - means[cells]) * free[cells]
-            moved[np.ix_(rows, scores)] = to_scores(changes)
+        self._settler.settle(fields, means, free.astype(np.uint8, order="C"), n_passes, out)
         return out
