@@ -197,3 +197,11 @@ def test_levels_that_differ_by_rounding_are_one():
     assert len(np.unique(X)) > len(np.unique(X.round(9)))
     noisy, exact = (features_of(rows) for rows in (X, X.round(9)))
     assert_allclose(noisy, exact, atol=1e-6)
+
+
+@pytest.mark.parametrize(("n_each", "hashed"), [(5, False), (20, True)])
+def test_text_is_hashed_only_if_many_cells_have_its_rarer_labels(n_each, hashed):
+    places = [f"{first}{second} town" for first in "abcde" for second in "abcdefghij"]
+    X = pd.DataFrame({"place": ["home"] * 1500 + places * n_each})
+    names = RBM(2, n_iter=1).fit(X, np.zeros(len(X))).get_feature_names_out()
+    assert ("rbm_ngram0" in names) == hashed

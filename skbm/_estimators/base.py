@@ -39,10 +39,11 @@ from skbm._estimators.stored import StoredEstimator
 from skbm._models.interface import Model
 from skbm._training.ending import Ending
 from skbm._training.loop import Loop
+from skbm._training.memory import first_memory, to_store
 from skbm._training.mending import conclude, mended
 from skbm._training.penalty import with_validated_penalty
 from skbm._training.request import Request
-from skbm._training.run import CURVES, Run, first_memory
+from skbm._training.run import CURVES, Run
 from skbm._training.table import Table
 from skbm._training.trainer import Start, State, Trainer
 from skbm._utils.checks import Seed, check_seed
@@ -380,7 +381,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 "_encoder": Encoder.fit(
                     model, run.table, columns, run.plan, start["_encoder"]
                 ).state,
-                "_training": memory,
+                "_training": to_store(memory, run.plan),
                 "_n_hidden": model.n_hidden,
                 "_log_z": {},
                 "_held": [None],

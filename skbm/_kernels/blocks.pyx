@@ -186,6 +186,23 @@ cdef class Weights:
             self.gumbel_table = gumbel_table(max(self.visible_width, self.hidden_width))
             self.gumbels = floats(self.gumbel_table)
 
+    def with_visible_bias(self, visible_bias):
+        """It shares every other array, so neither may train."""
+        cdef Weights new = Weights.__new__(Weights)
+        new.n_visible, new.n_hidden, new.shape = self.n_visible, self.n_hidden, self.shape
+        new.visible_width, new.hidden_width = self.visible_width, self.hidden_width
+        new.visible_stride, new.hidden_stride = self.visible_stride, self.hidden_stride
+        new.units, new.couplings, new.first_deep = self.units, self.couplings, self.first_deep
+        new.matrix, new.transposed, new.W, new.Wt = self.matrix, self.transposed, self.W, self.Wt
+        new.hidden_bias, new.b = self.hidden_bias, self.b
+        new.direct, new.D, new.n_classes, new.class_width = self.direct, self.D, self.n_classes, self.class_width
+        new.rounded, new.rounded_transposed, new.step = self.rounded, self.rounded_transposed, self.step
+        new.W16, new.Wt16 = self.W16, self.Wt16
+        new.visible_stride16, new.hidden_stride16 = self.visible_stride16, self.hidden_stride16
+        new.visible_bias = padded(visible_bias, self.visible_width)
+        new.a = floats(new.visible_bias)
+        return new
+
     def reach(self):
         """The most that the weights can add to a field, or take from it."""
         cdef float[:, ::1] columns = aligned_zeros(2, self.hidden_width)

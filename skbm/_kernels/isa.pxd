@@ -168,6 +168,7 @@ cdef extern from "vector/kernels.h" nogil:
                               const int32_t *, int64_t, float *) nogil
 
         double (*activate)(const float *, const float *, int64_t, float *) nogil
+        void (*softmax)(const float *, int64_t, float *) nogil
         void (*add_centred)(const float *, const float *, float, int64_t, float *, float *) nogil
 
         void (*ascend)(const Step *, const float *, int64_t, float *, float *, float *, Centring *) nogil

@@ -1,5 +1,6 @@
 # One source, compiled once per instruction set; isa.pyx picks a table at import.
 instruction_sets = {'baseline': []}
+add_to_modules = []
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mbmi', '-mpopcnt']
   # There GCC cannot align the stack for wide vectors. Clang can.
@@ -7,6 +8,10 @@ if host_machine.cpu_family() == 'x86_64'
     avx2 += '-Wa,-muse-unaligned-vector-move'
   endif
   instruction_sets += {'avx2': avx2, 'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512bw']}
+  if get_option('simde')
+    instruction_sets += {'avx512': ['-DSKBM_SIMDE', '-O1', '-Wno-psabi']}
+    add_to_modules += '-DSKBM_SIMDE'
+  endif
 endif
 
 tables = []
@@ -41,6 +46,7 @@ foreach name : modules
       '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xinitializedcheck=False',
       '-Xfreethreading_compatible=True', '--shared=skbm._kernels.views',
     ],
+    c_args: add_to_modules,
     dependencies: meson.get_compiler('c').find_library('m', required: false),
     include_directories: '.',
     link_with: name == 'isa' ? tables : [],

@@ -16,18 +16,6 @@ cdef float MOST_PRECISION = 1000
 cdef float LONGEST_STEP = 0.1  # of a log precision, whose gradient one outlier can make huge
 
 
-cdef void softmax(const float *fields, int64_t n, float *out) noexcept nogil:
-    cdef int64_t k
-    cdef float peak = fields[0], total = 0
-    for k in range(n):
-        peak = max(peak, fields[k])
-    for k in range(n):
-        out[k] = expf(fields[k] - peak)
-        total += out[k]
-    for k in range(n):
-        out[k] /= total
-
-
 @cython.final
 cdef class UnitKernels:
     """Units are binary, but for the ``gaussian`` ones and the one-hot groups at ``starts``.
@@ -84,7 +72,7 @@ cdef class UnitKernels:
             noise += self.sizes[k]
 
     cdef void means(self, const float *fields, const float *known, float *out) noexcept nogil:
-        """Those of a ``known`` column mean nothing."""
+        """Those of a ``known`` column mean nothing. The fields need PAD to spare."""
         cdef int64_t k, first
         simd.sigmoid32(fields, self.width, out)
         for k in range(self.n_gaussian):
@@ -92,7 +80,7 @@ cdef class UnitKernels:
         for k in range(self.starts.shape[0]):
             first = self.starts[k]
             if known == NULL or isnan(known[first]):
-                softmax(fields + first, self.sizes[k], out + first)
+                simd.softmax(fields + first, self.sizes[k], out + first)
 
     cdef double energy(self, const float *row) noexcept nogil:
         cdef int64_t k

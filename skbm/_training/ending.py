@@ -32,7 +32,7 @@ class Ending(NamedTuple):
     stray_score: float  # see ``measure_fidelity``
 
     def run(self, model: Model, workers: Workers) -> Outcome:
-        profile, rng = Profile(**self.profile), np.random.default_rng(self.seed)
+        profile, rng = Profile.read(self.profile), np.random.default_rng(self.seed)
         if self.tilts:
             model, crowd = finished(model, profile, self.n_sweeps, rng, workers)
         else:

@@ -137,13 +137,17 @@ def _steered(
     def along(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
         return np.einsum("ud,u->d", matrix, vector)  # a matrix product would wake BLAS's threads
 
-    def tilted(push: np.ndarray, rest: np.ndarray) -> AnyModel:
-        return model.tilted(np.pad(rest + along(directions.T, push - along(loadings, rest)), pad))
+    def tilt(push: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        return np.pad(rest + along(directions.T, push - along(loadings, rest)), pad)
 
+    # Each round tilts the last round's model, and so reuses its kernels' weights.
+    held, last_tilt = model, np.zeros(model.visible.n_units)
     for done in range(1, n_rounds + 1):
         pushes.append(drift + _HOLD * smooth)
         rests.append(rest)
-        crowd = crowd.swept(tilted(pushes[-1], rest), 1, rng, workers)
+        new_tilt = tilt(pushes[-1], rest)
+        held, last_tilt = held.tilted(new_tilt - last_tilt), new_tilt
+        crowd = crowd.swept(held, 1, rng, workers)
         lacks = profile.means - along(*crowd.rows(model, n_inputs))
         leading = along(directions, lacks)
         drift, smooth = drift + _DRIFT * leading, smooth + _SMOOTHING * (leading - smooth)
@@ -152,7 +156,7 @@ def _steered(
             forces = _shrunk(np.array(pushes), 1), _shrunk(np.array(rests), variances)
             if (forces[0] ** 2).sum() + (variances * forces[1] ** 2).sum() < _NEGLIGIBLE:
                 return model, crowd
-    return tilted(*forces), crowd
+    return model.tilted(tilt(*forces)), crowd
 
 
 def _balanced(

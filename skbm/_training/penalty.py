@@ -19,8 +19,9 @@ from skbm._models.interface import Model
 from skbm._models.units.units import Units
 from skbm._training.held_out import Scores, climb, make_folds
 from skbm._training.loop import Loop
+from skbm._training.memory import first_memory
 from skbm._training.request import Request
-from skbm._training.run import Run, first_memory
+from skbm._training.run import Run
 from skbm._training.trainer import Start, Trainer
 from skbm._utils.threads import Workers
 

@@ -1,6 +1,6 @@
 """The statistics of the training rows that a plan reads, and that samples must match."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from skbm._utils.threads import one_blas_thread
 _DIRECTIONS = 30
 _MOST_COLUMNS = 1024  # of wider rows, the most variable
 _PAIRED_COLUMNS = 32
+_OFTEN_SPARSE = "directions", "columns"
 LEAST_VARIANCE = 0.01  # added to each, so that a cell that is seldom on does not outweigh the rest
 
 
@@ -24,6 +25,21 @@ class Profile(NamedTuple):
     columns: np.ndarray  # ``units @ columns`` are the most variable columns, standardised
     correlations: np.ndarray  # between those
     n_rows: int
+
+    def state(self) -> dict[str, Any]:
+        """Wide rows leave most of two matrices at zero, and those are then stored as sparse."""
+        state = self._asdict()
+        for name in _OFTEN_SPARSE:
+            if 2 * np.count_nonzero(state[name]) < state[name].size:
+                state[name] = sparse.csc_array(state[name])
+        return state
+
+    @classmethod
+    def read(cls, state: dict[str, Any]) -> Self:
+        dense: dict[str, Any] = {
+            name: np.ascontiguousarray(as_dense(state[name])) for name in _OFTEN_SPARSE
+        }
+        return cls(**state | dense)
 
     @classmethod
     def of(

@@ -19,6 +19,7 @@ from skbm._training.fidelity import lowest_usual_score
 from skbm._training.fills import Fills
 from skbm._training.free_phases import free_phase
 from skbm._training.loop import Curves, Horizon, announce
+from skbm._training.memory import restored
 from skbm._training.phantoms import with_phantoms
 from skbm._training.plan import Workload, make_plan
 from skbm._training.profile import Profile, dependence
@@ -37,11 +38,6 @@ _CHECK_SHARE = 0.02  # of training's sweeps, for each of the walks after it
 _STOPPING_SHARE = 0.3  # of training's sweeps, for the checks of early stopping
 _STEP_SWEEPS = 60  # what an optimiser's step costs
 _STREAMING_HALF_LIFE = 300  # updates after which a rate with no horizon has fallen to 1 / sqrt(2)
-
-
-def first_memory(seed: int) -> State:
-    """The clock has a seed, epochs and updates. An epoch's randomness follows the first two."""
-    return {"clock": [seed, 0, 0], "weight": 0.0, "totals": 0.0, "optimizer": None, "learner": {}}
 
 
 def _with_shifted_label(model: Model, shifts: np.ndarray) -> Model:
@@ -89,7 +85,7 @@ class Run:
         self.age *= memory["optimizer"] == plan.optimizer  # in updates
 
         self.rng = rng = np.random.default_rng([self.seed, self.n_epochs, 1])
-        state = memory["learner"]
+        state = restored(memory["learner"])
         if earlier and memory.get("class_shifts") is not None:
             earlier = _with_shifted_label(earlier, -memory["class_shifts"])
         self.trainer, start = make_trainer(
@@ -285,7 +281,7 @@ class Run:
         seed = int(self.rng.integers(2**62))
         advice = advise(plan, self.modes)
         stray_score = lowest_usual_score(self.modes, rows)
-        return Ending(profile._asdict(), plan.finishes, n_sweeps, advice, seed, stray_score)
+        return Ending(profile.state(), plan.finishes, n_sweeps, advice, seed, stray_score)
 
     def with_class_weights(self, model: Model) -> Model:
         shifts = self.table.class_shifts

@@ -5,8 +5,9 @@ import numpy as np
 from skbm._models.layered.model import LayeredModel
 from skbm._training.layered import layered_trainer
 from skbm._training.loop import Loop
+from skbm._training.memory import first_memory
 from skbm._training.request import Request
-from skbm._training.run import Run, first_memory
+from skbm._training.run import Run
 from skbm._training.table import Table
 from skbm._utils.threads import Workers
 

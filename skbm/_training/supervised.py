@@ -33,8 +33,9 @@ from skbm._training.logistic import (
     with_hidden_features,
 )
 from skbm._training.loop import Horizon
+from skbm._training.memory import first_memory
 from skbm._training.request import Request
-from skbm._training.run import Run, first_memory
+from skbm._training.run import Run
 from skbm._training.single import train_layer
 from skbm._training.table import Table
 from skbm._utils.repeats import count_rows

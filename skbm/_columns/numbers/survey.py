@@ -64,7 +64,7 @@ def whole_range(X: Matrix) -> Ranges:
 def blocks(X: Matrix, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, Matrix]]:
     """Of some columns, in float64. Sparse rows stay sparse."""
     for part in _parts(X, len(rows) * bool(len(columns))):
-        yield part, take_rows(X, rows[part])[:, columns].astype(np.float64)
+        yield part, take_rows(X, rows[part])[:, columns].astype(np.float64, copy=False)
 
 
 def spaced_rows(n_columns: int, rows: np.ndarray, n_cells: int, fewest: int = 200) -> np.ndarray:
@@ -148,6 +148,11 @@ class Survey:
         return np.flatnonzero(self.totals(every, lambda values, _: np.isnan(values)[None])[0])
 
     def _has_third_value(self, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Any:
+        if not sparse.issparse(self.X):
+            found = np.zeros(len(columns), bool)
+            for _, block in blocks(self.X, self.rows, columns):
+                found |= ((lows < block) & (block < highs)).any(axis=0)
+            return found
         counted = Survey(self.X, self.rows, np.ones(len(self.rows)))
         return counted.totals(columns, lambda v, c: ((lows[c] < v) & (v < highs[c]))[None])[0] > 0
 

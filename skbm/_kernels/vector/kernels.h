@@ -222,6 +222,7 @@ typedef struct {
                           const int32_t *first, const int32_t *second, int64_t n, float *out);
 
     double (*activate)(const float *fields, const float *shift, int64_t n, float *means);
+    void (*softmax)(const float *fields, int64_t n, float *means);
     void (*add_centred)(const float *row, const float *means, float share, int64_t width,
                         float *one, float *other);
 

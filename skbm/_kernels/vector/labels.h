@@ -1,4 +1,4 @@
-/* Activations of hidden units: for a classifier's exact gradient, and for patch features. */
+/* Activations: for a classifier's exact gradient, for patch features, and of groups of units. */
 #pragma once
 #include "reals.h"
 
@@ -21,6 +21,29 @@ static double activate(const float *fields, const float *shift, int64_t n, float
         total += sum_lanes32(positive) + log(whole);
     }
     return total;
+}
+
+/* Reads up to a vector past the n fields, and writes n means. */
+static void softmax(const float *fields, int64_t n, float *means) {
+    const vi lane = {EACH_LANE(PLUS, 0)};
+    float peak = fields[0];
+    vf peaks = SPLAT(vf, peak), sums = {0};
+    for (int32_t i = 0; i < n; i += LANES) {
+        vf x = AT(vf, fields + i);
+        peaks = CHOOSE((lane < (int32_t)n - i) & (x > peaks), x, peaks);
+    }
+    UNROLL for (int k = 0; k < LANES; k++) peak = peaks[k] > peak ? peaks[k] : peak;
+    for (int32_t i = 0; i < n; i += LANES) {
+        vi inside = lane < (int32_t)n - i;
+        vf term = (vf)((vi)exp_of_minus_abs32(AT(vf, fields + i) - peak) & inside);
+        sums += term;
+        if (i + LANES <= n)
+            AT(vf, means + i) = term;
+        else
+            memcpy(means + i, &term, (n - i) * sizeof(float));
+    }
+    float scale = 1 / sum_lanes32(sums);
+    for (int64_t k = 0; k < n; k++) means[k] *= scale;
 }
 
 /* Adds share * (row - means) to two totals. */

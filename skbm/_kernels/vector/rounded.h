@@ -6,7 +6,7 @@ typedef int16_t v16 VECTOR;
 typedef int16_t short16 __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 
 INLINE vf widen(const int16_t *values) {
-#if LANES == 16
+#if LANES == 16 && !defined(SKBM_SIMDE) /* which lacks these conversions */
     return _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)values)));
 #elif LANES == 8
     return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)values)));

@@ -2,7 +2,7 @@
 #pragma once
 #include "kernels.h"
 
-#if defined(__AVX512F__)
+#if defined(__AVX512F__) || defined(SKBM_SIMDE)
 #define LANES 16
 #elif defined(__AVX2__)
 #define LANES 8
@@ -10,7 +10,10 @@
 #define LANES 4
 #endif
 
-#if defined(__SSE2__)
+#if defined(SKBM_SIMDE) /* for tests on a processor without AVX-512 */
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#elif defined(__SSE2__)
 #include <immintrin.h>
 #endif
 
@@ -78,7 +81,7 @@ INLINE uint32_t greater_bits(vf a, vf b) {
 
 INLINE uint32_t sign_bits(vi a) {
 #if LANES == 16
-    return _mm512_cmplt_epi32_mask((__m512i)a, _mm512_setzero_si512());
+    return _mm512_cmpgt_epi32_mask(_mm512_setzero_si512(), (__m512i)a);
 #elif LANES == 8
     return _mm256_movemask_ps((__m256)a);
 #else
@@ -97,7 +100,9 @@ static const vf BITS_AS_FLOATS[256] __attribute__((aligned(64))) = {
 
 /* sum + x in the lanes that part `part` of a word of chains has on. */
 INLINE vf add_where(vf sum, const uint32_t *word, int part, vf x) {
-#if LANES == 16
+#if defined(SKBM_SIMDE)
+    return _mm512_mask_add_ps(sum, *word >> part * LANES, sum, x);
+#elif LANES == 16
     typedef uint16_t half __attribute__((may_alias));
     __mmask16 on; /* compilers would load it through a general register, at twice the cost */
     __asm__("kmovw %1, %0" : "=k"(on) : "m"(((const half *)word)[part]));

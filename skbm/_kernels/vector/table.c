@@ -21,7 +21,7 @@ const Kernels TABLE = {
     ENTRY(cache_fields), ENTRY(sweep_shuffled), ENTRY(descend), ENTRY(energies), ENTRY(base_terms),
     ENTRY(exponential_noise), ENTRY(gumbel_noise), ENTRY(normal_noise),
     ENTRY(draw_bits), ENTRY(restore), ENTRY(blend), ENTRY(catch_up), ENTRY(move_means),
-    ENTRY(edge_products), ENTRY(activate), ENTRY(rectify), ENTRY(add_centred),
+    ENTRY(edge_products), ENTRY(activate), ENTRY(softmax), ENTRY(rectify), ENTRY(add_centred),
     ENTRY(read_scores), ENTRY(read_coupled), ENTRY(draw_coupled),
     ENTRY(rows_to_lanes), ENTRY(lanes_to_rows), ENTRY(bit_limits), ENTRY(pull_lanes),
     ENTRY(ascend), ENTRY(centre), ENTRY(transpose_strip),

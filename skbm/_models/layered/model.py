@@ -148,7 +148,7 @@ class LayeredModel:
 
     @cached_property
     def _largest(self) -> float:
-        return float(abs(self.weights).max(initial=0))
+        return float(max(self.weights.max(initial=0), -self.weights.min(initial=0)))
 
     @property
     def n_lanes(self) -> int:
@@ -269,7 +269,13 @@ class LayeredModel:
         return Marginals(np.full(len(rows), np.nan), np.empty((len(rows), len(self.base))))
 
     def tilted(self, shifts: np.ndarray) -> Self:
-        return replace(self, visible_bias=self.visible_bias + shifts)
+        """It shares any kernels' weights that were built, since calibration tilts many times."""
+        new = replace(self, visible_bias=self.visible_bias + shifts)
+        for name in "kernel_weights", "rounded_weights":
+            if name in vars(self):
+                weights = getattr(self, name)
+                setattr(new, name, weights and weights.with_visible_bias(new.visible_bias))
+        return new
 
     def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
         for _ in range(0 if self.lateral else 10):  # EM, which never lowers p(v)
