@@ -12,7 +12,7 @@ from skbm._utils.threads import one_blas_thread
 _DIRECTIONS = 30
 _MOST_COLUMNS = 1024  # of wider rows, the most variable
 _PAIRED_COLUMNS = 32
-_OFTEN_SPARSE = "directions", "columns"
+_MOSTLY_ZERO = "directions", "columns"
 LEAST_VARIANCE = 0.01  # added to each, so that a cell that is seldom on does not outweigh the rest
 
 
@@ -27,19 +27,21 @@ class Profile(NamedTuple):
     n_rows: int
 
     def state(self) -> dict[str, Any]:
-        """Wide rows leave most of two matrices at zero, and those are then stored as sparse."""
+        """Wide rows leave most units at zero in two matrices, so only the others are stored."""
         state = self._asdict()
-        for name in _OFTEN_SPARSE:
-            if 2 * np.count_nonzero(state[name]) < state[name].size:
-                state[name] = sparse.csc_array(state[name])
+        for name in _MOSTLY_ZERO:
+            units = np.flatnonzero(state[name].any(axis=1))
+            state[name], state[f"units_of_{name}"] = state[name][units], units
         return state
 
     @classmethod
     def read(cls, state: dict[str, Any]) -> Self:
-        dense: dict[str, Any] = {
-            name: np.ascontiguousarray(as_dense(state[name])) for name in _OFTEN_SPARSE
-        }
-        return cls(**state | dense)
+        """Or the plain fields."""
+        fields = {name: state[name] for name in cls._fields}
+        for name in _MOSTLY_ZERO:
+            fields[name] = np.zeros((len(state["means"]), state[name].shape[1]), np.float32)
+            fields[name][state.get(f"units_of_{name}", slice(None))] = state[name]
+        return cls(**fields)
 
     @classmethod
     def of(
