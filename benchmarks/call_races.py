@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
 from common import Race
 from scipy import sparse
 from sklearn.datasets import load_digits
@@ -12,7 +11,7 @@ from sklearn.neural_network import BernoulliRBM
 from skbm import RBM, BoltzmannClassifier, RBMClassifier
 
 
-def races(mnist: np.ndarray) -> Iterator[Race]:
+def races() -> Iterator[Race]:
     X, y = load_digits(return_X_y=True)
     yield Race(
         "`RBM()` on digits: fit and first score",
@@ -29,10 +28,4 @@ def races(mnist: np.ndarray) -> Iterator[Race]:
         "`BoltzmannClassifier()` on digits",
         partial(BoltzmannClassifier(random_state=0).fit, X, y),
         {"`RBMClassifier()`": partial(RBMClassifier(random_state=0).fit, X, y)},
-    )
-    rbm = RBM(random_state=0)
-    yield Race(
-        "`sample(200)`, 3,000 digits of MNIST",
-        partial(rbm.sample, 200),
-        {"its own fit": partial(rbm.fit, mnist[:3000])},
     )

@@ -27,9 +27,7 @@ def mnist(data: Path) -> tuple[np.ndarray, np.ndarray, RBM]:
 
 def speed(data: Path) -> Iterator[Row]:
     ratios = {}
-    for race in chain(
-        sweep_races.races(data), model_races.races(*mnist(data)), call_races.races(mnist(data)[0])
-    ):
+    for race in chain(sweep_races.races(data), model_races.races(*mnist(data)), call_races.races()):
         *peers, own = median_times(*race.peers.values(), race.ours, rounds=3, enough=8)
         (peer, name), *others = sorted(zip(peers, race.peers, strict=True))
         if "`" not in race.work:

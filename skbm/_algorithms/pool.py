@@ -29,7 +29,9 @@ _WATCHED = 64  # chains
 _LONGEST_WINDOW = 2**9  # sweeps
 _LONGEST_RUN = 4096  # sweeps, in which chains of digits forget their start
 _ROUGHEST = TRUSTED_STDERR / 3  # the error of log Z that even a single sample asks for
-_SPARE = 1.5  # times the chains that the pool's own error calls for
+_SPARE = (
+    2  # times the chains that the pool's error calls for, since so few miss the heaviest weights
+)
 _MOST_STAYING = 0.2  # the share of chains that end in their first mode, beyond chance
 _CHAINS_AT_ONCE = 4096
 _MOST_POOLS = 16  # for so many clamps, such as a classifier's labels

@@ -249,8 +249,9 @@ class DensityEstimator(Estimator):
     ) -> Any:
         """Draw rows from the model.
 
-        Chains start from every cluster of the training rows, and are drawn by their importance
-        weights. Their spacing follows their own diagnostics, as in :meth:`Network.sample`.
+        Annealed chains start from every cluster of the training rows, and are drawn by their
+        importance weights. Each row is the end of a chain of its own. The first call measures how
+        soon chains forget their start, so later calls are quicker.
 
         Parameters
         ----------

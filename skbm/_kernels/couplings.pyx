@@ -81,7 +81,8 @@ cdef class CouplingKernels:
         if n_spare:  # the transpose reads whole strips of rows
             memcpy(staged, rows, n_rows * self.width * sizeof(float))
             memset(staged + n_rows * self.width, 0, n_spare * self.width * sizeof(float))
-        simd.rows_to_lanes(staged if n_spare else rows, n_rows, self.width, memory)
+            rows = staged
+        simd.rows_to_lanes(rows, n_rows, self.width, memory)
 
     cdef void energies(self, const float *rows, int64_t n_rows, float *memory, double *out) noexcept nogil:
         """Of rows that ``memory`` holds."""
