@@ -46,6 +46,13 @@ def test_it_fails_if_such_chains_share_one_pool():
     assert abs(shares_of_calls(own._replace(spacing=64)).mean() - expit(-1)) > 0.05
 
 
+def test_a_large_sample_does_not_inherit_the_error_of_the_pool():
+    own = pool.Pools(two_wells(3.0, (0, 1)), 0).under(BLANK, SERIAL)
+    own.walks.log_importance[0] += own.walks.start.labels[0] * 0.5
+    rows = own._replace(spacing=64).sample(20_000, np.random.default_rng(0), SERIAL)
+    assert_allclose((rows.mean(1) > 0.5).mean(), expit(-1), atol=0.02)
+
+
 def test_slow_chains_that_forget_outrun_a_poor_pool(monkeypatch):
     monkeypatch.setattr(pool, "_ROUGHEST", 0)
     own = pool.Pools(two_wells(1.35), 0).under(BLANK, SERIAL)

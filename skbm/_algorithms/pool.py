@@ -14,6 +14,7 @@ from skbm._algorithms.ais import TRUSTED_STDERR, Walks
 from skbm._algorithms.mixing import LONGEST_TIME, WINDOW, find_spacing, sweeps_to_forget
 from skbm._algorithms.partition import (
     EVEN_WEIGHTS,
+    FIRST_STEPS,
     MAX_COST,
     MOST_WALKS,
     count_walks,
@@ -29,9 +30,7 @@ _WATCHED = 64  # chains
 _LONGEST_WINDOW = 2**9  # sweeps
 _LONGEST_RUN = 4096  # sweeps, in which chains of digits forget their start
 _ROUGHEST = TRUSTED_STDERR / 3  # the error of log Z that even a single sample asks for
-_SPARE = (
-    2  # times the chains that the pool's error calls for, since so few miss the heaviest weights
-)
+_SPARE = 2  # times the chains that the pool's error calls for: so few miss the heaviest weights
 _MOST_STAYING = 0.2  # the share of chains that end in their first mode, beyond chance
 _CHAINS_AT_ONCE = 4096
 _MOST_POOLS = 16  # for so many clamps, such as a classifier's labels
@@ -89,7 +88,8 @@ class Pool(NamedTuple):
         model = self.model
         assert model.modes is not None
         if self.spacing:
-            return _run_on(model, self.walks, n_samples, self.spacing, rng, workers)[0]
+            walks = self._enough_walks(n_samples * self.spacing, rng, workers)
+            return _run_on(model, walks, n_samples, self.spacing, rng, workers)[0]
         walks, goal = self._new_walks(n_samples, rng, workers)
         stderr = _stderr(walks)
         # Uneven weights draw a few walks many times over, and only sweeps can part those copies.
@@ -100,6 +100,17 @@ class Pool(NamedTuple):
         if stderr > TRUSTED_STDERR and (stays > _MOST_STAYING or model.modes.strata.any()):
             warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
         return states
+
+    def _enough_walks(self, n_sweeps: int, rng: np.random.Generator, workers: Workers) -> Walks:
+        """The pool's chains, or as many new ones as would cost ``n_sweeps`` if those are more.
+
+        A rare mode can be slower than any that the pool's few chains showed. Only a very large
+        sample would reveal its wrong share, and such a sample can afford more chains.
+        """
+        n_walks = min(n_sweeps // FIRST_STEPS // GROUP * GROUP, MOST_WALKS)
+        if n_walks <= self.walks.chains.n_chains:
+            return self.walks
+        return next(longer_walks(self.model, self.clamp, n_walks, 1, rng, workers))[0]
 
     def _new_walks(
         self, n_samples: int, rng: np.random.Generator, workers: Workers

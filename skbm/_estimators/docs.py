@@ -9,7 +9,8 @@ _ENTRIES = {
 learning_rate : float or "auto", default="auto"
     The optimiser's first rate. "auto" is lower for a larger model.
 learning_rate_schedule : {"linear", "constant"}, default="linear"
-    "linear" falls to zero over each call of ``fit``.
+    "linear" falls to zero over each call of ``fit``. Where chains train a machine without hidden
+    units, the share that is left is cubed, so that the last steps average out their noise.
 batch_size : int or "auto", default="auto"
     The most rows in an update. An epoch is cut into batches of equal size. "auto" is 32 to 64,
     and more for many rows or for word counts.

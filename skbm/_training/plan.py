@@ -70,6 +70,7 @@ class Plan:
     n_chains: int
     alpha: float
     cooling: float = 1.0  # the last share of the run, over which the rate falls to zero
+    cooling_power: int = 1  # of the linear fall
     streaming: bool = False
     usual_n_iter: int = 1
     has_few_rows: bool = False
@@ -248,7 +249,9 @@ def _with_plenty_of_rows(usual: Pace, work: Workload) -> Pace:
 
 def _with_couplings(usual: Pace, work: Workload) -> Pace:
     """Hidden units learn only what the couplings miss, and smoothing holds their weights too."""
-    alpha = (_TIED_PRIOR + 0.3 * work.n_gaussian) / work.n_against_prior
+    # Only large weights can keep samples out of the space between separate clusters.
+    precision = _TIED_PRIOR / math.sqrt(work.n_strata)
+    alpha = (precision + 0.3 * work.n_gaussian) / work.n_against_prior
     n_updates = min(usual.n_updates, max(50 * math.sqrt(work.n_rows), 800))
     return Pace(usual.batch_size, n_updates, 2 * usual.learning_rate, alpha)
 
@@ -380,6 +383,8 @@ def make_plan(request: Request, work: Workload) -> Plan:
         n_chains=n_chains,
         alpha=alpha,
         cooling=float(cools),
+        # Such a machine is defined by its covariances, and only small last steps average the noise.
+        cooling_power=3 if by_chains and not n_hidden else 1,
         streaming=work.streaming,
         usual_n_iter=usual_n_iter,
         has_few_rows=work.n_rows < _FEW_ROWS,

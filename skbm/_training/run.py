@@ -209,7 +209,8 @@ class Run:
     def advance(self, done: int, horizon: Horizon) -> float:
         plan, fills, batches = self.plan, self.fills, np.arange(self.n_batches)
         rng, updates = np.random.default_rng([self.seed, self.n_epochs]), self.age + batches
-        pace = horizon.pace(done + batches / self.n_batches) * self._streaming_pace(updates)
+        pace = horizon.pace(done + batches / self.n_batches) ** plan.cooling_power
+        pace = pace * self._streaming_pace(updates)
         rates = (plan.learning_rate * pace * plan.corrections(updates)).clip(max=1e30).astype("f4")
         for block in self.table.epoch(self.n_batches, plan.discriminative > 0, rng):
             block, count = fills.lend(block) if fills else block, len(block.bounds) - 1
