@@ -88,7 +88,7 @@ class Pool(NamedTuple):
         model = self.model
         assert model.modes is not None
         if self.spacing:
-            walks = self._enough_walks(n_samples * self.spacing, rng, workers)
+            walks = self._enough_walks(n_samples, self.spacing, rng, workers)
             return _run_on(model, walks, n_samples, self.spacing, rng, workers)[0]
         walks, goal = self._new_walks(n_samples, rng, workers)
         stderr = _stderr(walks)
@@ -101,13 +101,16 @@ class Pool(NamedTuple):
             warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
         return states
 
-    def _enough_walks(self, n_sweeps: int, rng: np.random.Generator, workers: Workers) -> Walks:
-        """The pool's chains, or as many new ones as would cost ``n_sweeps`` if those are more.
+    def _enough_walks(
+        self, n_samples: int, spacing: int, rng: np.random.Generator, workers: Workers
+    ) -> Walks:
+        """The pool's chains, or more of them if annealing those costs no more than running on.
 
         A rare mode can be slower than any that the pool's few chains showed. Only a very large
         sample would reveal its wrong share, and such a sample can afford more chains.
         """
-        n_walks = min(n_sweeps // FIRST_STEPS // GROUP * GROUP, MOST_WALKS)
+        affordable = n_samples * spacing // FIRST_STEPS
+        n_walks = min(affordable, n_samples, MOST_WALKS) // GROUP * GROUP
         if n_walks <= self.walks.chains.n_chains:
             return self.walks
         return next(longer_walks(self.model, self.clamp, n_walks, 1, rng, workers))[0]
