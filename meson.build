@@ -16,7 +16,10 @@ project(
 py = import('python').find_installation(pure: false)
 
 py.install_sources('skbm/__init__.py', 'skbm/dimod.py', 'skbm/py.typed', subdir: 'skbm')
-foreach package : ['_algorithms', '_columns', '_estimators', '_inference', '_models', '_training', '_utils', 'plot']
+foreach package : [
+  '_algorithms', '_coding', '_estimators', '_frames', '_images', '_inference', '_models', '_modes',
+  '_sequences', '_training', '_utils', 'plot',
+]
   install_subdir(
     'skbm' / package,
     install_dir: py.get_install_dir() / 'skbm',

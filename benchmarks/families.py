@@ -18,8 +18,8 @@ from scipy.stats import spearmanr
 from threadpoolctl import threadpool_limits
 
 from skbm import PottsMachine
-from skbm._columns.sequences import files
 from skbm._models.potts.readings import contact_scores, mutation_effects
+from skbm._sequences import files
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._utils.threads import SERIAL
 

@@ -53,7 +53,7 @@ def discriminative(X: np.ndarray, y: np.ndarray) -> Race:
     return Race("RBMClassifier, discriminative", partial(ours.fit, X, y), {"learnergy": theirs})
 
 
-def walk(name: str, rbm: RBM, start: np.ndarray, betas: np.ndarray) -> Race:
+def run_ais(name: str, rbm: RBM, start: np.ndarray, betas: np.ndarray) -> Race:
     def ours() -> None:
         states = np.pad(start, ((0, 0), (0, rbm.n_components)))
         chains = rbm._fitted().model.population(len(start), np.random.default_rng(0), states)
@@ -80,8 +80,8 @@ def deep(X: np.ndarray) -> Race:
 def races(X: np.ndarray, y: np.ndarray, rbm: RBM) -> Iterator[Race]:
     yield pcd(X[:4000], X[-500:], 10)
     yield pcd(X[:10_000], X[-500:], 100)
-    yield walk("sampling", rbm, X[:128], np.ones(500))
-    yield walk("AIS", rbm, X[:128], np.linspace(0, 1, 500))
+    yield run_ais("sampling", rbm, X[:128], np.ones(500))
+    yield run_ais("AIS", rbm, X[:128], np.linspace(0, 1, 500))
     theirs = BernoulliRBM(500, n_iter=1).fit(X[:10])
     yield Race(
         "transform", partial(rbm.transform, X), {"BernoulliRBM": partial(theirs.transform, X)}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skbm import RBM, PatchRBM
-from skbm._columns.images import patches as windowing
+from skbm._images import patches as windowing
 
 
 def draw(fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -63,7 +63,9 @@ class _PublicPath(str):
 
 
 for _class in map(globals().__getitem__, __all__):
-    _path, _line = _PublicPath(__name__), vars(_class).get("__firstlineno__")
-    _path.source, _class.__module__ = _class.__module__, _path
+    _path = _PublicPath(__name__)
+    _line = vars(_class).get("__firstlineno__")
+    _path.source = _class.__module__
+    _class.__module__ = _path
     if _line:  # Python 3.13 forgets it when the module changes
         _class.__firstlineno__ = _line

@@ -63,7 +63,8 @@ def _spaced_betas(kind: str, beta_range: Any, count: int) -> np.ndarray:
 
 
 def _read_fixed(network: Network, fixed: Mapping[Hashable, int] | None) -> np.ndarray:
-    units, off = {label: unit for unit, label in enumerate(network.labels)}, network._coding.off
+    units = {label: unit for unit, label in enumerate(network.labels)}
+    off = network._coding.off
     for label, value in (fixed or {}).items():
         if label not in units or value not in (off, 1):
             raise ValueError(
@@ -175,7 +176,8 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         each = check_count(num_sweeps_per_beta, "num_sweeps_per_beta")
         rng = check_seed(None if seed is None else check_count(seed, "seed", 0))
         network = Network.from_bqm(bqm)
-        graph, clamp = network._graph, _read_fixed(network, fixed_variables)
+        graph = network._graph
+        clamp = _read_fixed(network, fixed_variables)
         if check_option(beta_schedule_type, "beta_schedule_type", _SCHEDULE_TYPES) == "custom":
             betas = _custom_betas(beta_schedule, beta_range, num_sweeps, each)
         elif beta_schedule is not None:
@@ -203,11 +205,13 @@ class BoltzmannSampler(dimod.Sampler, dimod.Initialized):
         initial = starts.record.sample[:, order] > 0
 
         times.append(time.perf_counter_ns())
-        states, energies = [], []
+        states = []
+        energies = []
         with Workers(n_jobs) as workers:
             for reads in slices(len(initial), GROUP if interrupt_function else len(initial)):
                 chains = GraphPopulation(graph, len(initial[reads]), rng, initial[reads], clamp)
-                chains.metropolis, chains.shuffled = rule == "Metropolis", bool(randomize_order)
+                chains.metropolis = rule == "Metropolis"
+                chains.shuffled = bool(randomize_order)
                 found = annealing.anneal(chains, schedule, False, workers)[0]
                 asked = range(len(found) if interrupt_function else 0)
                 last = next(

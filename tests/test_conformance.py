@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from skbm._algorithms import ais, annealing, gaps, sampling
+from skbm._algorithms import ais, annealing, missing_values, sampling
 from skbm._algorithms.tempering import Ladders
 from skbm._models.graph import population, rounding
 from skbm._models.graph.graph import Graph
@@ -147,7 +147,7 @@ def check_tempering(problem):
 
 def check_ais(problem):
     n_chains = 32 * (1 + problem.case.n_chains // 32)
-    walks = ais.walk(problem.model, problem.patterns, n_chains, 300, problem.rng, SERIAL)
+    walks = ais.run_ais(problem.model, problem.patterns, n_chains, 300, problem.rng, SERIAL)
     found, errors = walks.log_totals()
     exact = [oracle.logsumexp(problem.log_weights(pattern)) for pattern in problem.patterns]
     assert (abs(found - exact) < 4 * errors + 1e-3).all()
@@ -167,7 +167,7 @@ def check_sampling(problem):
     problem.assert_samples(states, which)
 
 
-def check_gaps(problem):
+def check_missing_values(problem):
     model, rows = problem.model, problem.patterns
     exact = np.array([problem.log_weights(pattern) for pattern in rows])
 
@@ -175,17 +175,24 @@ def check_gaps(problem):
         return Marginals(np.full(len(rows), np.nan), np.zeros((len(rows), N_UNITS)))
 
     for by_chains, tolerance in (False, 1e-6), (True, 0.08):
-        lists_fillings = not by_chains and problem.case.kernel in COUPLED  # its only exact way
+        lists_completions = not by_chains and problem.case.kernel in COUPLED  # its only exact way
         with contextlib.ExitStack() as stack:
-            stack.enter_context(mock.patch.object(gaps, "MAX_FILLINGS", 64 * lists_fillings))
+            stack.enter_context(mock.patch.object(missing_values, "MAX_COMPLETIONS", 64 * lists_completions))
             if by_chains:
                 stack.enter_context(mock.patch.object(model, "exact_marginals", too_costly))
-            means = np.hstack([gaps.visible_means(model, rows), gaps.hidden_means(model, rows)])
+            means = np.hstack(
+                [
+                    missing_values.visible_means(model, rows),
+                    missing_values.hidden_means(model, rows),
+                ]
+            )
             assert_allclose(means, oracle.softmax(exact, axis=1) @ STATES, atol=tolerance)
             totals = oracle.logsumexp(exact, axis=1)
-            assert_allclose(gaps.log_weights(model, rows), totals, rtol=0, atol=4 * tolerance)
+            assert_allclose(
+                missing_values.log_weights(model, rows), totals, rtol=0, atol=4 * tolerance
+            )
             which = np.arange(900) % len(rows)
-            problem.assert_samples(gaps.draw(model, rows[which], problem.rng), which)
+            problem.assert_samples(missing_values.draw(model, rows[which], problem.rng), which)
 
 
 @contextlib.contextmanager
@@ -208,7 +215,7 @@ CASES = st.builds(
     st.integers(0, 999),
     st.sampled_from([0, 3]),
 )
-CHECKS = [check_sweeps, check_long_runs, check_tempering, check_ais, check_sampling, check_gaps]
+CHECKS = [check_sweeps, check_long_runs, check_tempering, check_ais, check_sampling, check_missing_values]
 
 
 @pytest.mark.slow

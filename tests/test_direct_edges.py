@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from skbm import RBMClassifier
-from skbm._algorithms.ais import walk
+from skbm._algorithms.ais import run_ais
 from skbm._utils.threads import SERIAL
 
 WEIGHTS = "components_", "label_components_", "intercept_hidden_", "intercept_label_", "coef_"
@@ -42,7 +42,7 @@ def test_annealed_chains_and_their_weights_match_enumeration(instruction_set, kn
     allowed = (states[:, list(known)] == list(known.values())).all(axis=1)
     log_weights = log_joint(model, rows).ravel()[allowed]
     clamp = np.array([[known.get(unit, np.nan) for unit in range(8)]])
-    walks = walk(model._fitted().model, clamp, 6000, 60, np.random.default_rng(0), SERIAL)
+    walks = run_ais(model._fitted().model, clamp, 6000, 60, np.random.default_rng(0), SERIAL)
     assert_allclose(walks.log_totals()[0], logsumexp(log_weights), atol=0.03)
     walks.chains.sweep(np.ones((200, 1)), SERIAL)
     drawn = walks.chains.states()[:, :8]

@@ -14,9 +14,9 @@ from skbm._algorithms.partition import log_partition
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
 from skbm._models.units.units import GAUSSIAN, Units
-from skbm._training.finish import finished
-from skbm._training.phantoms import with_phantoms
-from skbm._training.profile import Profile
+from skbm._modes.calibration import finished
+from skbm._modes.false_modes import with_false_modes
+from skbm._modes.profile import Profile
 from skbm._utils.threads import SERIAL
 
 RING = np.roll(np.eye(10), 1, 0) + np.roll(np.eye(10), -1, 0)
@@ -93,6 +93,6 @@ def test_a_mode_far_from_every_row_is_found_and_counted():
     model = LayeredModel(np.ones((10, 12)), np.zeros(10), hidden_bias, base, visible, modes)
     exact, rng = model.exact_log_partition(SERIAL), np.random.default_rng(0)
     assert log_partition(model, "ais", rng, SERIAL).value < exact - 2
-    model = with_phantoms(model, rng)
+    model = with_false_modes(model, rng)
     assert_allclose(model.modes.means, [[0] * 10, [12] * 10])
     assert_allclose(log_partition(model, "ais", rng, SERIAL).value, exact, atol=0.15)

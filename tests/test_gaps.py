@@ -58,7 +58,7 @@ def test_many_gaps_are_summed_over_closely(instruction_set, model, bits, monkeyp
     rows = bits[:4, COLUMNS].copy()
     rows[:, 2:] = np.nan
     exact = [posterior(model, row) for row in rows]
-    monkeypatch.setattr(graph_sums, "MAX_LISTED_WITH_GAPS", 3)
+    monkeypatch.setattr(graph_sums, "MAX_LISTED_IF_INCOMPLETE", 3)
     assert_allclose(
         model.complete_proba(rows), [p @ fills / p.sum() for fills, p in exact], atol=0.08
     )

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from scipy.special import expit, logsumexp, softmax
 
 from skbm import BoltzmannMachine
-from skbm._algorithms.ais import walk
+from skbm._algorithms.ais import run_ais
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
@@ -56,7 +56,7 @@ def test_annealed_chains_match_enumeration(instruction_set, known, n_hidden):
     allowed = (ROWS[:, held] == ROWS[-1, held]).all(axis=1)
     chances = softmax(log_weights[allowed])
 
-    walks = walk(model, clamp, 8000, 40, np.random.default_rng(0), SERIAL)
+    walks = run_ais(model, clamp, 8000, 40, np.random.default_rng(0), SERIAL)
     assert_allclose(walks.log_totals()[0], logsumexp(log_weights[allowed]), atol=0.03)
     walks.chains.sweep(np.ones((100, 1)), SERIAL)
     drawn = walks.chains.states()[:, : len(held)]

@@ -16,9 +16,9 @@ from skbm import RBM, BoltzmannMachine, PottsMachine, RBMClassifier
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
 from skbm._models.units.units import Units
+from skbm._modes.ending import Ending
+from skbm._modes.profile import Profile
 from skbm._training import restarts
-from skbm._training.ending import Ending
-from skbm._training.profile import Profile
 from skbm._training.run import Run
 from skbm._utils.threads import SERIAL
 

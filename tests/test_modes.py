@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from stored import FOLDER
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannImputer, BoltzmannMachine, RBMClassifier
-from skbm._algorithms import gaps, partition, sampling
+from skbm._algorithms import missing_values, partition, sampling
 from skbm._models.layered import exact
-from skbm._training.clusters import find_modes
+from skbm._modes.clusters import find_modes
 from skbm._utils.threads import SERIAL
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
@@ -144,10 +144,10 @@ def test_wrong_shares_are_reported_with_a_remedy():
 def test_a_warning_names_only_what_the_model_has(model, monkeypatch):
     for module in partition, sampling:
         monkeypatch.setattr(module, "TRUSTED_STDERR", 0)
-    monkeypatch.setattr(gaps, "_TOLERATED", 1e-9)
+    monkeypatch.setattr(missing_values, "_TOLERATED", 1e-9)
     monkeypatch.setattr(partition, "MAX_COST", 0)
-    monkeypatch.setattr(gaps, "MAX_ROW_COST", 0)
-    monkeypatch.setattr(gaps, "_SCORE_STDERR", 1e-9)
+    monkeypatch.setattr(missing_values, "MAX_ROW_COST", 0)
+    monkeypatch.setattr(missing_values, "_SCORE_STDERR", 1e-9)
     with pytest.warns(ConvergenceWarning) as caught:
         model = clone(model).set_params(random_state=0).fit(X, X[:, 0])
         model.score_samples(np.where(np.arange(WIDTH) < 40, np.nan, X[:1]))

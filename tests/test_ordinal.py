@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skbm import RBM
-from skbm._algorithms import gaps
+from skbm._algorithms import missing_values
 from skbm._algorithms.partition import log_partition
-from skbm._columns.numbers.ordinal import Levels
+from skbm._coding.levels import Levels
 from skbm._utils.threads import SERIAL
 
 VALUES = np.array(list(itertools.product(range(5), range(5), [0, 1])), float)
@@ -60,7 +60,7 @@ def test_samples(instruction_set, tight, known):
 
 
 def test_chains_sum_over_gaps(instruction_set, tight, monkeypatch):
-    monkeypatch.setattr(gaps, "MAX_FILLINGS", 0)
+    monkeypatch.setattr(missing_values, "MAX_COMPLETIONS", 0)
     units, log_weights = enumerated(tight)
     for column in 0, 2:
         row, allowed = np.where(np.arange(3) == column, 1, np.nan), VALUES[:, column] == 1

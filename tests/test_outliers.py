@@ -45,9 +45,9 @@ def test_the_further_the_odder(detector):
 def test_missing_cells_make_a_row_no_more_normal(detector):
     rows = patients(400, 2)
     holed = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.4)
-    whole, gapped = detector.score_samples(rows), detector.score_samples(holed)
-    assert_allclose(gapped.mean(), whole.mean(), atol=0.3)
-    assert_allclose(detector.score_samples(holed[5:9]), gapped[5:9], atol=1e-4)
+    whole, incomplete = detector.score_samples(rows), detector.score_samples(holed)
+    assert_allclose(incomplete.mean(), whole.mean(), atol=0.3)
+    assert_allclose(detector.score_samples(holed[5:9]), incomplete[5:9], atol=1e-4)
 
 
 def test_contamination_is_checked():

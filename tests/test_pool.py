@@ -34,7 +34,9 @@ def shares_of_calls(own, n_calls=200):
 def test_chains_that_cannot_cross_are_annealed_anew_for_each_call():
     own = pool.Pools(two_wells(3.0, (0, 1)), 0).under(BLANK, SERIAL)
     assert own.spacing is None
-    own.walks.log_importance[0] += own.walks.start.labels[0] * 0.5  # an error of the pool alone
+    own.annealed.log_importance[0] += (
+        own.annealed.start.labels[0] * 0.5
+    )  # an error of the pool alone
     shares = shares_of_calls(own)
     assert_allclose(shares.mean(), expit(-1), atol=0.02)
     assert_allclose(shares.var(), expit(-1) * expit(1) / 50, rtol=0.4)
@@ -42,13 +44,13 @@ def test_chains_that_cannot_cross_are_annealed_anew_for_each_call():
 
 def test_it_fails_if_such_chains_share_one_pool():
     own = pool.Pools(two_wells(3.0, (0, 1)), 0).under(BLANK, SERIAL)
-    own.walks.log_importance[0] += own.walks.start.labels[0] * 0.5
+    own.annealed.log_importance[0] += own.annealed.start.labels[0] * 0.5
     assert abs(shares_of_calls(own._replace(spacing=64)).mean() - expit(-1)) > 0.05
 
 
 def test_a_large_sample_does_not_inherit_the_error_of_the_pool():
     own = pool.Pools(two_wells(3.0, (0, 1)), 0).under(BLANK, SERIAL)
-    own.walks.log_importance[0] += own.walks.start.labels[0] * 0.5
+    own.annealed.log_importance[0] += own.annealed.start.labels[0] * 0.5
     rows = own._replace(spacing=64).sample(20_000, np.random.default_rng(0), SERIAL)
     assert_allclose((rows.mean(1) > 0.5).mean(), expit(-1), atol=0.02)
 
@@ -57,8 +59,8 @@ def test_slow_chains_that_forget_outrun_a_poor_pool(monkeypatch):
     monkeypatch.setattr(pool, "_ROUGHEST", 0)
     own = pool.Pools(two_wells(1.35), 0).under(BLANK, SERIAL)
     assert own.spacing >= 512
-    own.walks.log_importance[0, 0] += 100
-    monkeypatch.delattr(pool, "longer_walks")
+    own.annealed.log_importance[0, 0] += 100
+    monkeypatch.delattr(pool, "lengthening_runs")
     assert_allclose(shares_of_calls(own, 60).mean(), expit(-1), atol=0.03)
 
 

@@ -13,12 +13,12 @@ from scipy.special import log_softmax, logsumexp, softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from skbm import PottsMachine
-from skbm._algorithms import ais, gaps, sampling
+from skbm._algorithms import ais, missing_values, sampling
 from skbm._algorithms.tempering import Ladders
 from skbm._models.potts.model import PottsModel
 from skbm._models.potts.pair_list import PairList
 from skbm._models.potts.statistics import connected_frequencies, sequence_weights, triangle_row
-from skbm._models.potts.tiles import TILE, Table
+from skbm._models.potts.tiles import TILE, CouplingTable
 from skbm._training.potts.pair_trainer import PairTrainer
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._utils.threads import SERIAL
@@ -75,7 +75,7 @@ def draws_of(fields, couplings, count):
 def test_conformance(instruction_set, n_sites, q, whole, n_chains, clamped):
     rng, (fields, couplings) = np.random.default_rng(0), random_potts(n_sites, q, q)
     couplings = np.rint(couplings * 64) / 64 if whole else couplings
-    table = Table.of(couplings)
+    table = CouplingTable.of(couplings)
     if whole is None:  # as a list, with one pair left out
         pairs = np.argwhere(np.tri(n_sites, k=-1).T)[1:].astype(np.int32)
         table = PairList(table.tiles, pairs, couplings[tuple(pairs.T)])
@@ -104,10 +104,10 @@ def test_conformance(instruction_set, n_sites, q, whole, n_chains, clamped):
             draws.append(ladders.states())
         assert_samples(np.vstack(draws[1:]))
     assert_samples(sampling.sample(model, 6000, clamp, rng, SERIAL))
-    found, errors = ais.walk(model, clamp, 256, 200, rng, SERIAL).log_totals()
+    found, errors = ais.run_ais(model, clamp, 256, 200, rng, SERIAL).log_totals()
     assert abs(found[0] - logsumexp(exact)) < 4 * errors[0] < 0.1
     means = np.ravel([np.bincount(column, softmax(exact), q) for column in states.T])
-    assert_allclose(gaps.visible_means(model, clamp)[0], means, atol=0.05)
+    assert_allclose(missing_values.visible_means(model, clamp)[0], means, atol=0.05)
 
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])

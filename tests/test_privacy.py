@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skbm import RBM, BoltzmannImputer, BoltzmannOutlierDetector, RBMClassifier
-from skbm._columns.numbers.ordinal import Levels
+from skbm._coding.levels import Levels
 
 
 def payroll(n_people=150, n_months=4):

@@ -15,16 +15,16 @@ from sklearn.metrics import log_loss
 
 from skbm import RBMClassifier
 from skbm._models.units.units import Units
+from skbm._training.dataset import Dataset, UnitCoder
 from skbm._training.held_out import make_folds
 from skbm._training.logistic import Design, Regression
-from skbm._training.table import Table, UnitCoder
 
 
 def labelled_table(X, y, weights=None):
     weights = np.ones(len(y)) if weights is None else weights
     coder, none = UnitCoder(Units.of_bits(X.shape[1])), sparse.csr_array((len(y), 0), dtype="f4")
     labels = {"labels": np.int32(y), "n_classes": max(y) + 1, "covariates": none}
-    return Table(X, np.arange(len(y)), weights, coder, **labels)
+    return Dataset(X, np.arange(len(y)), weights, coder, **labels)
 
 
 def noisy_line(n, seed=0):

@@ -14,11 +14,11 @@ from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
+from skbm._training.dataset import Block
 from skbm._training.graph import GraphTrainer
 from skbm._training.layered import LayeredTrainer
 from skbm._training.plan import Plan
 from skbm._training.request import Request
-from skbm._training.table import Block
 from skbm._utils.threads import SERIAL
 
 N_VISIBLE, N_HIDDEN, N_ROWS, N_CHAINS, RATE = 70, 19, 21, 5, 0.01

@@ -41,7 +41,7 @@ def log_sums(groups: np.ndarray, log_terms: np.ndarray, count: int) -> np.ndarra
     return sums
 
 
-class Start(NamedTuple):
+class BaseMixture(NamedTuple):
     """Each row's mixture at beta = 0, by (row, mode)."""
 
     bases: np.ndarray
@@ -58,20 +58,22 @@ class Start(NamedTuple):
 
 def _bases(model: Model, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
     """For each row, independent units near those means that suit its known cells."""
-    visible, gaps = model.visible, np.isnan(rows)
+    visible = model.visible
+    missing = np.isnan(rows)
     fields = visible.fields_at(means)
-    hidden = model.hidden_fields(np.where(gaps, means, rows))
-    if len(some := np.flatnonzero(~gaps.all(axis=1))):
-        filled, lateral = np.where(gaps, means, rows)[some], getattr(model, "lateral", None)
+    hidden = model.hidden_fields(np.where(missing, means, rows))
+    if len(some := np.flatnonzero(~missing.all(axis=1))):
+        imputed = np.where(missing, means, rows)[some]
+        lateral = getattr(model, "lateral", None)
         for _ in range(_RELAXATIONS):
-            found = model.visible_fields(filled, expit(hidden[some]))
-            found = lateral.settle(found, filled, gaps[some]) if lateral else found
-            filled = np.where(gaps[some], visible.mean(found), filled)
-            hidden[some] = model.hidden_fields(filled)
+            found = model.visible_fields(imputed, expit(hidden[some]))
+            found = lateral.settle(found, imputed, missing[some]) if lateral else found
+            imputed = np.where(missing[some], visible.mean(found), imputed)
+            hidden[some] = model.hidden_fields(imputed)
         fields[some] += (_LATERAL_SHARE if lateral else 1) * (found - fields[some])
     bits = visible.binary.units
     fields[:, bits] = fields[:, bits].clip(-_SUREST_BASE, _SUREST_BASE)
-    return np.hstack([fields * gaps, hidden.clip(-_SUREST_BASE, _SUREST_BASE)])
+    return np.hstack([fields * missing, hidden.clip(-_SUREST_BASE, _SUREST_BASE)])
 
 
 def _start(
@@ -80,12 +82,15 @@ def _start(
     n_chains: int,
     measured: np.ndarray | None,
     refitted: np.ndarray | None,
-) -> Start:
-    visible, modes = model.visible, model.modes
+) -> BaseMixture:
+    visible = model.visible
+    modes = model.modes
     if modes is None:
-        means, shares = visible.mean(model.base[None, : visible.n_units]), np.ones((len(rows), 1))
+        means = visible.mean(model.base[None, : visible.n_units])
+        shares = np.ones((len(rows), 1))
     else:
-        means, shares = modes.means, softmax(modes.log_odds(rows).astype(float), axis=1)
+        means = modes.means
+        shares = softmax(modes.log_odds(rows).astype(float), axis=1)
     shares = shares if measured is None else shares / 2 + measured
     labels = spread(shares, n_chains)
     used = np.zeros(shares.shape, bool)
@@ -98,13 +103,14 @@ def _start(
         found[np.isnan(rows).all(axis=1)] = model.base
     if refitted is not None:
         found = np.where(np.isnan(refitted[mode]), found, refitted[mode])
-    bases, normalisers = np.zeros((*used.shape, len(model.base)), "f4"), np.zeros(used.shape)
+    bases = np.zeros((*used.shape, len(model.base)), "f4")
+    normalisers = np.zeros(used.shape)
     bases[used] = found
     fields, hidden = np.hsplit(bases[used].astype(float), [visible.n_units])
-    normalisers[used] = (visible.cumulant(fields) * visible.gaps(rows[row])).sum(axis=1)
+    normalisers[used] = (visible.cumulant(fields) * visible.missing_columns(rows[row])).sum(axis=1)
     normalisers[used] += np.logaddexp(0, hidden).sum(axis=1)
     with np.errstate(divide="ignore"):
-        return Start(bases, normalisers, np.log(shares / shares.sum(axis=1)[:, None]), labels)
+        return BaseMixture(bases, normalisers, np.log(shares / shares.sum(axis=1)[:, None]), labels)
 
 
 def _path(model: Model, n_steps: int) -> np.ndarray:
@@ -127,14 +133,15 @@ def _stages(betas: np.ndarray, n_modes: int) -> list[np.ndarray]:
 
 def _anneal(
     chains: Population,
-    start: Start,
+    start: BaseMixture,
     labels: np.ndarray,
     stages: list[np.ndarray],
     uniforms: np.ndarray,
     workers: Workers,
 ) -> np.ndarray:
     """The log importance that each chain gains. ``uniforms`` are by (stage, row, chain)."""
-    rows, n_modes = np.arange(len(labels))[:, None], start.log_shares.shape[1]
+    rows = np.arange(len(labels))[:, None]
+    n_modes = start.log_shares.shape[1]
     total = np.zeros(labels.shape)
     for betas, uniform in zip(stages, uniforms, strict=True):
         chains.rebase((rows * n_modes + labels).ravel())
@@ -150,10 +157,10 @@ def _anneal(
     return total
 
 
-class Walks(NamedTuple):
+class AnnealedChains(NamedTuple):
     chains: Population  # those of the first row, then those of the second, and so on
     log_importance: np.ndarray  # (row, chain)
-    start: Start
+    start: BaseMixture
 
     @property
     def shares(self) -> np.ndarray:
@@ -202,7 +209,8 @@ class Walks(NamedTuple):
 
         A model that is blunter than its clusters wastes most of a walk from their own rates.
         """
-        units, labels = model.visible.with_bits(model.n_hidden), self.start.labels[0]
+        units = model.visible.with_bits(model.n_hidden)
+        labels = self.start.labels[0]
         members = labels == np.arange(self.start.bases.shape[1])[:, None]
         sums = np.einsum("mc,cu->mu", members, self.chains.average(_REFIT_SWEEPS, workers))
         with np.errstate(invalid="ignore"):
@@ -220,7 +228,7 @@ class Walks(NamedTuple):
         return picks.clip(firsts * n_chains, (firsts + 1) * n_chains - 1)
 
 
-def walk(
+def run_ais(
     model: Model,
     rows: np.ndarray,
     n_chains: int,
@@ -231,13 +239,14 @@ def walk(
     same_noise: bool = False,
     measured: np.ndarray | None = None,
     refitted: np.ndarray | None = None,
-) -> Walks:
+) -> AnnealedChains:
     """With ``same_noise`` every row gets the same random numbers, so it alone sets its result.
 
     ``measured`` holds the ``mode_shares`` of a shorter walk, and ``refitted`` its ``refit``.
     """
     start = _start(model, rows, n_chains, measured, refitted)
-    labels, firsts = start.labels, np.arange(len(rows))[:, None]
+    labels = start.labels
+    firsts = np.arange(len(rows))[:, None]
     clamp = None if np.isnan(rows).all() else rows.repeat(n_chains if len(rows) > 1 else 1, axis=0)
     bases = np.vstack(list(start.bases))
     chains = model.population(labels.size, np.random.default_rng(0), clamp=clamp, bases=bases)
@@ -249,17 +258,20 @@ def walk(
     counts = (labels[:, :, None] == np.arange(start.bases.shape[1])).sum(axis=1)
     first = start.log_shares[firsts, labels] - np.log(counts[firsts, labels])
     first -= np.reshape(model.visible.energy(rows), (-1, 1))
-    return Walks(chains, first + _anneal(chains, start, labels, stages, uniforms, workers), start)
+    return AnnealedChains(
+        chains, first + _anneal(chains, start, labels, stages, uniforms, workers), start
+    )
 
 
-def walk_back(
-    model: Model, forward: Walks, n_steps: int, rng: np.random.Generator, workers: Workers
-) -> Walks:
+def run_reverse_ais(
+    model: Model, forward: AnnealedChains, n_steps: int, rng: np.random.Generator, workers: Workers
+) -> AnnealedChains:
     """From the ends of one row's walks, drawn by weight. Its own weights estimate 1 / Z."""
-    start, n_chains = forward.start, forward.chains.n_chains
+    start = forward.start
+    n_chains = forward.chains.n_chains
     chains = forward.chains.take(forward.pick(n_chains, rng)[0], rng)
     labels = rng.choice(start.bases.shape[1], (1, n_chains), p=np.exp(start.log_shares[0]))
     stages = [betas[::-1] for betas in _stages(_path(model, n_steps), start.bases.shape[1])[::-1]]
     uniforms = rng.random((len(stages), 1, n_chains))
     gains = _anneal(chains, start, labels, stages, uniforms, workers)
-    return Walks(chains, gains - np.log(n_chains), start._replace(labels=0 * labels))
+    return AnnealedChains(chains, gains - np.log(n_chains), start._replace(labels=0 * labels))

@@ -20,14 +20,16 @@ def _flip_costs(graph: Graph, clamp: np.ndarray) -> np.ndarray:
     """In some local minima, sorted. They scale with the weights, and show every scale."""
     n_chains = int(np.clip(2048 // max(graph.n_units, 1), 1, layout.GROUP))
     chains = GraphPopulation(graph, n_chains, np.random.default_rng(0), clamp=clamp[:1])
-    chains.allowed_error, sizes = _ALLOWED_ERROR, abs(graph.weights[graph.weights != 0])
+    chains.allowed_error = _ALLOWED_ERROR
+    sizes = abs(graph.weights[graph.weights != 0])
     if len(sizes) and sizes.max() > 1000 * (
         least := np.quantile(sizes[:: 1 + len(sizes) // 4096], 0.01)
     ):
         # A quench would leave a penalty unmet, beside which every flip is dear.
         chains.sweep(np.geomspace(0.3 / sizes.max(), 100 / least, 60)[:, None], SERIAL)
     chains.sweep(np.full((4, 1), np.inf), SERIAL)
-    states, free = chains.states().T, np.isnan(clamp[0])
+    states = chains.states().T
+    free = np.isnan(clamp[0])
     costs = abs(graph.matrix @ states + graph.biases[:, None])[free]
     ties = 2**-44 * (abs(graph.matrix) @ np.ones(graph.n_units) + abs(graph.biases))[free, None]
     return np.sort(costs[costs > ties])
@@ -46,7 +48,8 @@ def automatic_temperatures(graph: Graph, clamp: np.ndarray, count: int) -> np.nd
     moving = np.diff(np.searchsorted(costs, np.exp(grid)[:, None] * [1.99, 1.01 * _FROZEN]))[
         :, 0
     ] / len(costs)
-    power, breadth = min(1, (3 / (hot - cold)) ** 2), min(1, ((hot - cold) / 10) ** 2)
+    power = min(1, (3 / (hot - cold)) ** 2)
+    breadth = min(1, ((hot - cold) / 10) ** 2)
     main = np.exp(power * (grid - hot).clip(max=0)) * (moving > 0)
     outside = (
         breadth
@@ -95,7 +98,8 @@ def anneal(
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The final energies, and if asked for, the (read, sweep) energies on the way."""
-    rounded, done = Rounded(chains.graph, chains.n_chains), 0
+    rounded = Rounded(chains.graph, chains.n_chains)
+    done = 0
     lanes = np.zeros((schedule.n_sweeps if trace else 0, len(chains.on) * layout.GROUP))
     with workers.progress("Annealing", schedule.n_sweeps, "sweep"):
         for betas in schedule.betas():

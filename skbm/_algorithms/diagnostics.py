@@ -24,7 +24,8 @@ def _decorrelation(
     halves: np.ndarray, means: np.ndarray
 ) -> Callable[[int, np.ndarray], np.ndarray]:
     """The variance within chains less their autocovariance at a lag, for some columns."""
-    packed, (n_chains, n) = halves.dtype == bool, halves.shape[:2]
+    packed = halves.dtype == bool
+    (n_chains, n) = halves.shape[:2]
     series = (np.packbits(halves, axis=0) if packed else halves).transpose(2, 1, 0).copy()
     if packed:
         squares = np.einsum("cnu,cu->nu", halves, 1 - 2 * means) + (means**2).sum(axis=0)
@@ -33,9 +34,12 @@ def _decorrelation(
     first = squares.cumsum(axis=0)
 
     def at(lag: int, columns: np.ndarray) -> np.ndarray:
-        late, early = series[columns, lag:], series[columns, :-lag]
+        late = series[columns, lag:]
+        early = series[columns, :-lag]
         changes = np.bitwise_count(late ^ early) if packed else (late - early) ** 2
-        whole, head, tail = first[-1, columns], first[-1 - lag, columns], first[lag - 1, columns]
+        whole = first[-1, columns]
+        head = first[-1 - lag, columns]
+        tail = first[lag - 1, columns]
         products = (head + whole - tail - changes.sum(axis=(1, 2))) / 2
         return (whole / (n - 1) - products / n) / n_chains
 
@@ -46,14 +50,18 @@ def _autocorrelation_times(
     halves: np.ndarray, means: np.ndarray, variance: np.ndarray
 ) -> np.ndarray:
     """Geyer's initial monotone sequence. Far out, one pair of lags stands for its neighbours."""
-    decorrelation, n_pairs = _decorrelation(halves, means), halves.shape[1] // 2
-    times, active = np.where(variance > 0, -1.0, 1.0), np.flatnonzero(variance > 0)
-    pair, earlier = 0, np.full(len(active), 2.0)
+    decorrelation = _decorrelation(halves, means)
+    n_pairs = halves.shape[1] // 2
+    times = np.where(variance > 0, -1.0, 1.0)
+    active = np.flatnonzero(variance > 0)
+    pair = 0
+    earlier = np.full(len(active), 2.0)
     while len(active) and pair < n_pairs:
         lost = sum(decorrelation(lag, active) for lag in (2 * pair, 2 * pair + 1) if lag)
         correlations = np.minimum(2 - lost / variance[active], earlier)
         width = min(1 + pair // 64, n_pairs - pair)
-        active, earlier = active[correlations > 0], correlations[correlations > 0]
+        active = active[correlations > 0]
+        earlier = correlations[correlations > 0]
         times[active] += 2 * width * earlier
         pair += width
     return times
@@ -61,7 +69,8 @@ def _autocorrelation_times(
 
 def _diagnose_part(values: np.ndarray, groups: np.ndarray) -> Diagnosis:
     n = values.shape[1] // 2
-    halves, groups = np.concatenate([values[:, :n], values[:, -n:]]), np.tile(groups, 2)
+    halves = np.concatenate([values[:, :n], values[:, -n:]])
+    groups = np.tile(groups, 2)
     means = halves.mean(axis=1)
     variances = means * (1 - means) if halves.dtype == bool else halves.var(axis=1)
     centres = np.zeros((groups.max() + 1, means.shape[1]))

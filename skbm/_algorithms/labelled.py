@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from skbm._algorithms import gaps
+from skbm._algorithms import missing_values
 from skbm._kernels import sums
 from skbm._models.layered.model import LayeredModel
 from skbm._utils.checks import Matrix
@@ -18,7 +18,10 @@ class Labelled:
         self.n_classes = int(joint.visible.sizes[-1])
         self.label = slice(joint.n_visible - self.n_classes, None)
         row_cost = joint.row_cost + 4 * self.n_classes * joint.n_hidden
-        self.costs = row_cost, self.n_classes * gaps.row_cost(joint)  # without gaps, and with
+        self.costs = (
+            row_cost,
+            self.n_classes * missing_values.row_cost(joint),
+        )  # without gaps, and with
 
     def _widen(self, rows: Matrix) -> Matrix:
         """With every label unit off."""
@@ -29,7 +32,8 @@ class Labelled:
 
     def class_log_weights(self, rows: Matrix) -> np.ndarray:
         """log p(x, y) + log Z, with a column per class."""
-        joint, wide = self.joint, self._widen(rows)
+        joint = self.joint
+        wide = self._widen(rows)
         return (
             joint.visible_terms(wide)[:, None]
             + (0 if joint.direct is None else joint.to_label(wide))
@@ -38,8 +42,10 @@ class Labelled:
         )
 
     def hidden_means(self, rows: Matrix) -> np.ndarray:
-        up, chances = self.joint.up, softmax(self.class_log_weights(rows), axis=1)
-        fields, means = up.fields(self._widen(rows)), np.zeros((rows.shape[0], up.n_outputs))
+        up = self.joint.up
+        chances = softmax(self.class_log_weights(rows), axis=1)
+        fields = up.fields(self._widen(rows))
+        means = np.zeros((rows.shape[0], up.n_outputs))
         given_class = np.empty_like(means)
         for shift, chance in zip(up.matrix[self.label, : up.width], chances.T, strict=True):
             sums.sigmoid(fields + shift, given_class)
@@ -50,9 +56,11 @@ class Labelled:
         each_class = np.tile(np.eye(self.n_classes), (len(rows), 1))
         return np.hstack([rows.repeat(self.n_classes, 0), each_class])
 
-    def class_log_weights_with_gaps(self, rows: np.ndarray) -> np.ndarray:
-        return gaps.log_weights(self.joint, self.with_each_class(rows)).reshape(len(rows), -1)
+    def class_log_weights_of_incomplete(self, rows: np.ndarray) -> np.ndarray:
+        return missing_values.log_weights(self.joint, self.with_each_class(rows)).reshape(
+            len(rows), -1
+        )
 
-    def hidden_means_with_gaps(self, rows: np.ndarray) -> np.ndarray:
+    def hidden_means_of_incomplete(self, rows: np.ndarray) -> np.ndarray:
         unlabelled = np.pad(rows, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
-        return gaps.hidden_means(self.joint, unlabelled)
+        return missing_values.hidden_means(self.joint, unlabelled)

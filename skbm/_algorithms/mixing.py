@@ -62,7 +62,8 @@ def memory(model: Model, before: np.ndarray, after: np.ndarray) -> float:
     """The correlation of some chains' two states: by their visible units, or by their clusters."""
     modes = model.modes
     assert modes is not None
-    units, clusters = slice(model.visible.n_units), np.eye(len(modes))
+    units = slice(model.visible.n_units)
+    clusters = np.eye(len(modes))
     correlations = []
     for pair in (
         (before[:, units], after[:, units]),
@@ -76,7 +77,8 @@ def memory(model: Model, before: np.ndarray, after: np.ndarray) -> float:
 
 def sweeps_to_forget(model: Model, chains: Population, most: float, workers: Workers) -> int | None:
     """For chains that are too slow for a window. None if that is more than ``most``."""
-    first, done = chains.states(), 0
+    first = chains.states()
+    done = 0
     while 2 * (total := max(2 * done, 4 * WINDOW)) <= most:
         chains.sweep(np.ones((total - done, 1)), workers)
         if memory(model, first, chains.states()) < _FAINT_MEMORY:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skbm._algorithms.ais import TRUSTED_STDERR, Walks, blank_row, walk, walk_back
+from skbm._algorithms.ais import TRUSTED_STDERR, AnnealedChains, blank_row, run_ais, run_reverse_ais
 from skbm._kernels.layout import GROUP, round_up
 from skbm._models.interface import Model
 from skbm._models.listing import MAX_LISTED, MAX_TERMS
@@ -19,7 +19,7 @@ from skbm._utils.threads import Workers
 FIRST_STEPS = 250
 MAX_STEPS = 128_000
 EVEN_WEIGHTS = 0.8  # their standard deviation over their mean
-MOST_WALKS = 4096
+MOST_ANNEALED = 4096
 MAX_COST = 5e10  # of all the walks for one estimate: under 20 seconds on one thread
 TARGET_STDERR = 0.03
 SCORE_STDERR = 0.1  # about the sampling error of a mean over a thousand rows
@@ -49,43 +49,48 @@ class LogPartition:
         return self.value
 
 
-def count_walks(model: Model) -> int:
+def count_annealed(model: Model) -> int:
     """Enough for the standard error itself to be right to a tenth, and some for every mode."""
     return 128 if model.modes is None or len(model.modes) <= 12 else 256
 
 
-def longer_walks(
+def lengthening_runs(
     model: Model,
     row: np.ndarray,
     n_chains: int,
     target: float,
     rng: np.random.Generator,
     workers: Workers,
-) -> Iterator[tuple[Walks, int, bool]]:
+) -> Iterator[tuple[AnnealedChains, int, bool]]:
     """Ever longer walks, with their steps and whether they are the last, until the caller stops."""
-    n_steps, measured, refitted, first_stderr = FIRST_STEPS, None, None, None
+    n_steps = FIRST_STEPS
+    measured = None
+    refitted = None
+    first_stderr = None
     left, longest = MAX_COST / model.sweep_cost, MAX_STEPS * n_chains  # sweeps of all the chains
     while True:
         with workers.progress("AIS", n_steps + 1, "sweep"):
-            walks = walk(
+            annealed = run_ais(
                 model, row, n_chains, n_steps, rng, workers, measured=measured, refitted=refitted
             )
-        stderr, measured = walks.log_totals()[1][0], walks.mode_shares(model)[0]
+        stderr = annealed.log_totals()[1][0]
+        measured = annealed.mode_shares(model)[0]
         left -= n_chains * n_steps
         room = min(left / 2, longest) / (n_chains * n_steps)  # the other half is for the way back
-        yield walks, n_steps, room < 2
+        yield annealed, n_steps, room < 2
         if room < 2:
             return
         growth = np.clip(1.5 * (stderr / target) ** 2, 2, 8)
         if first_stderr is None:
             first_stderr = stderr
             if model.modes is not None and len(model.modes) > 1:
-                refitted, growth = walks.refit(model, workers), 2
+                refitted = annealed.refit(model, workers)
+                growth = 2
         elif stderr > first_stderr / 2:  # no better than twice the steps should be
             refitted = None
         growth = room if 3 * growth > room else growth
         # Steps even out the weights, up to a floor that only more walks can lower.
-        if target < stderr < EVEN_WEIGHTS / n_chains**0.5 and growth * n_chains <= MOST_WALKS:
+        if target < stderr < EVEN_WEIGHTS / n_chains**0.5 and growth * n_chains <= MOST_ANNEALED:
             n_chains = round_up(int(growth * n_chains), GROUP)
         else:
             n_steps = int(growth * n_steps)
@@ -95,13 +100,15 @@ def estimate_log_partition(
     model: Model, rng: np.random.Generator, workers: Workers, target: float = TARGET_STDERR
 ) -> LogPartition:
     """Lengthens the walk until its error is small and the reverse walk agrees."""
-    row, n_chains = blank_row(model), count_walks(model)
-    for walks, n_steps, last in longer_walks(model, row, n_chains, target, rng, workers):
-        value, stderr = (float(each[0]) for each in walks.log_totals())
+    row = blank_row(model)
+    n_chains = count_annealed(model)
+    for annealed, n_steps, last in lengthening_runs(model, row, n_chains, target, rng, workers):
+        value, stderr = (float(each[0]) for each in annealed.log_totals())
         if stderr <= target or last:
             with workers.progress("Reverse AIS", n_steps, "sweep"):
-                back = walk_back(model, walks, n_steps, rng, workers).log_totals()
-            reverse, reverse_stderr = -float(back[0][0]), min(back[1][0], TRUSTED_STDERR)
+                back = run_reverse_ais(model, annealed, n_steps, rng, workers).log_totals()
+            reverse = -float(back[0][0])
+            reverse_stderr = min(back[1][0], TRUSTED_STDERR)
             agreed = abs(value - reverse) <= 0.05 + 3 * np.hypot(stderr, reverse_stderr)
             if agreed:
                 break
@@ -139,5 +146,5 @@ def rough_log_partition(
     model: Model, n_steps: int, rng: np.random.Generator, workers: Workers
 ) -> float:
     """One short walk, which errs low."""
-    walks = walk(model, blank_row(model), count_walks(model) // 2, n_steps, rng, workers)
-    return float(walks.log_totals()[0][0])
+    annealed = run_ais(model, blank_row(model), count_annealed(model) // 2, n_steps, rng, workers)
+    return float(annealed.log_totals()[0][0])

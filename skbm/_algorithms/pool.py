@@ -10,15 +10,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skbm._algorithms.ais import TRUSTED_STDERR, Walks
+from skbm._algorithms.ais import TRUSTED_STDERR, AnnealedChains
 from skbm._algorithms.mixing import LONGEST_TIME, WINDOW, find_spacing, sweeps_to_forget
 from skbm._algorithms.partition import (
     EVEN_WEIGHTS,
     FIRST_STEPS,
     MAX_COST,
-    MOST_WALKS,
-    count_walks,
-    longer_walks,
+    MOST_ANNEALED,
+    count_annealed,
+    lengthening_runs,
 )
 from skbm._algorithms.tempering import Ladders
 from skbm._kernels.layout import GROUP, round_up
@@ -36,23 +36,25 @@ _CHAINS_AT_ONCE = 4096
 _MOST_POOLS = 16  # for so many clamps, such as a classifier's labels
 
 
-def _stderr(walks: Walks) -> float:
-    return float(walks.log_totals()[1][0])
+def _stderr(annealed: AnnealedChains) -> float:
+    return float(annealed.log_totals()[1][0])
 
 
 def _run_on(
     model: Model,
-    walks: Walks,
+    annealed: AnnealedChains,
     n_samples: int,
     n_sweeps: int,
     rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[np.ndarray, float]:
     """Visible states, and the share of them that stayed in their first mode, beyond chance."""
-    out, stays, modes = [], 0.0, model.modes
+    out = []
+    stays = 0.0
+    modes = model.modes
     assert modes is not None
     for part in slices(n_samples, _CHAINS_AT_ONCE):
-        chains = walks.chains.take(walks.pick(part.stop - part.start, rng)[0], rng)
+        chains = annealed.chains.take(annealed.pick(part.stop - part.start, rng)[0], rng)
         starts = modes.nearest(chains.states())
         chains.sweep(np.ones((n_sweeps, 1)), workers)
         out.append(chains.states()[:, : model.visible.n_units])
@@ -63,7 +65,7 @@ def _run_on(
 class Pool(NamedTuple):
     model: Model
     clamp: np.ndarray
-    walks: Walks
+    annealed: AnnealedChains
     spacing: int | None  # the sweeps in which a chain forgets its start, if it does
 
     @classmethod
@@ -71,70 +73,74 @@ class Pool(NamedTuple):
         cls, model: Model, clamp: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> Self:
         assert model.modes is not None
-        n_walks = count_walks(model)
-        walks = next(longer_walks(model, clamp, n_walks, 1, rng, workers))[0]
-        watched = walks.chains.take(np.linspace(0, n_walks - 1, _WATCHED).astype(int), rng)
-        ladders, groups = Ladders.plain(watched), np.zeros(_WATCHED, int)
+        n_annealed = count_annealed(model)
+        annealed = next(lengthening_runs(model, clamp, n_annealed, 1, rng, workers))[0]
+        watched = annealed.chains.take(np.linspace(0, n_annealed - 1, _WATCHED).astype(int), rng)
+        ladders = Ladders.plain(watched)
+        groups = np.zeros(_WATCHED, int)
         thin, time = find_spacing(model, ladders, groups, rng, workers, _LONGEST_WINDOW)
         if time <= 2 * LONGEST_TIME:
-            return cls(model, clamp, walks, math.ceil(3 * max(time, 1) * thin))
-        if model.modes.strata.any() or _stderr(walks) <= _ROUGHEST:
-            return cls(model, clamp, walks, None)
+            return cls(model, clamp, annealed, math.ceil(3 * max(time, 1) * thin))
+        if model.modes.strata.any() or _stderr(annealed) <= _ROUGHEST:
+            return cls(model, clamp, annealed, None)
         # The weights are so uneven that long runs may cost less than better weights would.
-        longest = min(_LONGEST_RUN, MAX_COST / model.sweep_cost / n_walks)
-        return cls(model, clamp, walks, sweeps_to_forget(model, watched, longest, workers))
+        longest = min(_LONGEST_RUN, MAX_COST / model.sweep_cost / n_annealed)
+        return cls(model, clamp, annealed, sweeps_to_forget(model, watched, longest, workers))
 
     def sample(self, n_samples: int, rng: np.random.Generator, workers: Workers) -> np.ndarray:
         model = self.model
         assert model.modes is not None
         if self.spacing:
-            walks = self._enough_walks(n_samples, self.spacing, rng, workers)
-            return _run_on(model, walks, n_samples, self.spacing, rng, workers)[0]
-        walks, goal = self._new_walks(n_samples, rng, workers)
-        stderr = _stderr(walks)
+            annealed = self._enough_chains(n_samples, self.spacing, rng, workers)
+            return _run_on(model, annealed, n_samples, self.spacing, rng, workers)[0]
+        annealed, goal = self._new_chains(n_samples, rng, workers)
+        stderr = _stderr(annealed)
         # Uneven weights draw a few walks many times over, and only sweeps can part those copies.
         affordable = MAX_COST / 2 / model.sweep_cost / round_up(n_samples, GROUP)
         longest = _LONGEST_RUN * min(stderr / TRUSTED_STDERR, 1) ** 2 * (stderr > goal)
         n_sweeps = max(int(min(affordable, longest)), WINDOW)
-        states, stays = _run_on(model, walks, n_samples, n_sweeps, rng, workers)
+        states, stays = _run_on(model, annealed, n_samples, n_sweeps, rng, workers)
         if stderr > TRUSTED_STDERR and (stays > _MOST_STAYING or model.modes.strata.any()):
             warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
         return states
 
-    def _enough_walks(
+    def _enough_chains(
         self, n_samples: int, spacing: int, rng: np.random.Generator, workers: Workers
-    ) -> Walks:
+    ) -> AnnealedChains:
         """The pool's chains, or more of them if annealing those costs no more than running on.
 
         A rare mode can be slower than any that the pool's few chains showed. Only a very large
         sample would reveal its wrong share, and such a sample can afford more chains.
         """
         affordable = n_samples * spacing // FIRST_STEPS
-        n_walks = min(affordable, n_samples, MOST_WALKS) // GROUP * GROUP
-        if n_walks <= self.walks.chains.n_chains:
-            return self.walks
-        return next(longer_walks(self.model, self.clamp, n_walks, 1, rng, workers))[0]
+        n_annealed = min(affordable, n_samples, MOST_ANNEALED) // GROUP * GROUP
+        if n_annealed <= self.annealed.chains.n_chains:
+            return self.annealed
+        return next(lengthening_runs(self.model, self.clamp, n_annealed, 1, rng, workers))[0]
 
-    def _new_walks(
+    def _new_chains(
         self, n_samples: int, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Walks, float]:
+    ) -> tuple[AnnealedChains, float]:
         """Worth about as many independent draws as there are samples; and the error aimed at."""
-        goal = min(EVEN_WEIGHTS / math.sqrt(min(n_samples, MOST_WALKS)), _ROUGHEST)
-        n_pooled = self.walks.chains.n_chains
+        goal = min(EVEN_WEIGHTS / math.sqrt(min(n_samples, MOST_ANNEALED)), _ROUGHEST)
+        n_pooled = self.annealed.chains.n_chains
         # Rougher weights than these are evened out sooner by more steps than by more chains.
-        needed = _SPARE * n_pooled * (min(_stderr(self.walks), _ROUGHEST) / goal) ** 2
-        n_walks = round_up(int(np.clip(max(needed, n_samples), n_pooled, MOST_WALKS)), GROUP)
-        for walks, _, _ in longer_walks(self.model, self.clamp, n_walks, goal, rng, workers):
-            if _stderr(walks) <= goal:
+        needed = _SPARE * n_pooled * (min(_stderr(self.annealed), _ROUGHEST) / goal) ** 2
+        n_annealed = round_up(int(np.clip(max(needed, n_samples), n_pooled, MOST_ANNEALED)), GROUP)
+        for annealed, _, _ in lengthening_runs(
+            self.model, self.clamp, n_annealed, goal, rng, workers
+        ):
+            if _stderr(annealed) <= goal:
                 break
-        return walks, goal
+        return annealed, goal
 
 
 class Pools:
     """A model's pool for each recent clamp. Each follows from the seed, whatever came before."""
 
     def __init__(self, model: Model, seed: int) -> None:
-        self.model, self.seed = model, seed
+        self.model = model
+        self.seed = seed
         self._kept: dict[bytes, Pool] = {}
 
     def under(self, clamp: np.ndarray, workers: Workers) -> Pool:

@@ -64,7 +64,8 @@ def _dispersed(
     model: Model, n_chains: int, clamp: np.ndarray, rng: np.random.Generator, workers: Workers
 ) -> Population:
     """Cooling misses deep, narrow modes, which a quench from mostly off or on may fall into."""
-    cooled, shifts = _cooled(model, n_chains, clamp, rng, workers), np.linspace(-5, 5, 8)
+    cooled = _cooled(model, n_chains, clamp, rng, workers)
+    shifts = np.linspace(-5, 5, 8)
     odd = model.population(8, rng, clamp=clamp, bases=model.base + shifts[:, None])
     odd.rebase(np.arange(8))
     odd.sweep(np.append(0.0, np.ones(30))[:, None], workers)
@@ -105,7 +106,8 @@ def sample_each(
     """A sample for each clamp, from a cooled chain that agrees with one from its mirror image."""
     out = []
     for part in slices(len(clamps), _ROWS_AT_ONCE):
-        some, n_rows = clamps[part], part.stop - part.start
+        some = clamps[part]
+        n_rows = part.stop - part.start
         states = _cooled(model, n_rows, some, rng, workers).states().repeat(2, axis=0)
         states[1::2] = 1 - states[1::2]
         chains = model.population(2 * n_rows, rng, states, some.repeat(2, axis=0))

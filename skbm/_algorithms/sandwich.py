@@ -32,13 +32,16 @@ class Sandwich:
         lateral: Lateral,
         edges: np.ndarray,
         rows: np.ndarray,
-        filled: np.ndarray,
+        imputed: np.ndarray,
         means: np.ndarray,
     ) -> None:
-        self.lateral, self.edges, self.means = lateral, edges, means
-        self.known, self.residuals = ~np.isnan(rows), np.nan_to_num(rows - means)
+        self.lateral = lateral
+        self.edges = edges
+        self.means = means
+        self.known = ~np.isnan(rows)
+        self.residuals = np.nan_to_num(rows - means)
         self.errors = self.residuals @ lateral.scores
-        scores = filled @ lateral.scores
+        scores = imputed @ lateral.scores
         self.drawn = scores - scores.mean(axis=0)
         self.centred = self.drawn * self.known[:, lateral.first_units]
         self.n_parameters = rows.shape[1] + edges.shape[1]
@@ -46,13 +49,15 @@ class Sandwich:
     def _gradients(self) -> Iterator[np.ndarray]:
         first, second = self.edges
         for part in slices(len(self.means), 1 + _CELLS_IN_HAND // self.n_parameters):
-            errors, centred = self.errors[part], self.drawn[part]
+            errors = self.errors[part]
+            centred = self.drawn[part]
             of_edges = errors[:, first] * centred[:, second] + errors[:, second] * centred[:, first]
             yield np.hstack([self.residuals[part], of_edges])
 
     def _add_curvature(self, column: int, curvature: np.ndarray) -> None:
         """That of one column's term is the covariance of its statistics, given the others."""
-        visible, edges = self.lateral.visible, self.edges
+        visible = self.lateral.visible
+        edges = self.edges
         units = np.flatnonzero(visible.column_of == column)
         end, touching = np.nonzero(self.lateral.owners[edges] == column)
         own_scores = as_dense(self.lateral.scores[units])[:, edges[end, touching]]

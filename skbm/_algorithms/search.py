@@ -41,8 +41,12 @@ class Budget:
     """In seconds if there is a deadline, and else in sweeps, so that a seed repeats."""
 
     def __init__(self, deadline: float, n_sweeps: int, workers: Workers) -> None:
-        self.began, self.deadline, self.n_sweeps = time.perf_counter(), deadline, n_sweeps
-        self.done, self._shown, self._workers = 0, 0, workers
+        self.began = time.perf_counter()
+        self.deadline = deadline
+        self.n_sweeps = n_sweeps
+        self.done = 0
+        self._shown = 0
+        self._workers = workers
 
     @property
     def used(self) -> float:
@@ -66,15 +70,20 @@ class Search:
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        self.graph, self.target, self.rng, self.workers = graph, target, rng, workers
-        began, n_bundles = time.perf_counter(), 1 + (graph.n_units <= _MOST_FOR_MANY_CHAINS)
+        self.graph = graph
+        self.target = target
+        self.rng = rng
+        self.workers = workers
+        began = time.perf_counter()
+        n_bundles = 1 + (graph.n_units <= _MOST_FOR_MANY_CHAINS)
         self.n_chains = 2 * layout.GROUP * (n_bundles if math.isinf(deadline) else workers.count)
         self.is_sparse = len(graph.index) < 16 * graph.n_units
         self.rounded = Rounded(graph, self.n_chains, shares_noise=True)
         blank = np.full((1, graph.n_units), np.nan)
         temperatures = automatic_temperatures(graph, blank, 1000)
         self.log_betas = -np.log(temperatures[temperatures > 0])
-        self.best, self.lowest = np.zeros((1, graph.n_units), np.int8), graph.offset
+        self.best = np.zeros((1, graph.n_units), np.int8)
+        self.lowest = graph.offset
         # Settling the reads and handing them back takes about twice as long as this did.
         deadline -= 2 * (time.perf_counter() - began)
         self.budget = Budget(
@@ -119,7 +128,9 @@ class Search:
 
     def _anneal(self, n_sweeps: int, share: float) -> tuple[np.ndarray, np.ndarray]:
         """A round of about so many sweeps, which ends within that share of the budget."""
-        chains, began, done = self._chains(None), self.budget.used, 0.0
+        chains = self._chains(None)
+        began = self.budget.used
+        done = 0.0
         stage = int(np.clip(n_sweeps / 100, _SWEEPS_TO_SELECT, 10 * _SWEEPS_TO_SELECT))
         seconds = min((self.budget.deadline - self.budget.began) / _LOOKS, 1)
         count = 1 + min(
@@ -138,14 +149,16 @@ class Search:
 
     def _cycle(self, states: np.ndarray, cost: float) -> np.ndarray:
         """Until the reads stop gaining, or no cycle of about that share of the budget fits."""
-        level, stalls = math.inf, 0
+        level = math.inf
+        stalls = 0
         while not self.over and stalls < _STALLS and (began := self.budget.used) + cost < 1:
             chains = self._chains(states)
             self._cool(chains, self.rng.uniform(*_CYCLE_STARTS), 1, _CYCLE_SWEEPS)
             self._merge(states, chains.states())
             energies = self.graph.energies(states)
             self._keep(states, energies, 4)
-            gain, level = level - energies.mean(), energies.mean()
+            gain = level - energies.mean()
+            level = energies.mean()
             stalls = 0 if gain > 0 else stalls + 1
             # Crossing ends the variety that it feeds on, so it waits for warming to slow down.
             if gain < _CROSS * (level - self.lowest) or self.budget.used > 0.9:
@@ -157,7 +170,8 @@ class Search:
 
     def run(self) -> np.ndarray:
         """The best state, and then those of the last round."""
-        n_sweeps, merges = _FIRST_SWEEPS[not self.is_sparse], None
+        n_sweeps = _FIRST_SWEEPS[not self.is_sparse]
+        merges = None
         with self.workers.progress("Minimizing", _PROGRESS_STEPS, "step"):
             while True:
                 began = self.budget.used

@@ -61,12 +61,11 @@ class Ladders:
         for _ in range(n_rounds):
             colder = slice(self.rounds % 2, len(self.betas) - 1, 2)
             hotter = slice(self.rounds % 2 + 1, None, 2)
-            cold, hot = self.members[:, colder], self.members[:, hotter]
+            cold = self.members[:, colder]
+            hot = self.members[:, hotter]
             own_and_offered[:, self.members] = self.betas
-            own_and_offered[1, cold], own_and_offered[1, hot] = (
-                self.betas[hotter],
-                self.betas[colder],
-            )
+            own_and_offered[1, cold] = self.betas[hotter]
+            own_and_offered[1, hot] = self.betas[colder]
             self.chains.sweep(own_and_offered[:1], workers)
             own, offered = self.chains.log_weights(own_and_offered, workers)
             gains = offered - own

@@ -14,21 +14,15 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._algorithms import gaps
+from skbm._algorithms import missing_values
 from skbm._algorithms.partition import rough_log_partition
-from skbm._columns.coverage import check_coverage
-from skbm._columns.numbers.binary import check_binarize
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.kinds import read_visible
-from skbm._columns.numbers.style import Style
-from skbm._columns.numbers.survey import column_ranges
-from skbm._columns.reading import Reading, read_again, read_first, with_binarize
-from skbm._columns.validation import (
-    all_or_nothing,
-    check_sample_weight,
-    column_names,
-    naming_validation_rows,
-)
+from skbm._coding.binary import check_binarize
+from skbm._coding.columns import Columns
+from skbm._coding.coverage import check_coverage
+from skbm._coding.kinds import read_visible
+from skbm._coding.parsing import Parsed, read_again, read_first, with_binarize
+from skbm._coding.style import Style
+from skbm._coding.survey import column_ranges
 from skbm._estimators import deferred
 from skbm._estimators.callbacks import VALIDATION_REQUESTS, HookArguments, hook_arguments
 from skbm._estimators.encoder import LOGISTIC, Encoder
@@ -37,17 +31,23 @@ from skbm._estimators.job import Job
 from skbm._estimators.rows import Rows
 from skbm._estimators.stored import StoredEstimator
 from skbm._models.interface import Model
-from skbm._training.ending import Ending
+from skbm._modes.ending import Ending
+from skbm._training.dataset import Dataset
 from skbm._training.loop import Loop
 from skbm._training.memory import first_memory, to_store
 from skbm._training.mending import conclude, mended
 from skbm._training.penalty import with_validated_penalty
 from skbm._training.request import Request
 from skbm._training.run import CURVES, Run
-from skbm._training.table import Table
 from skbm._training.trainer import Start, State, Trainer
 from skbm._utils.checks import Seed, check_seed
 from skbm._utils.threads import Workers
+from skbm._utils.validation import (
+    all_or_nothing,
+    check_sample_weight,
+    column_names,
+    naming_validation_rows,
+)
 
 _RECORDED = "objective solver optimizer learning_rate batch_size n_sweeps n_chains alpha".split()  # noqa: SIM905
 _MOST_CALLBACK_TASKS = 1000  # scikit-learn keeps each one; longer fits group their epochs
@@ -160,28 +160,32 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
     def _read(self, X: Any, for_features: bool = False) -> tuple[Fitted, Rows]:
         fitted = self._fitted(finished=not for_features)
         rows = Rows(read_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
-        sums_gaps = rows.has_gaps and not (fitted.encoder.rectifier or self._reads_gaps_as_means())
-        return self._fitted() if for_features and sums_gaps else fitted, rows
+        sums_missing = rows.has_missing and not (
+            fitted.encoder.rectifier or self._reads_missing_as_means()
+        )
+        return self._fitted() if for_features and sums_missing else fitted, rows
 
-    def _reads_gaps_as_means(self) -> bool:
+    def _reads_missing_as_means(self) -> bool:
         return False
 
     def _held_out_scores(
-        self, model: Any, tables: list[Table], n_steps: int, seed: int, workers: Workers
+        self, model: Any, datasets: list[Dataset], n_steps: int, seed: int, workers: Workers
     ) -> list[float]:
         """What early stopping watches, for each table."""
         # One seed for every checkpoint, so that their differences are less noisy than they are.
         rng = np.random.default_rng(seed)
         log_z = rough_log_partition(model, n_steps, rng, workers)
 
-        def score(table: Table) -> float:
+        def score(dataset: Dataset) -> float:
             def log_weights(part: slice, rng: np.random.Generator) -> np.ndarray:
-                return gaps.rough_log_weights(model, table.draw_with_labels(part, rng), rng)
+                return missing_values.rough_log_weights(
+                    model, dataset.draw_with_labels(part, rng), rng
+                )
 
-            cost = gaps.rough_cost(model) if table.has_gaps else model.row_cost
-            return table.average(log_weights, cost, rng, workers) - log_z
+            cost = missing_values.rough_cost(model) if dataset.has_missing else model.row_cost
+            return dataset.average(log_weights, cost, rng, workers) - log_z
 
-        return [score(table) for table in tables]
+        return [score(dataset) for dataset in datasets]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -216,10 +220,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         -------
         ndarray of str
         """
-        fitted, names = (
-            self._fitted(finished=False),
-            OneToOneFeatureMixin.get_feature_names_out(self, input_features),
-        )
+        fitted = self._fitted(finished=False)
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         plain = fitted.encoder.plain.names(names) if fitted.encoder.plain else []
         ends = [*range(self._n_hidden), *("_" + name for name in plain)]
         return np.array([f"{type(self).__name__.lower()}{end}" for end in ends], object)
@@ -251,9 +253,10 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         return replace(request, n_hidden=n_hidden, objective=objective, passthrough=passes)
 
     def _continued(
-        self, reading: Reading, weights: np.ndarray, request: Request
+        self, reading: Parsed, weights: np.ndarray, request: Request
     ) -> tuple[Columns, Attributes]:
-        columns, names = Columns(self._coding), column_names(self)
+        columns = Columns(self._coding)
+        names = column_names(self)
         pairs = zip(read_visible(self.visible, names), columns.kinds, strict=False)
         if request.n_hidden != self._n_hidden or not all(
             wanted in ("auto", kind) or kind == "skipped" for wanted, kind in pairs
@@ -272,16 +275,16 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         }
         return columns, kept | {"_coding": columns.state, "_binarize": rule, "_coverage": coverage}
 
-    def _label_table(
-        self, table: Table, reading: Reading, y: Any, classes: Any, resume: bool
-    ) -> Table:
-        return table
+    def _with_labels(
+        self, dataset: Dataset, reading: Parsed, y: Any, classes: Any, resume: bool
+    ) -> Dataset:
+        return dataset
 
     def _prepare(self, job: Job) -> Job:
         """Whatever must be learnt or chosen before the updates begin."""
         return job
 
-    def _validation_table(self, metadata: dict[str, Any], columns: Columns) -> Table | None:
+    def _validation_set(self, metadata: dict[str, Any], columns: Columns) -> Dataset | None:
         if metadata.get("X_val") is None or not self.early_stopping:
             return None
         with naming_validation_rows():
@@ -289,8 +292,12 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             weights = check_sample_weight(
                 metadata.get("sample_weight_val"), reading.numbers.shape[0]
             )
-            return self._label_table(
-                _table(reading, weights, columns), reading, metadata.get("y_val"), None, resume=True
+            return self._with_labels(
+                _dataset(reading, weights, columns),
+                reading,
+                metadata.get("y_val"),
+                None,
+                resume=True,
             )
 
     def _fit(
@@ -315,9 +322,11 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             if shared:  # its owner has read X, and will read its likelihoods
                 objective = request.objective or "likelihood"
                 request = replace(request, objective=objective, is_compared=True)
-                weights, self.n_features_in_ = sample_weight, X.shape[1]
-                reading = Reading(X, column_ranges(X, np.flatnonzero(weights)))
-                columns, start = shared, self._newborn(shared)
+                weights = sample_weight
+                self.n_features_in_ = X.shape[1]
+                reading = Parsed(X, column_ranges(X, np.flatnonzero(weights)))
+                columns = shared
+                start = self._newborn(shared)
             elif resume:
                 reading = read_again(self, X, Columns(self._coding), by_column=True)
                 weights = check_sample_weight(sample_weight, reading.numbers.shape[0])
@@ -329,17 +338,17 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 options = self.visible, self.binarize, style, self.missing, streaming
                 reading, weights, columns = read_first(self, X, sample_weight, *options)
                 start = self._newborn(columns)
-            table = self._label_table(
-                _table(reading, weights, columns), reading, y, classes, resume
+            dataset = self._with_labels(
+                _dataset(reading, weights, columns), reading, y, classes, resume
             )
-            validation = None if streaming else self._validation_table(metadata, columns)
+            validation = None if streaming else self._validation_set(metadata, columns)
             seed = start["_training"]["clock"][0]
             job = self._prepare(
-                Job(table, validation, request, columns, seed, resume, streaming, workers)
+                Job(dataset, validation, request, columns, seed, resume, streaming, workers)
             )
             start_run = partial(
                 Run,
-                job.table,
+                job.dataset,
                 make_trainer=self._trainer,
                 memory=start["_training"],
                 workers=workers,
@@ -365,7 +374,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         if run.plan.validates_alpha and not job.resume:
             request = with_validated_penalty(run, self._trainer)
             run = run if request is job.request else start_run(request)
-        loop, columns = Loop(run), job.columns
+        loop = Loop(run)
+        columns = job.columns
         per_task = max(math.ceil(run.plan.n_iter / _MOST_CALLBACK_TASKS), 1)
         context = self._init_callback_context(max_subtasks=-(-run.plan.n_iter // per_task))
         context.call_on_fit_task_begin(**told.begin)
@@ -379,7 +389,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
                 "n_iter_": loop.n_iter,
                 "_base": model.base,
                 "_encoder": Encoder.fit(
-                    model, run.table, columns, run.plan, start["_encoder"]
+                    model, run.dataset, columns, run.plan, start["_encoder"]
                 ).state,
                 "_training": to_store(memory, run.plan),
                 "_n_hidden": model.n_hidden,
@@ -422,6 +432,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             trouble.warn()
 
 
-def _table(reading: Reading, weights: np.ndarray, columns: Columns) -> Table:
-    rows, varies = np.flatnonzero(weights), (reading.ranges.lows < reading.ranges.highs).any()
-    return Table(reading.numbers, rows, weights[rows], columns, reading.has_gaps, bool(varies))
+def _dataset(reading: Parsed, weights: np.ndarray, columns: Columns) -> Dataset:
+    rows = np.flatnonzero(weights)
+    varies = (reading.ranges.lows < reading.ranges.highs).any()
+    return Dataset(reading.numbers, rows, weights[rows], columns, reading.has_missing, bool(varies))

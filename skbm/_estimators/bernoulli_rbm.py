@@ -9,11 +9,11 @@ from sklearn import neural_network
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from skbm._columns.validation import all_or_nothing
 from skbm._estimators.stored import StoredEstimator
-from skbm._training.plain import PlainTrainer
+from skbm._training.bernoulli import PlainTrainer
 from skbm._utils.checks import Matrix, as_floats, check_seed, check_size
 from skbm._utils.threads import Workers
+from skbm._utils.validation import all_or_nothing
 
 _STATE = ("components_", "intercept_visible_", "intercept_hidden_", "h_samples_")
 

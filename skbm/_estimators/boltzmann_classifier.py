@@ -12,15 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns.numbers.binary import check_binarize
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.style import BITS_ALONE, COARSE_LEVELS
-from skbm._columns.reading import Reading, as_given, read_again, read_first
-from skbm._columns.validation import (
-    all_or_nothing,
-    check_sample_weight,
-    naming_validation_rows,
-)
+from skbm._coding.binary import check_binarize
+from skbm._coding.columns import Columns
+from skbm._coding.parsing import Parsed, as_given, read_again, read_first
+from skbm._coding.style import BITS_ALONE, COARSE_LEVELS
 from skbm._estimators import labels
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.callbacks import VALIDATION_REQUESTS, hook_arguments
@@ -32,6 +27,11 @@ from skbm._estimators.stored import StoredEstimator
 from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Matrix, Seed, check_seed
 from skbm._utils.threads import Cancellation, count_threads
+from skbm._utils.validation import (
+    all_or_nothing,
+    check_sample_weight,
+    naming_validation_rows,
+)
 
 _ROWS_FOR_OFFSETS = 10_000
 
@@ -226,7 +226,7 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         by_class = dict(zip(present, members, strict=True))
         self.estimators_: list[Any] = [by_class.get(c) for c in range(len(priors))]
         rows = rng.permutation(np.flatnonzero(weights * factors[indices]))[:_ROWS_FOR_OFFSETS]
-        some = Rows(Reading(X[rows], reading.ranges), shared, self.n_jobs)
+        some = Rows(Parsed(X[rows], reading.ranges), shared, self.n_jobs)
         self.offsets_ = self._offsets(some, indices[rows], (weights * factors[indices])[rows])
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
@@ -296,10 +296,8 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         y : ndarray of shape (n_samples,)
         """
         check_is_fitted(self)
-        n_samples, rng = (
-            check_n_samples(n_samples, self.n_features_in_),
-            next_rng(self._seeds, random_state),
-        )
+        n_samples = check_n_samples(n_samples, self.n_features_in_)
+        rng = next_rng(self._seeds, random_state)
         if y is None:
             indices = rng.choice(len(self.classes_), n_samples, p=np.exp(self.class_log_prior_))
         else:

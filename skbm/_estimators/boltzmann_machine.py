@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.style import BITS_ALONE, Style
+from skbm._coding.columns import Columns
+from skbm._coding.style import BITS_ALONE, Style
 from skbm._estimators import rbm_weights
 from skbm._estimators.connectivity import edges_for
 from skbm._estimators.deferred import Finished, StoredOrDerived
@@ -183,7 +183,8 @@ class BoltzmannMachine(DensityEstimator):
         return BITS_ALONE if self._asks_for_graph else Style()
 
     def _request(self) -> Request:
-        n_hidden, params = None, self.get_params()
+        n_hidden = None
+        params = self.get_params()
         if not is_auto(self.n_components):
             n_hidden = check_count(self.n_components, "n_components", 0)
         if isinstance(self.connectivity, str):
@@ -202,7 +203,8 @@ class BoltzmannMachine(DensityEstimator):
 
     def _prepare(self, job: Job) -> Job:
         """Bits with every edge between them are fitted as a graph."""
-        request, visible = job.request, job.columns.visible
+        request = job.request
+        visible = job.columns.visible
         if request.n_hidden == 0 and len(visible.gaussian.units):
             raise ValueError(
                 "A Gaussian column has no direct edges, so with n_components=0 nothing would tie "
@@ -226,30 +228,32 @@ class BoltzmannMachine(DensityEstimator):
     def _trainer(self, start: Start) -> tuple[Trainer, Any]:
         if start.plan.request.family == "edges":
             return layered_trainer(start)
-        n_visible, plan, earlier = len(start.visible_base), start.plan, start.earlier
+        n_visible = len(start.visible_base)
+        plan = start.plan
+        earlier = start.earlier
         if plan.solver == "exact" and n_visible + plan.n_hidden > MAX_UNITS:
             raise ValueError(
                 f"solver='exact' has a limit of {MAX_UNITS} units, and this machine has "
                 f"{n_visible + plan.n_hidden}. Use solver='pcd'."
             )
         connectivity = "full" if is_auto(self.connectivity) else self.connectivity
-        edges = edges_for(connectivity, start.table.coder.sizes, plan.n_hidden)
+        edges = edges_for(connectivity, start.dataset.coder.sizes, plan.n_hidden)
         checksum = zlib.crc32(np.concatenate([edges.first, edges.second]).tobytes())
         if earlier is None:
-            model, self._edges_checksum = (
-                initial_model(start.visible_base, edges, start.rng),
-                checksum,
-            )
+            model = initial_model(start.visible_base, edges, start.rng)
+            self._edges_checksum = checksum
         elif checksum != self._edges_checksum:
             raise ValueError(_OTHER_CONNECTIVITY)
         else:
             base = np.concatenate([start.visible_base, earlier.base[n_visible:]])
             model = GraphModel(earlier.graph, n_visible, base)
         model.modes = start.modes
-        trainer, table = GraphTrainer(model, edges, plan, start.state), start.table
+        trainer = GraphTrainer(model, edges, plan, start.state)
+        dataset = start.dataset
         if plan.edge_threshold:
-            some = table.sample(2**26 // n_visible, start.rng)
-            rows, weights = some.draw(slice(None), start.rng), as_repeats(some.weights)
+            some = dataset.sample(2**26 // n_visible, start.rng)
+            rows = some.draw(slice(None), start.rng)
+            weights = as_repeats(some.weights)
             trainer.keep(
                 select_edges(
                     LogisticRegressions.of(rows, weights), edges, plan.edge_threshold, start.workers
@@ -263,7 +267,8 @@ class BoltzmannMachine(DensityEstimator):
     ) -> tuple[Any, list[np.ndarray], float]:
         if attributes.get("components_") is not None:
             return rbm_weights.read(attributes, columns)
-        network, base = attributes["network_"], attributes["_base"]
+        network = attributes["network_"]
+        base = attributes["_base"]
         if not isinstance(network, Network) or network.n_units != len(base) or network.spin:
             raise ValueError(
                 f"network_ must be a Network of {len(base)} 0/1 units, as fit left it; got "

@@ -14,7 +14,8 @@ _BYTES_PER_EDGE = 160
 def edges_for(connectivity: Any, sizes: np.ndarray, n_hidden: int) -> Edges:
     """``sizes`` are the units of each column, which share its edges and join each other."""
     n_visible = int(sizes.sum())
-    n_units, n_masked = n_visible + n_hidden, len(sizes) + n_hidden
+    n_units = n_visible + n_hidden
+    n_masked = len(sizes) + n_hidden
     if isinstance(connectivity, str):
         n_first = n_units if connectivity == "full" else n_visible
         check_size(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skbm._columns.numbers.columns import Columns
+from skbm._coding.columns import Columns
 from skbm._estimators import rbm_weights
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
@@ -126,7 +126,8 @@ class DeepBoltzmannMachine(DensityEstimator):
         return Request.of("deep", sum(self._sizes()), self.get_params())
 
     def _trainer(self, start: Start) -> tuple[DeepTrainer, DeepModel]:
-        earlier, sizes = start.earlier, [len(start.visible_base), *self._sizes()]
+        earlier = start.earlier
+        sizes = [len(start.visible_base), *self._sizes()]
         size = 64 * sum(sizes[::2]) * sum(sizes[1::2])
         check_size(size, f"Layers of {sizes} units", "Lower hidden_layer_sizes.")
         if earlier is None:
@@ -140,7 +141,7 @@ class DeepBoltzmannMachine(DensityEstimator):
             base = np.concatenate([start.visible_base, earlier.base[sizes[0] :]])
             model = DeepModel(replace(earlier.joint, base=base), earlier.layers)
         model.modes = start.modes
-        return DeepTrainer(model, start.plan, start.table, start.state), model
+        return DeepTrainer(model, start.plan, start.dataset, start.state), model
 
     @staticmethod
     def _read_weights(
@@ -149,7 +150,8 @@ class DeepBoltzmannMachine(DensityEstimator):
         coefs, biases = (
             [as_floats(x, name) for x in attributes[name]] for name in ("coefs_", "intercepts_")
         )
-        sizes, base = [array.size for array in biases], attributes["_base"]
+        sizes = [array.size for array in biases]
+        base = attributes["_base"]
         if (
             sum(sizes) != len(base)
             or sizes[0] != columns.visible.n_units
@@ -170,7 +172,8 @@ class DeepBoltzmannMachine(DensityEstimator):
         )
 
     def _write_weights(self, model: DeepModel, columns: Columns) -> Attributes:
-        joint, layers = model.joint, model.layers
+        joint = model.joint
+        layers = model.layers
         blocks = layers.blocks(joint.weights)
         biases = layers.split(np.concatenate([joint.visible_bias, joint.hidden_bias]))
         first = LayeredModel(blocks[0], biases[0], biases[1], model.base, model.visible)

@@ -32,7 +32,9 @@ class StoredOrDerived:
     """A weight that one form of a model stores, and another reads from its attribute ``source``."""
 
     def __init__(self, source: str, derive: Callable[[Any], Any]) -> None:
-        self.source, self.derive, self.name = source, derive, derive.__name__
+        self.source = source
+        self.derive = derive
+        self.name = derive.__name__
 
     @classmethod
     def read_from(cls, source: str) -> Callable[[Callable[[Any], Any]], Self]:

@@ -8,19 +8,19 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import clone
 
-from skbm._algorithms import gaps
+from skbm._algorithms import missing_values
 from skbm._algorithms.partition import SCORE_STDERR
-from skbm._columns.reading import with_fills
-from skbm._columns.validation import check_sample_weight
+from skbm._coding.parsing import with_imputed
 from skbm._estimators import features, questions
 from skbm._estimators.base import Estimator
-from skbm._estimators.completion import METHODS, fill_gaps
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.given import Given, find_column
+from skbm._estimators.imputation import METHODS, impute
 from skbm._estimators.pipelines import machine_in
 from skbm._inference.results import LogPartition
 from skbm._utils.checks import Matrix, Seed, as_dense, check_option, is_auto
 from skbm._utils.threads import Workers
+from skbm._utils.validation import check_sample_weight
 
 
 class DensityEstimator(Estimator):
@@ -102,7 +102,8 @@ class DensityEstimator(Estimator):
             Float32 for float32 input, else float64. See ``get_feature_names_out``.
         """
         fitted, rows = self._read(X, for_features=True)
-        plain, order = fitted.encoder.plain, self._hidden_order(fitted.model)
+        plain = fitted.encoder.plain
+        order = self._hidden_order(fitted.model)
         keeps_sparse = plain and plain.state["keeps_sparse"] and sparse.issparse(rows.X)
         if not keeps_sparse or features.output_library(self) != "default":
             return features.dense_features(fitted, rows, order)
@@ -196,7 +197,7 @@ class DensityEstimator(Estimator):
         """
         machine, X = machine_in(self, X)
         fitted, rows = machine._read(X)
-        rows.refuse_gaps("pseudo_log_likelihood")
+        rows.refuse_missing("pseudo_log_likelihood")
         costs = 20 * fitted.costs[0], 0
         return float(rows.map(fitted.model.pseudo_log_likelihoods, None, costs).mean())
 
@@ -236,7 +237,8 @@ class DensityEstimator(Estimator):
             A series if ``fit`` coded the columns of a pandas frame. A numeric column with many
             values is indexed by the lowest and highest value of each of its levels.
         """
-        fitted, position = self._fitted(), find_column(self, column, "column")
+        fitted = self._fitted()
+        position = find_column(self, column, "column")
         known = Given(self, given, fitted.columns, fitted.model, position)
         return questions.conditional(known, position, column)
 
@@ -269,7 +271,8 @@ class DensityEstimator(Estimator):
         """
         self._require_faithful("sample")
         fitted = self._fitted()
-        model, n_samples = fitted.model, check_n_samples(n_samples, len(self._base))
+        model = fitted.model
+        n_samples = check_n_samples(n_samples, len(self._base))
         rng = next_rng(self._seeds, random_state)
         known = Given(self, given, fitted.columns, model)
         with Workers(self.n_jobs) as workers:
@@ -302,8 +305,8 @@ class DensityEstimator(Estimator):
         """``pools`` are the columns with pooled labels, if an owner has coded those."""
         fitted, rows = self._read(X)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
-        filled = fill_gaps(fitted, rows, method, pools or fitted.columns.pools, rng)
-        return with_fills(rows.reading, fitted.columns, filled)
+        imputed = impute(fitted, rows, method, pools or fitted.columns.pools, rng)
+        return with_imputed(rows.reading, fitted.columns, imputed)
 
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability that each visible unit is on, given each row's known cells.
@@ -324,7 +327,8 @@ class DensityEstimator(Estimator):
             Gaussian column holds its mean, in the units of X.
         """
         fitted, rows = self._read(X)
-        visible, with_gaps = fitted.model.visible, partial(gaps.visible_means, fitted.model)
+        visible = fitted.model.visible
+        with_gaps = partial(missing_values.visible_means, fitted.model)
         means = rows.map(as_dense, with_gaps, fitted.costs, (visible.n_units,))
         units = visible.gaussian.units
         means[:, units] = rows.columns.centres + rows.columns.scales * means[:, units]

@@ -5,33 +5,34 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.survey import Survey
-from skbm._columns.plain.features import PlainFeatures
+from skbm._coding.columns import Columns
+from skbm._coding.plain.features import PlainFeatures
+from skbm._coding.survey import Survey
 from skbm._models.affine import Affine
 from skbm._models.interface import Model
 from skbm._models.rectifier import Rectifier, spread_thresholds
+from skbm._training.dataset import Dataset
 from skbm._training.plan import Plan
-from skbm._training.table import Table
 from skbm._utils.checks import Matrix, as_dense
 
 LOGISTIC = {"rectifier": None, "usual_total": 0.0, "plain": None}
 _ROWS_FOR_MOMENTS = 2000
 
 
-def with_mean_gaps(model: Model, values: Matrix) -> np.ndarray:
-    values, visible = as_dense(values), model.visible
+def with_means_for_missing(model: Model, values: Matrix) -> np.ndarray:
+    values = as_dense(values)
+    visible = model.visible
     means = visible.mean(model.base[: visible.n_units])[: values.shape[1]]
     return np.where(np.isnan(values), means.astype(values.dtype), values)
 
 
-def unit_inputs(model: Model, values: Matrix, has_gaps: bool, usual_total: float) -> Matrix:
+def unit_inputs(model: Model, values: Matrix, has_missing: bool, usual_total: float) -> Matrix:
     """What rectified units read. A gap counts as its unit's mean.
 
     With a ``usual_total``, a long document or a bold image is scaled down, since the noise of a sum
     grows as the root of its terms.
     """
-    values = with_mean_gaps(model, values) if has_gaps else values
+    values = with_means_for_missing(model, values) if has_missing else values
     if not usual_total:
         return values
     scales = np.sqrt((1 + usual_total) / (1 + abs(values).sum(axis=1))).astype(values.dtype)
@@ -50,16 +51,18 @@ def timeless_weights(model: Any, columns: Columns) -> np.ndarray:
 
 def _fit_rectifier(
     model: Any,
-    table: Table,
+    dataset: Dataset,
     columns: Columns,
     plan: Plan,
     usual_total: float,
     earlier: dict[str, Any] | None,
 ) -> Rectifier:
-    some = table.sample(_ROWS_FOR_MOMENTS, np.random.default_rng(0))
+    some = dataset.sample(_ROWS_FOR_MOMENTS, np.random.default_rng(0))
     up = Affine(timeless_weights(model, columns), model.hidden_bias, np.float32)
     blocks = (some.read(part, graded=True) for part in some.parts())
-    fields = np.vstack([up(unit_inputs(model, b, table.has_gaps, usual_total)) for b in blocks])
+    fields = np.vstack(
+        [up(unit_inputs(model, b, dataset.has_missing, usual_total)) for b in blocks]
+    )
     thresholds = spread_thresholds(model.n_hidden, *plan.thresholds)
     before = Rectifier(**earlier) if earlier and plan.streaming else None
     return Rectifier.fit(fields, some.weights, thresholds, plan.feature_variance, before)
@@ -76,7 +79,7 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, model: Model, table: Table, columns: Columns, plan: Plan, earlier: dict[str, Any]
+        cls, model: Model, dataset: Dataset, columns: Columns, plan: Plan, earlier: dict[str, Any]
     ) -> Self:
         """A model that trains on keeps its plain features, so that later steps suit them."""
         state: dict[str, Any] = dict(LOGISTIC)
@@ -85,11 +88,11 @@ class Encoder:
                 usual = model.visible.mean(model.base[: model.visible.n_units])
                 state["usual_total"] = float(usual.sum())
             state["rectifier"] = _fit_rectifier(
-                model, table, columns, plan, state["usual_total"], earlier["rectifier"]
+                model, dataset, columns, plan, state["usual_total"], earlier["rectifier"]
             )._asdict()
         if plan.passthrough:
-            survey = Survey(table.X, table.rows, table.weights)
+            survey = Survey(dataset.X, dataset.rows, dataset.weights)
             state["plain"] = (
-                earlier["plain"] or PlainFeatures.fit(survey, columns, table.has_gaps).state
+                earlier["plain"] or PlainFeatures.fit(survey, columns, dataset.has_missing).state
             )
         return cls(state, columns)

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn import get_config
 from sklearn.utils import check_array
 
-from skbm._columns.reading import as_given
+from skbm._coding.parsing import as_given
 from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows
 from skbm._utils.checks import Matrix, as_dense, check_size
@@ -31,7 +31,7 @@ def _dtype(rows: Rows) -> type:
 def _hidden(fitted: Fitted, rows: Rows, order: Order, out: np.ndarray | None = None) -> np.ndarray:
     return rows.map(
         lambda values: fitted.hidden_features(values)[:, order],
-        lambda values: fitted.hidden_features(values, has_gaps=True)[:, order],
+        lambda values: fitted.hidden_features(values, has_missing=True)[:, order],
         (fitted.costs[0],) * 2 if fitted.encoder.rectifier else fitted.costs,
         (fitted.model.n_hidden,),
         _dtype(rows),
@@ -41,7 +41,8 @@ def _hidden(fitted: Fitted, rows: Rows, order: Order, out: np.ndarray | None = N
 
 
 def dense_features(fitted: Fitted, rows: Rows, order: Order) -> np.ndarray:
-    n_hidden, plain = fitted.model.n_hidden, fitted.encoder.plain
+    n_hidden = fitted.model.n_hidden
+    plain = fitted.encoder.plain
     width = n_hidden + fitted.encoder.n_plain
     rows.check_result(width, _dtype(rows))
     out = np.empty((rows.X.shape[0], width), _dtype(rows))
@@ -55,7 +56,8 @@ def dense_features(fitted: Fitted, rows: Rows, order: Order) -> np.ndarray:
 
 
 def sparse_features(fitted: Fitted, rows: Rows, order: Order) -> sparse.csr_array:
-    plain, parts = fitted.encoder.plain, []
+    plain = fitted.encoder.plain
+    parts = []
     assert plain
     rows.check_result(fitted.model.n_hidden + len(plain.curves.sources), _dtype(rows))
     for part in slices(rows.X.shape[0], _SPARSE_BLOCK):
@@ -71,7 +73,9 @@ def sparse_features(fitted: Fitted, rows: Rows, order: Order) -> sparse.csr_arra
 
 def expected_rows(fitted: Fitted, X: Matrix, order: Order, n_jobs: int | None) -> Any:
     """What some features, or their hidden units alone, stand for."""
-    model, columns, encoder = fitted.model, fitted.columns, fitted.encoder
+    model = fitted.model
+    columns = fitted.columns
+    encoder = fitted.encoder
     features = check_array(X, "csr", dtype=np.float64, ensure_min_features=0, input_name="X")
     n_rows, width = features.shape
     check_size(

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skbm._algorithms import gaps
+from skbm._algorithms import missing_values
 from skbm._algorithms.partition import SCORE_STDERR, LogPartition, log_partition
 from skbm._algorithms.pool import Pools
-from skbm._columns.numbers.columns import Columns
+from skbm._coding.columns import Columns
 from skbm._estimators.encoder import Encoder, timeless_weights, unit_inputs
 from skbm._estimators.rows import Rows
 from skbm._kernels.bits import same_bytes
@@ -87,7 +87,8 @@ class Version:
 
     def __init__(self, attributes: Attributes, names: tuple[str, ...]) -> None:
         self._sources = {name: _snapshot(attributes.get(name)) for name in names}
-        self._stored, self._seed = attributes["_log_z"], attributes["_seeds"]["score"]
+        self._stored = attributes["_log_z"]
+        self._seed = attributes["_seeds"]["score"]
 
     def is_current(self, attributes: Attributes) -> bool:
         return all(_unchanged(attributes.get(name), kept) for name, kept in self._sources.items())
@@ -104,10 +105,8 @@ class Version:
         self, n_jobs: int | None, verbose: int, stderr: float = SCORE_STDERR
     ) -> LogPartition:
         """Of ``model``. It is stored under the weights' digest, so that a pickle keeps it."""
-        stderr, kept = (
-            check_number(stderr, "stderr", closed="neither"),
-            self._stored.get(self._digest),
-        )
+        stderr = check_number(stderr, "stderr", closed="neither")
+        kept = self._stored.get(self._digest)
         # After the estimate comes the error that was asked for, which it may have failed to reach.
         if kept is None or stderr < min(kept[1], kept[4]):
             with Workers(n_jobs, verbose) as workers:
@@ -139,7 +138,7 @@ class Fitted(Version):
     @cached_property
     def costs(self) -> tuple[float, float]:
         """Of a row without gaps, and with."""
-        return self.model.row_cost, gaps.row_cost(self.model)
+        return self.model.row_cost, missing_values.row_cost(self.model)
 
     @cached_property
     def _rectified(self) -> dict[Any, Affine]:
@@ -148,14 +147,14 @@ class Fitted(Version):
         arrays = self.encoder.rectifier.affine(weights, self.model.hidden_bias)
         return {np.dtype(dtype): Affine(*arrays, dtype) for dtype in (np.float32, np.float64)}
 
-    def hidden_features(self, values: Matrix, has_gaps: bool = False) -> np.ndarray:
+    def hidden_features(self, values: Matrix, has_missing: bool = False) -> np.ndarray:
         if not self.encoder.rectifier:
             return (
-                gaps.hidden_means(self.model, values)
-                if has_gaps
+                missing_values.hidden_means(self.model, values)
+                if has_missing
                 else self.model.hidden_means(values)
             )
-        values = unit_inputs(self.model, values, has_gaps, self.encoder.state["usual_total"])
+        values = unit_inputs(self.model, values, has_missing, self.encoder.state["usual_total"])
         fields = self._rectified[values.dtype](values)
         return np.maximum(fields, 0, out=fields)
 
@@ -165,10 +164,11 @@ class Fitted(Version):
         ``graded`` rows have no density, and serve only to compare models of one coding.
         """
         rows = rows._replace(reading=rows.reading.without_parts(rows.columns))
-        functions = self.model.log_weights, partial(gaps.log_weights, self.model)
+        functions = self.model.log_weights, partial(missing_values.log_weights, self.model)
         found = rows.map(*functions, self.costs, graded=graded)
         return found if graded else found + rows.log_jacobians(self.model)
 
     def public_log_partition(self, n_jobs: int | None, verbose: int, stderr: float) -> LogPartition:
-        found, shift = self.log_partition(n_jobs, verbose, stderr), self.log_z_shift
+        found = self.log_partition(n_jobs, verbose, stderr)
+        shift = self.log_z_shift
         return replace(found, value=found.value + shift, reverse=found.reverse + shift)

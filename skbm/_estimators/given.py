@@ -9,17 +9,18 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
-from skbm._algorithms import gaps, sampling
+from skbm._algorithms import missing_values, sampling
 from skbm._algorithms.pool import Pools
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.numbers.ordinal import Levels
-from skbm._columns.reading import as_given
-from skbm._columns.tables import fields, frames
-from skbm._columns.tables.labels import POOLED
-from skbm._columns.validation import column_names, is_absent
+from skbm._coding.columns import Columns
+from skbm._coding.levels import Levels
+from skbm._coding.parsing import as_given
+from skbm._frames import fields
+from skbm._frames.cells import read_cells
+from skbm._frames.labels import POOLED
 from skbm._models.interface import Model
 from skbm._utils.checks import as_dense, name_some
 from skbm._utils.threads import Workers, slices
+from skbm._utils.validation import column_names, is_absent
 
 _MOST_CASES = 10_000
 _ROWS_IN_A_TASK = 8
@@ -43,7 +44,7 @@ def _number(value: Any, column: int, name: Any, columns: Columns) -> float:
     is_time = isinstance(value, np.datetime64 | np.timedelta64)
     cell = value.astype(value.dtype.kind + "8[us]") if is_time else value
     cell = cell.item() if isinstance(cell, np.generic) else cell
-    cells = frames.read_cells(np.fromiter([cell], object)[None])[0]
+    cells = read_cells(np.fromiter([cell], object)[None])[0]
     try:
         number = float(fields.encode(cells, field, name)[0])
     except ValueError:
@@ -136,7 +137,9 @@ class Given:
     def __init__(
         self, estimator: BaseEstimator, given: Any, columns: Columns, model: Model, asked: int = -1
     ) -> None:
-        self.columns, self.model, self.choices = columns, model, {}
+        self.columns = columns
+        self.model = model
+        self.choices = {}
         for name, value in _as_mapping(estimator, given, columns, asked).items():
             column = find_column(estimator, name, "given")
             self.choices[column] = _choices(value, column, name, columns)
@@ -146,10 +149,8 @@ class Given:
                 f"given allows {n_cases:,} combinations of levels, and the limit is "
                 f"{_MOST_CASES:,}. Narrow its ranges, or filter the samples instead."
             )
-        self.numbers, self.log_shares = (
-            np.full((n_cases, len(columns.sizes)), np.nan),
-            np.zeros(n_cases),
-        )
+        self.numbers = np.full((n_cases, len(columns.sizes)), np.nan)
+        self.log_shares = np.zeros(n_cases)
         picks = np.indices(sizes).reshape(len(sizes), n_cases)
         for (column, own), chosen in zip(self.choices.items(), picks, strict=True):
             self.numbers[:, column] = own.numbers[chosen]
@@ -170,12 +171,14 @@ class Given:
     def chances(self, units: np.ndarray) -> np.ndarray:
         if len(units) == 1:
             return np.ones(1)
-        return softmax(gaps.log_weights(self.model, units) + self.log_shares)
+        return softmax(missing_values.log_weights(self.model, units) + self.log_shares)
 
     def means(self) -> np.ndarray:
         """Of the visible units, in one row."""
         return np.einsum(
-            "c,cu->u", self.chances(self.units), gaps.visible_means(self.model, self.units)
+            "c,cu->u",
+            self.chances(self.units),
+            missing_values.visible_means(self.model, self.units),
         )[None]
 
     def draw(
@@ -192,19 +195,18 @@ class Given:
         if len(units) == 1:
             states = sampling.sample(self.model, n_samples, units, rng, workers, pools)
             return np.pad(states, ((0, 0), (1, 0)))
-        cases, parts = (
-            rng.choice(len(units), n_samples, p=self.chances(units)),
-            slices(n_samples, _ROWS_IN_A_TASK),
-        )
+        cases = rng.choice(len(units), n_samples, p=self.chances(units))
+        parts = slices(n_samples, _ROWS_IN_A_TASK)
         found = workers.map(
-            lambda task: gaps.draw(self.model, units[cases[task[0]]], task[1]),
+            lambda task: missing_values.draw(self.model, units[cases[task[0]]], task[1]),
             list(zip(parts, rng.spawn(len(parts)), strict=True)),
         )
         return np.c_[cases, np.vstack(found)]
 
     def write(self, drawn: np.ndarray, rng: np.random.Generator) -> Any:
         """A single number comes back exactly, and not as some value of its level."""
-        columns, cases = self.columns, self.numbers[drawn[:, 0].astype(int)]
+        columns = self.columns
+        cases = self.numbers[drawn[:, 0].astype(int)]
         for column, own in self.choices.items():
             if own.within:
                 levels = columns.ordinals[column].level_of(cases[:, column]).astype(int)

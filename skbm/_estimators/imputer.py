@@ -10,22 +10,22 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns.numbers.grid import find_grid, may_be_stored, without_rounding
-from skbm._columns.numbers.kinds import read_visible
-from skbm._columns.reading import cells_at, find_places
-from skbm._columns.tables import fields, frames, writing
-from skbm._columns.tables.frames import Cells
-from skbm._columns.tables.schema import Schema, warn_of_columns
-from skbm._columns.validation import all_or_nothing, column_names, naming_validation_rows
+from skbm._coding.kinds import read_visible
+from skbm._coding.parsing import cells_at, find_places
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.callbacks import hook_arguments
 from skbm._estimators.density import DensityEstimator, machine_for
 from skbm._estimators.features import output_library
 from skbm._estimators.fitted import next_rng
 from skbm._estimators.stored import StoredEstimator
+from skbm._frames import fields, writing
+from skbm._frames.cells import Cells, as_table, read_cells
+from skbm._frames.grid import find_grid, may_be_stored, without_rounding
+from skbm._frames.schema import Schema, warn_of_columns
 from skbm._training.plan import short_epochs
 from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Seed, check_count, check_option, check_seed
+from skbm._utils.validation import all_or_nothing, column_names, naming_validation_rows
 
 
 def _as_dense_table(X: Any) -> Any:
@@ -33,7 +33,7 @@ def _as_dense_table(X: Any) -> Any:
         raise TypeError(
             "X is sparse, which the imputer does not take. Pass X.toarray(), or use RBM.complete."
         )
-    return frames.as_table(X)
+    return as_table(X)
 
 
 class BoltzmannImputer(
@@ -220,8 +220,9 @@ class BoltzmannImputer(
         told = hook_arguments(self, "fit", X, None, params | {"X_val": X_val})
         table = _as_dense_table(X)
         validate_data(self, table, skip_check_array=True)
-        columns = [cells.without(self.missing_values) for cells in frames.read_cells(table)]
-        names, keeps = column_names(self), self.keep_empty_features
+        columns = [cells.without(self.missing_values) for cells in read_cells(table)]
+        names = column_names(self)
+        keeps = self.keep_empty_features
         choices = list(map(self._choose_field, columns, names, read_visible(self.visible, names)))
         warn_of_columns(choices, names.tolist(), "is left as it is, not imputed")
         self._fields = [choice.field for choice in choices]
@@ -233,7 +234,8 @@ class BoltzmannImputer(
         n_models = (len(self._schema.skipped) < len(columns)) * (
             self.n_models if self.sample_posterior else 1
         )
-        template, held_out = self._configure(table.shape[0], n_models), None
+        template = self._configure(table.shape[0], n_models)
+        held_out = None
         if X_val is not None and n_models and template.early_stopping:
             with naming_validation_rows():
                 held_out = self._encode(self._read(X_val)[2])
@@ -244,7 +246,8 @@ class BoltzmannImputer(
         self._seeds = {"sample": int(rng.integers(2**62)), "samples_drawn": 0}
         self.estimators_: list[Any] = []
         for _ in range(n_models):
-            model, weights = clone(template), None
+            model = clone(template)
+            weights = None
             if n_models > 1:  # Rubin's Bayesian bootstrap, which leaves no category out
                 weights = rng.dirichlet(np.ones(len(numbers)))
                 model.set_params(random_state=int(rng.integers(2**31)))
@@ -268,14 +271,15 @@ class BoltzmannImputer(
             widens where an imputed value needs it.
         """
         check_is_fitted(self)
-        (table, places, columns), schema = self._read(X), self._schema
+        (table, places, columns) = self._read(X)
+        schema = self._schema
         n_rows = table.shape[0]
         numbers = np.zeros((n_rows, len(columns)))
         if self.estimator_ is not None:
             modelled = np.delete(np.arange(len(columns)), schema.skipped)
             numbers[:, modelled] = self._complete(self._encode(columns))
         own = [fields.NUMBERS if c in self._zeroed else f for c, f in enumerate(schema.fields)]
-        table = schema._replace(fields=own).fill(table, places, columns, numbers)
+        table = schema._replace(fields=own).impute(table, places, columns, numbers)
         library = output_library(self)
         flags = [
             cells.missing if (cells := columns[c]) else np.ones(n_rows, bool) for c in self._flagged

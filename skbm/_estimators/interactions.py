@@ -13,17 +13,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skbm._algorithms import gaps
+from skbm._algorithms import missing_values
 from skbm._algorithms.sandwich import MOST_PARAMETERS, Sandwich
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.validation import column_names
-from skbm._estimators.rows import Rows, rows_with_gaps
+from skbm._coding.columns import Columns
+from skbm._estimators.rows import Rows, are_incomplete
 from skbm._models.graph.model import GraphModel
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import Lateral
-from skbm._training.finish import Crowd
+from skbm._modes.calibration import ModeChains
 from skbm._utils.checks import as_dense, check_size
 from skbm._utils.threads import SERIAL
+from skbm._utils.validation import column_names
 
 _TYPICAL_ROWS = 256
 Machine = GraphModel | LayeredModel
@@ -70,7 +70,8 @@ def _contrast(columns: Columns, column: int, kind: str, means: np.ndarray) -> np
 
 def _contrasts(model: Machine, columns: Columns) -> tuple[sparse.csr_array, sparse.csr_array]:
     """By (unit, contrast); and by (contrast, column), to add them up."""
-    means, kinds = model.visible.mean(model.base[: model.n_visible]), columns.kinds
+    means = model.visible.mean(model.base[: model.n_visible])
+    kinds = columns.kinds
     blocks = [
         sparse.coo_array(_contrast(columns, column, kinds[column], means[columns.units_of(column)]))
         for column in range(columns.n_given)
@@ -89,8 +90,13 @@ def _direct_edges(model: Machine) -> Lateral:
 
 
 def _through_hidden_units(model: Machine, contrasts: sparse.csr_array) -> np.ndarray:
-    rng, n = np.random.default_rng(0), model.n_visible
-    rows = Crowd.start(model, _TYPICAL_ROWS, rng, SERIAL).swept(model, 1, rng, SERIAL).states[:, :n]
+    rng = np.random.default_rng(0)
+    n = model.n_visible
+    rows = (
+        ModeChains.start(model, _TYPICAL_ROWS, rng, SERIAL)
+        .swept(model, 1, rng, SERIAL)
+        .states[:, :n]
+    )
     means = model.hidden_means(rows.astype(np.float64))
     covariance = np.diag((means * (1 - means)).mean(axis=0))
     if isinstance(model, GraphModel):  # by linear response, as hidden units may join each other
@@ -111,11 +117,14 @@ def _sandwich(model: Machine, lateral: Lateral, edges: np.ndarray, rows: Rows) -
         )
     rows.check_result(6 * model.n_visible, np.float64)
     values = as_dense(rows.columns.encode(rows.X, np.float64, graded=False))
-    filled, gapped = values.copy(), rows_with_gaps(values)
-    if gapped.any():
-        filled[gapped] = gaps.draw(model, values[gapped], np.random.default_rng(0))
-    means = model.visible.mean(model.visible_fields(filled, np.zeros((len(filled), 0))))
-    return Sandwich(lateral, edges, values, filled, means)
+    imputed = values.copy()
+    incomplete = are_incomplete(values)
+    if incomplete.any():
+        imputed[incomplete] = missing_values.draw(
+            model, values[incomplete], np.random.default_rng(0)
+        )
+    means = model.visible.mean(model.visible_fields(imputed, np.zeros((len(imputed), 0))))
+    return Sandwich(lateral, edges, values, imputed, means)
 
 
 def _standard_errors(
@@ -124,7 +133,8 @@ def _standard_errors(
     """By the delta method. ``slopes`` are those of each weight, by pair of contrasts."""
     lateral = _direct_edges(model)
     edges = np.array(sparse.triu(lateral.between).nonzero())
-    sandwich, n_columns = _sandwich(model, lateral, edges, rows), owners.max() + 1
+    sandwich = _sandwich(model, lateral, edges, rows)
+    n_columns = owners.max() + 1
     by_scores = loadings @ slopes @ loadings.T
     column_of = np.arange(n_columns).repeat(rows.columns.sizes)
     members = sparse.eye_array(n_columns, format="csr")[column_of[lateral.first_units]]
@@ -159,7 +169,8 @@ def interactions(self: Any, X: Any = None) -> Interactions:
     """
     fitted = self._fitted(finished=False)
     rows = None if X is None else self._read(X, for_features=True)[1]
-    model, columns = fitted.model, fitted.columns
+    model = fitted.model
+    columns = fitted.columns
     contrasts, members = _contrasts(model, columns)
     n_contrasts = contrasts.shape[1]
     check_size(32 * n_contrasts**2, f"A matrix over {n_contrasts:,} columns", "Fit fewer of them.")
@@ -170,12 +181,15 @@ def interactions(self: Any, X: Any = None) -> Interactions:
     if model.n_hidden:
         ties = ties + _through_hidden_units(model, contrasts)
     signed = ~np.isin(columns.kinds[: columns.n_given], ("categorical", "skipped"))
-    both_signed, norms = np.outer(signed, signed), np.sqrt(members.T @ ties**2 @ members)
+    both_signed = np.outer(signed, signed)
+    norms = np.sqrt(members.T @ ties**2 @ members)
     weights = np.triu(np.where(both_signed, members.T @ ties @ members, norms), 1)
 
-    stderr, owners = None, members.indices
+    stderr = None
+    owners = members.indices
     if rows and not model.n_hidden:
-        pairs, sizes = np.ix_(owners, owners), members.sum(axis=0)
+        pairs = np.ix_(owners, owners)
+        sizes = members.sum(axis=0)
         evenly = np.sqrt(1 / np.outer(sizes, sizes))[pairs]  # a norm of zero has no direction
         slopes = np.divide(ties, norms[pairs], out=evenly, where=norms[pairs] > 0)
         stderr = _standard_errors(model, rows, loadings, owners, slopes)

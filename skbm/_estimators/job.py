@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from skbm._columns.numbers.columns import Columns
+from skbm._coding.columns import Columns
+from skbm._training.dataset import Dataset
 from skbm._training.request import Request
-from skbm._training.table import Table
 from skbm._utils.threads import Workers
 
 
 @dataclass(frozen=True)
 class Job:
-    table: Table
-    validation: Table | None
+    dataset: Dataset
+    validation: Dataset | None
     request: Request
     columns: Columns
     seed: int

@@ -8,8 +8,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
-from skbm._columns.validation import is_absent
 from skbm._utils.checks import name_some
+from skbm._utils.validation import is_absent
 
 
 def _is_marker(y: np.ndarray, unlabeled: Any) -> np.ndarray:
@@ -72,7 +72,8 @@ def class_factors(
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        factors, present = np.ones(len(classes)), np.unique(indices[weights > 0])
+        factors = np.ones(len(classes))
+        present = np.unique(indices[weights > 0])
         some = {"y": indices[weights > 0], "sample_weight": weights[weights > 0]}
         factors[present] = compute_class_weight(class_weight, classes=present, **some)
         return factors

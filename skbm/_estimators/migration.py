@@ -8,14 +8,14 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.plain.bits import Bits
-from skbm._columns.plain.curves import VALUE
-from skbm._columns.tables import writing
+from skbm._coding.columns import Columns
+from skbm._coding.plain.bits import Bits
+from skbm._coding.plain.curves import VALUE
 from skbm._estimators.encoder import LOGISTIC
 from skbm._estimators.fitted import digest
 from skbm._estimators.rbm_weights import write_couplings
-from skbm._training.clusters import modes_of_chains
+from skbm._frames import writing
+from skbm._modes.clusters import modes_of_chains
 
 State = dict[str, Any]
 _IMPUTER_PARAMETERS = {
@@ -43,7 +43,8 @@ def _learner_from_1(old: State, base: np.ndarray) -> State:
         group, lane = np.divmod(np.arange(len(solver["chains"])), 32)
         bits = solver["ladders"][group, :, : len(base)] >> lane[:, None, None] & 1
         new["chains"] = bits.reshape(-1, len(base)).astype(bool)
-        new["betas"], new["ladder_base"] = solver["betas"], solver["base"]
+        new["betas"] = solver["betas"]
+        new["ladder_base"] = solver["base"]
     elif "chains" in solver:
         new["chains"] = solver["chains"].astype(bool)
     return new
@@ -104,7 +105,8 @@ def _coding_from_2(coding: State) -> State:
 
 def _couplings_from_2(coding: State) -> State:
     """The coding held minus the couplings, between the normal scores of all the ordinal columns."""
-    matrix, columns = coding.pop("couplings", None), Columns(coding)
+    matrix = coding.pop("couplings", None)
+    columns = Columns(coding)
     if matrix is None:
         return write_couplings(None, columns.visible.n_units)
     scores = np.zeros((columns.visible.n_units, len(matrix)))
@@ -170,7 +172,8 @@ def _from_2(state: State, name: str) -> None:
     if name != "RBMClassifier":
         state["passthrough"] = False if fitted else "auto"
     if name == "RBM":
-        state["activation"], state["missing"] = "logistic" if fitted else "auto", "latent"
+        state["activation"] = "logistic" if fitted else "auto"
+        state["missing"] = "latent"
         asked = [state[each] for each in ("optimizer", "learning_rate")]
         for_features = asked == ["auto", "auto"] and state.get("optimizer_") == "sgd"
         state["objective"] = "features" if for_features else "likelihood" if fitted else "auto"
@@ -182,7 +185,8 @@ def _from_2(state: State, name: str) -> None:
         memory = {key: value for key, value in state["_training"].items() if key != "caveat"}
         state |= {"_training": memory, "_unfinished": None, "fidelity_": {}}
         state["objective_"] = state.get("objective", "likelihood")
-        state["_n_hidden"], state["_encoder"] = state.pop("_n_features_out"), dict(LOGISTIC)
+        state["_n_hidden"] = state.pop("_n_features_out")
+        state["_encoder"] = dict(LOGISTIC)
 
 
 def _field_from_3(field: State) -> State:
@@ -208,7 +212,7 @@ def _plain_from_3(old: State) -> State:
     return {
         "curves": old | {"gains": gains, "bend": 5.0},
         "bits": dict.fromkeys(Bits._fields, none),
-        "gapped": none,
+        "incomplete": none,
         "keeps_sparse": False,
     }
 
@@ -236,12 +240,13 @@ def _from_3(state: State) -> None:
 
 def _classifier_from_3(state: State) -> None:
     """It had no direct edges, and summed over missing cells unless it had graded steps."""
-    n_classes, n_inputs = len(state["intercept_label_"]), state["components_"].shape[1]
+    n_classes = len(state["intercept_label_"])
+    n_inputs = state["components_"].shape[1]
     state["coef_"] = np.zeros((n_classes, n_inputs))
     state["_covariates"] = {
-        "gapped": np.zeros(0, int),
+        "incomplete": np.zeros(0, int),
         "edges": np.zeros((0, n_classes)),
-        "mean_gaps": Columns(state["_coding"]).has_steps,
+        "mean_for_missing": Columns(state["_coding"]).has_steps,
     }
 
 

@@ -8,40 +8,45 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._algorithms.ais import walk
-from skbm._columns.reading import read_again
-from skbm._columns.tables.frames import as_table
-from skbm._columns.validation import all_or_nothing
+from skbm._algorithms.ais import run_ais
+from skbm._coding.parsing import read_again
 from skbm._estimators import questions
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.density import DensityEstimator, machine_for
 from skbm._estimators.fitted import Fitted
-from skbm._estimators.rows import Rows, rows_with_gaps
+from skbm._estimators.rows import Rows, are_incomplete
 from skbm._estimators.stored import StoredEstimator
+from skbm._frames.cells import as_table
 from skbm._training.plan import short_epochs
 from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Seed, as_dense, check_number
 from skbm._utils.threads import SERIAL, Workers, per_task, slices
+from skbm._utils.validation import all_or_nothing
 
 _WALKS = 16, 24  # chains and steps that complete a row
 
 
 def _row_scores(fitted: Fitted, numbers: np.ndarray) -> np.ndarray:
     """A row with missing cells gets the mean score of its completions."""
-    model, columns = fitted.model, fitted.columns
+    model = fitted.model
+    columns = fitted.columns
     units = as_dense(columns.encode(numbers, np.float64, graded=False))
-    out, gapped = columns.log_jacobians(numbers, smooth=True).sum(axis=1), rows_with_gaps(units)
-    if not gapped.all():
-        out[~gapped] += model.log_weights(units[~gapped])
-    if gapped.any():
-        n_chains, rng = max(_WALKS[0], model.n_lanes), np.random.default_rng(0)
-        walks = walk(model, units[gapped], n_chains, _WALKS[1], rng, SERIAL, same_noise=True)
-        ends = walks.chains.states()[:, : units.shape[1]].astype(np.float64)
-        missing = np.isnan(numbers[gapped]).repeat(n_chains, axis=0)
+    out = columns.log_jacobians(numbers, smooth=True).sum(axis=1)
+    incomplete = are_incomplete(units)
+    if not incomplete.all():
+        out[~incomplete] += model.log_weights(units[~incomplete])
+    if incomplete.any():
+        n_chains = max(_WALKS[0], model.n_lanes)
+        rng = np.random.default_rng(0)
+        annealed = run_ais(
+            model, units[incomplete], n_chains, _WALKS[1], rng, SERIAL, same_noise=True
+        )
+        ends = annealed.chains.states()[:, : units.shape[1]].astype(np.float64)
+        missing = np.isnan(numbers[incomplete]).repeat(n_chains, axis=0)
         guesses = np.where(missing, columns.decode_states(ends), np.nan)
         terms = columns.log_jacobians(guesses, smooth=True)
         scores = (model.log_weights(ends) + terms.sum(axis=1)).reshape(-1, n_chains)
-        out[gapped] += (walks.shares * scores).sum(axis=1)
+        out[incomplete] += (annealed.shares * scores).sum(axis=1)
     return out
 
 
@@ -141,7 +146,7 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
         ndarray of shape (n_samples,)
         """
         fitted, rows = self._read(X)
-        cost = fitted.costs[0] + rows.has_gaps * 2 * np.prod(_WALKS) * fitted.model.sweep_cost
+        cost = fitted.costs[0] + rows.has_missing * 2 * np.prod(_WALKS) * fitted.model.sweep_cost
         parts = slices(rows.X.shape[0], per_task(cost, 256))
         with Workers(self.n_jobs) as workers:
             found = workers.map(lambda part: _row_scores(fitted, as_dense(rows.X[part])), parts)

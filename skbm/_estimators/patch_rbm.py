@@ -9,10 +9,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._columns.images import geometry, patches
-from skbm._columns.validation import all_or_nothing
-from skbm._estimators.pooling import Pooling
 from skbm._estimators.stored import StoredEstimator
+from skbm._images import geometry, patches
+from skbm._images.pooling import Pooling
 from skbm._models.rectifier import Rectifier, spread_thresholds
 from skbm._training.filters import CONTRAST_FLOOR, learn_filters, normalised
 from skbm._training.plan import PatchPlan, make_patch_plan
@@ -30,6 +29,7 @@ from skbm._utils.checks import (
     is_auto,
 )
 from skbm._utils.threads import Workers, one_blas_thread
+from skbm._utils.validation import all_or_nothing
 
 _CELLS_IN_HAND = 2**23  # of the images that patches come from
 _PATCHES_FOR_THRESHOLDS = 4000
@@ -161,9 +161,11 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         return self.image_shape_[0] == 1
 
     def _choose_units(self, images: np.ndarray) -> None:
-        low, high = float(images.min()), float(images.max())
+        low = float(images.min())
+        high = float(images.max())
         margin = (high - low) / 20
-        blank, inverted = (images < low + margin).mean(), (images > high - margin).mean()
+        blank = (images < low + margin).mean()
+        inverted = (images > high - margin).mean()
         strokes = max(blank, inverted) > 0.4 and images.shape[3] == 1 and not self._is_signal
         self.visible_ = "binary" if strokes else "gaussian"
         self._floor = 0.0 if strokes or self._is_signal else CONTRAST_FLOOR
@@ -173,7 +175,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         )
 
     def _choose_geometry(self) -> None:
-        shape, is_signal = self.image_shape_, self._is_signal
+        shape = self.image_shape_
+        is_signal = self._is_signal
         if is_auto(self.patch_size):
             quarters = np.rint(np.divide(shape[:2], 4))
             usual = quarters.clip(3, 8) if self.visible_ == "binary" else (2 * quarters).clip(3, 5)
@@ -219,7 +222,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        n_each, groups = -(-n_patches // len(self.dilations_)), []
+        n_each = -(-n_patches // len(self.dilations_))
+        groups = []
         for dilation in self.dilations_:
             found = patches.random_patches(images, self.patch_shape_, dilation, n_each, rng)
             groups.append(normalised(patches.scaled(found, *self._range), self._floor))
@@ -261,7 +265,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         request = Request.of("layers", check_count(self.n_components, "n_components"), params)
         with all_or_nothing(self), Workers(self.n_jobs, self.verbose) as workers, one_blas_thread():
             self._pooling = check_option(self.pooling, "pooling", ("auto", "mean", "max"))
-            (rows, stacked), rng = self._read(X, reset=True), check_seed(self.random_state)
+            (rows, stacked) = self._read(X, reset=True)
+            rng = check_seed(self.random_state)
             self.image_shape_ = geometry.choose_shape(self.image_shape, stacked, rows)
             some = rng.permutation(rows.shape[0])[: max(_CELLS_IN_HAND // rows.shape[1], 32)]
             rows = as_dense(rows[np.sort(some)])
@@ -285,7 +290,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             self.activation_ = plan.activation if is_auto(self.activation) else self.activation
             if self._pooling == "auto" and self.activation_ == "step":
                 self._pooling = "mean"
-            self._pads, n_values = self._is_signal, float(np.prod(self.patch_shape_))
+            self._pads = self._is_signal
+            n_values = float(np.prod(self.patch_shape_))
             size = 24 * n_values * (n_patches + self.n_components + n_values)
             check_size(size, f"n_patches={n_patches} of shape {self.patch_shape_}", "Lower them.")
             self._n_features_out = (

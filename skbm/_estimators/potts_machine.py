@@ -15,23 +15,13 @@ from skbm._algorithms import sampling
 from skbm._algorithms.ais import blank_row
 from skbm._algorithms.partition import SCORE_STDERR
 from skbm._algorithms.pool import Pools
-from skbm._columns.sequences import alignments, parameter_files, reading
-from skbm._columns.sequences.alphabet import (
-    Alphabet,
-    choose_alphabet,
-    encode,
-    gap_of,
-    is_biological,
-    with_gaps,
-)
-from skbm._columns.validation import all_or_nothing, check_sample_weight
-from skbm._estimators.completion import METHODS
 from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.imputation import METHODS
 from skbm._estimators.potts_weights import (
     WEIGHTS,
     DenseCouplings,
     HeldPotts,
-    fill_unknown,
+    impute_unknown,
     listed_pairs,
     model_of,
 )
@@ -42,13 +32,23 @@ from skbm._models.potts.pair_list import PairList
 from skbm._models.potts.readings import contact_scores, mutation_effects
 from skbm._models.potts.statistics import compared_columns, frequencies, sequence_weights
 from skbm._models.potts.tiles import Tiles
+from skbm._sequences import alignments, parameter_files, reading
+from skbm._sequences.alphabet import (
+    Alphabet,
+    choose_alphabet,
+    encode,
+    gap_of,
+    is_biological,
+    with_gaps,
+)
 from skbm._training.plan import make_potts_plan
+from skbm._training.potts.fit import train_family, with_subfamilies
 from skbm._training.potts.pair_trainer import PairTrainer
-from skbm._training.potts.run import train_family, with_subfamilies
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._training.request import Request
 from skbm._utils.checks import Seed, check_count, check_number, check_option, check_seed, is_auto
 from skbm._utils.threads import Workers, one_blas_thread
+from skbm._utils.validation import all_or_nothing, check_sample_weight
 
 
 class PottsMachine(DensityMixin, StoredEstimator):
@@ -184,13 +184,15 @@ class PottsMachine(DensityMixin, StoredEstimator):
         return tags
 
     def _weigh(self, symbols: np.ndarray, sample_weight: Any) -> np.ndarray:
-        repeats, identity = check_sample_weight(sample_weight, len(symbols)), self.reweight
+        repeats = check_sample_weight(sample_weight, len(symbols))
+        identity = self.reweight
         if is_auto(identity):
             identity = 0.8 if is_biological(self.alphabet_) else None
         if identity is None:
             return repeats.copy()
         identity = check_number(identity, "reweight", 0, 1, "right")
-        weights, kept = np.zeros(len(symbols)), repeats > 0
+        weights = np.zeros(len(symbols))
+        kept = repeats > 0
         compared = compared_columns(symbols[kept], gap_of(self.alphabet_))
         with Workers(self.n_jobs) as workers:
             weights[kept] = sequence_weights(compared, repeats[kept], identity, workers)
@@ -220,7 +222,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
             Workers(self.n_jobs, self.verbose) as workers,
             one_blas_thread(),
         ):
-            rows, rng = reading.read(self, X, reset=True), check_seed(self.random_state)
+            rows = reading.read(self, X, reset=True)
+            rng = check_seed(self.random_state)
             self.alphabet_ = choose_alphabet(self.alphabet, rows.cells, rows.form == "text")
             tiles = Tiles(self.n_features_in_, len(self.alphabet_))
             pairs, n_bytes = listed_pairs(
@@ -228,7 +231,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
             )
             symbols = with_gaps(encode(rows.cells, self.alphabet_, rows.names), self.alphabet_)
             self.sequence_weights_ = weights = self._weigh(symbols, sample_weight)
-            self.n_effective_, kept = float(weights.sum()), weights > 0
+            self.n_effective_ = float(weights.sum())
+            kept = weights > 0
             n_listed = None if pairs is None else len(pairs)
             plan = make_potts_plan(
                 request, tiles.n_sites, tiles.n_states, n_listed, max(self.n_effective_, 1)
@@ -250,7 +254,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
                 model.fields[frequencies(symbols, weights, tiles.n_states) == 0] = FORBIDDEN
             for name in "solver", "alpha", "learning_rate", "n_chains", "n_sweeps":
                 setattr(self, name + "_", getattr(loop.learner.plan, name))
-            self.history_, self.n_iter_ = dict(loop.curves), loop.n_iter
+            self.history_ = dict(loop.curves)
+            self.n_iter_ = loop.n_iter
             del loop  # its memory is needed for the public weights
             self._keep(model, rows.form, rows.matches, rng)
             if trouble:
@@ -262,14 +267,18 @@ class PottsMachine(DensityMixin, StoredEstimator):
     ) -> None:
         assert model.modes is not None
         self.__dict__ = {name: value for name, value in vars(self).items() if name not in WEIGHTS}
-        self.fields_, self._form, self._matches = model.fields, form, matches
+        self.fields_ = model.fields
+        self._form = form
+        self._matches = matches
         if isinstance(model.table, PairList):
-            self.pairs_, self.pair_couplings_ = model.table.pairs, model.table.cells
+            self.pairs_ = model.table.pairs
+            self.pair_couplings_ = model.table.cells
         else:
             self.couplings_ = model.table.couplings()
         score_seed, sample_seed = rng.integers(2**62, size=2).tolist()
         self._seeds = {"score": score_seed, "sample": sample_seed, "samples_drawn": 0}
-        self._base, self._modes = model.base, model.modes.state()
+        self._base = model.base
+        self._modes = model.modes.state()
         self._log_z: dict[str, list[Any]] = {}
         self._held = [None]
 
@@ -327,7 +336,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
         -------
         list of str, or a table if ``fit`` saw one
         """
-        fitted, rng = self._fitted(), next_rng(self._seeds, random_state)
+        fitted = self._fitted()
+        rng = next_rng(self._seeds, random_state)
         model = fitted.model
         pools: Pools | None = fitted.pools
         n_samples = check_n_samples(n_samples, model.fields.size // 6)  # they are bytes
@@ -337,7 +347,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
                 "with solver='pcd', which takes far longer."
             )
         if (temperature := check_number(temperature, "temperature", 0.01, 100, "both")) != 1:
-            model, pools = model.at(temperature), None
+            model = model.at(temperature)
+            pools = None
         with Workers(self.n_jobs, self.verbose) as workers:
             states = sampling.sample(model, n_samples, blank_row(model), rng, workers, pools)
         return reading.write(self, model.tiles.read_one_hot(states), self._form)
@@ -357,7 +368,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
         list of str, without the insertions; or a table if X is one
         """
         check_option(method, "method", METHODS)
-        model, rows = self._fitted().model, reading.read(self, X, reset=False)
+        model = self._fitted().model
+        rows = reading.read(self, X, reset=False)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
         symbols = encode(rows.cells, self.alphabet_, rows.names)
         if (gap := gap_of(self.alphabet_)) is not None:  # what is unknown is not absent
@@ -365,8 +377,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
                 FORBIDDEN * (np.arange(model.fields.size) % len(self.alphabet_) == gap)
             )
         with Workers(self.n_jobs) as workers:
-            filled = fill_unknown(model, symbols, method, rng, workers)
-        return reading.write(self, filled, rows.form, X)
+            imputed = impute_unknown(model, symbols, method, rng, workers)
+        return reading.write(self, imputed, rows.form, X)
 
     def residue_numbers(self, sequence: Any) -> np.ndarray:
         """The number of an aligned sequence's residue in each column, or 0 at its gaps.
@@ -447,7 +459,9 @@ class PottsMachine(DensityMixin, StoredEstimator):
         given = None if is_auto(alphabet) else "".join(choose_alphabet(alphabet))
         fields, couplings, found = parameter_files.read(path, given)
         machine = cls(alphabet=found)
-        machine.alphabet_, machine.n_features_in_ = choose_alphabet(found), len(fields)
-        model, rng = model_of(fields, couplings, np.zeros(fields.size)), np.random.default_rng(0)
+        machine.alphabet_ = choose_alphabet(found)
+        machine.n_features_in_ = len(fields)
+        model = model_of(fields, couplings, np.zeros(fields.size))
+        rng = np.random.default_rng(0)
         machine._keep(with_subfamilies(model, None, rng), "text", None, rng)
         return machine

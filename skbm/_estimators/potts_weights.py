@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skbm._columns.sequences.alphabet import UNKNOWN
-from skbm._estimators.completion import METHODS
 from skbm._estimators.fitted import Attributes, Version
+from skbm._estimators.imputation import METHODS
 from skbm._models.modes import Modes
 from skbm._models.potts.model import PottsModel
 from skbm._models.potts.pair_list import PairList, pair_tiles
 from skbm._models.potts.readings import Couplings
-from skbm._models.potts.tiles import Table, Tiles
+from skbm._models.potts.tiles import CouplingTable, Tiles
+from skbm._sequences.alphabet import UNKNOWN
 from skbm._utils.checks import MAX_BYTES, as_square_csr, check_size
 from skbm._utils.threads import Workers, slices
 
@@ -24,7 +24,8 @@ def listed_pairs(
     connectivity: Any, tiles: Tiles, n_rows: int, by_chains: bool
 ) -> tuple[np.ndarray | None, float]:
     """The pairs of sites i < j, or None if the tiles' table serves; and the bytes of the fit."""
-    n_sites, rest = tiles.n_sites, 16.0 * n_rows * tiles.n_sites
+    n_sites = tiles.n_sites
+    rest = 16.0 * n_rows * tiles.n_sites
     if isinstance(connectivity, str):
         # The pair sums, four triangles and the 16-bit table.
         if (n_bytes := 14.0 * tiles.width**2 + rest) <= MAX_BYTES:
@@ -63,7 +64,8 @@ class DenseCouplings:
 
 
 def _pair_list(pairs: Any, blocks: Any, n_sites: int, q: int) -> PairList:
-    pairs, blocks = np.asarray(pairs, np.int32), np.ascontiguousarray(blocks, np.float32)
+    pairs = np.asarray(pairs, np.int32)
+    blocks = np.ascontiguousarray(blocks, np.float32)
     if not (
         (pairs.shape, blocks.shape) == ((len(pairs), 2), (len(pairs), q, q))
         and ((pairs[:, 0] >= 0) & (pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < n_sites)).all()
@@ -85,7 +87,7 @@ def model_of(fields: np.ndarray, couplings: np.ndarray, base: np.ndarray) -> Pot
                 "couplings_[i, j, a, b] must equal couplings_[j, i, b, a], and be 0 where i == j; "
                 f"it fails for i = {site}."
             )
-    return PottsModel(fields, Table.of(couplings), base)
+    return PottsModel(fields, CouplingTable.of(couplings), base)
 
 
 class HeldPotts(Version):
@@ -93,7 +95,8 @@ class HeldPotts(Version):
 
     def __init__(self, attributes: Attributes) -> None:
         super().__init__(attributes, WEIGHTS)
-        n_sites, q = attributes["n_features_in_"], len(attributes["alphabet_"])
+        n_sites = attributes["n_features_in_"]
+        q = len(attributes["alphabet_"])
         fields, dense, pairs, blocks = self._sources.values()
         fields = np.asarray(fields, np.float32)
         if fields.shape != (n_sites, q) or np.shape(dense) not in ((), (n_sites, n_sites, q, q)):
@@ -108,10 +111,12 @@ class HeldPotts(Version):
         self._arrays = [fields, self.model.table.cells, np.array(self.model.table.step)]
 
 
-def fill_unknown(
+def impute_unknown(
     model: PottsModel, symbols: np.ndarray, method: str, rng: np.random.Generator, workers: Workers
 ) -> np.ndarray:
-    out, tiles, unknown = symbols.copy(), model.tiles, symbols == UNKNOWN
+    out = symbols.copy()
+    tiles = model.tiles
+    unknown = symbols == UNKNOWN
     positions = np.flatnonzero(unknown.any(axis=1))
 
     def fill(task: tuple[slice, np.random.Generator]) -> None:

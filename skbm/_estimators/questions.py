@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skbm._algorithms import gaps
-from skbm._columns.tables import fields, frames, writing
+from skbm._algorithms import missing_values
 from skbm._estimators.given import Given
 from skbm._estimators.rows import Rows
+from skbm._frames import fields, writing
+from skbm._frames.cells import names_of
 from skbm._models.interface import Model
 from skbm._models.units.units import BINARY, GAUSSIAN
 from skbm._utils.checks import as_dense
@@ -15,7 +16,8 @@ from skbm._utils.checks import as_dense
 
 def conditional(known: Given, column: int, name: Any) -> Any:
     columns = known.columns
-    field, kind = columns.field(column), columns.kinds[column]
+    field = columns.field(column)
+    kind = columns.kinds[column]
     if kind in ("gaussian", "skipped"):
         raise ValueError(
             f"Column {name!r} is {kind}, so it has no list of values. Fit it as 'ordinal' in "
@@ -30,7 +32,8 @@ def conditional(known: Given, column: int, name: Any) -> Any:
     elif (levels := columns.ordinals.get(column)) is None:
         ends = [columns.codes_of(column)]
     elif levels.discrete:
-        ends, chances = [levels.lows], (chances / levels.totals)[levels.levels] * levels.counts
+        ends = [levels.lows]
+        chances = (chances / levels.totals)[levels.levels] * levels.counts
     else:
         first = np.diff(levels.levels, prepend=-1) > 0
         ends = [levels.lows[first], levels.highs[np.roll(first, -1)]]
@@ -48,16 +51,20 @@ def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
 
     def of_rows(values: np.ndarray) -> np.ndarray:
         scores = np.full((len(values), len(columns.sizes)), np.nan)
-        whole, missing = gaps.log_weights(model, values), np.isnan(values[:, columns.starts])
+        whole = missing_values.log_weights(model, values)
+        missing = np.isnan(values[:, columns.starts])
         for column in np.flatnonzero(~missing.all(axis=0)).tolist():
-            hidden, known = values[~missing[:, column]], ~missing[:, column]
+            hidden = values[~missing[:, column]]
+            known = ~missing[:, column]
             hidden[:, columns.units_of(column)] = np.nan
             # A probability cannot pass 1, though an estimate of it may.
             most = np.inf if columns.groups.kinds[column] == GAUSSIAN else 0
-            scores[known, column] = (whole[known] - gaps.log_weights(model, hidden)).clip(max=most)
+            scores[known, column] = (whole[known] - missing_values.log_weights(model, hidden)).clip(
+                max=most
+            )
         return scores
 
-    cost = len(columns.sizes) * gaps.row_cost(model)
+    cost = len(columns.sizes) * missing_values.row_cost(model)
     found = rows.map(
         lambda values: of_rows(as_dense(values)), of_rows, (cost / 100, cost), columns.sizes.shape
     )
@@ -70,11 +77,7 @@ def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
 def like_table(scores: np.ndarray, rows: Rows) -> Any:
     """A number for each cell, under the table's own names and index."""
     reading = rows.reading
-    if (
-        not rows.columns.schema
-        or reading.places is None
-        or not (names := frames.names_of(reading.table))
-    ):
+    if not rows.columns.schema or reading.places is None or not (names := names_of(reading.table)):
         return scores
     own = np.argsort(reading.places)[-len(names) :]
     out = writing.new_table(writing.describe(reading.table, [()] * len(own)), list(scores.T[own]))

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.neural_network import BernoulliRBM
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns.numbers.binary import BinaryCoding
-from skbm._columns.numbers.columns import Columns
-from skbm._columns.reading import as_given
+from skbm._coding.binary import BinaryCoding
+from skbm._coding.columns import Columns
+from skbm._coding.parsing import as_given
 from skbm._estimators import rbm_weights
 from skbm._estimators.deferred import Finished
 from skbm._estimators.density import DensityEstimator
@@ -20,7 +20,7 @@ from skbm._estimators.fitted import next_rng
 from skbm._estimators.interactions import interactions
 from skbm._inference.network import Network
 from skbm._models.layered.model import reconstruct
-from skbm._training.clusters import modes_of_chains
+from skbm._modes.clusters import modes_of_chains
 from skbm._training.layered import layered_trainer
 from skbm._training.request import Request
 from skbm._utils.checks import Seed, as_dense, as_floats, check_count
@@ -96,7 +96,8 @@ class RBM(DensityEstimator):
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
-    intercept_visible_, fidelity_ = Finished(), Finished()
+    intercept_visible_ = Finished()
+    fidelity_ = Finished()
     interactions = interactions
 
     def __init__(
@@ -234,17 +235,19 @@ class RBM(DensityEstimator):
         bits = BinaryCoding.spanning(0.0, 1.0, np.float64)
         self.__dict__.update(self._newborn(Columns.of_bits(bits, self.n_features_in_)))
         self.__dict__.update(rbm_weights.write_couplings(None, self.n_features_in_))
-        self._log_z, self._held, self._unfinished = {}, [None], None
-        self._n_hidden, self._encoder = self.n_components, dict(LOGISTIC)
-        self._base, self.variances_, self.objective_ = (
-            np.zeros(sum(shape)),
-            np.zeros(0),
-            "likelihood",
-        )
+        self._log_z = {}
+        self._held = [None]
+        self._unfinished = None
+        self._n_hidden = self.n_components
+        self._encoder = dict(LOGISTIC)
+        self._base = np.zeros(sum(shape))
+        self.variances_ = np.zeros(0)
+        self.objective_ = "likelihood"
 
     def _cooled_states(self) -> np.ndarray:
         """Of the hidden units, in chains that cool from every rate of activity."""
-        model, rng = self._model_alone(), np.random.default_rng(self._seeds["score"])
+        model = self._model_alone()
+        rng = np.random.default_rng(self._seeds["score"])
         bases = model.base + np.linspace(-3, 3, _COOLED_CHAINS)[:, None]
         chains = model.population(_COOLED_CHAINS, rng, bases=bases)
         chains.rebase(np.arange(_COOLED_CHAINS))
@@ -305,7 +308,7 @@ class RBM(DensityEstimator):
         if np.ndim(v) == 1:
             return self.gibbs(np.reshape(v, (1, -1)), random_state=random_state)[0]
         fitted, rows = self._read(v)
-        rows.refuse_gaps("gibbs")
+        rows.refuse_missing("gibbs")
         values = as_dense(rows.columns.encode(rows.X, np.float32, graded=True))
         rng = next_rng(self._seeds, random_state)
         with Workers(self.n_jobs) as workers:

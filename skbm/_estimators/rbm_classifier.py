@@ -12,28 +12,28 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from skbm._algorithms.labelled import Labelled
-from skbm._columns.numbers.style import GRADED_STEPS, Style
-from skbm._columns.numbers.survey import Survey
-from skbm._columns.plain.on_units import bases, covariates
-from skbm._columns.reading import Reading
-from skbm._columns.validation import check_sample_weight
+from skbm._coding.parsing import Parsed
+from skbm._coding.plain.on_units import bases, covariates
+from skbm._coding.style import GRADED_STEPS, Style
+from skbm._coding.survey import Survey
 from skbm._estimators import labels, rbm_weights
 from skbm._estimators.base import Estimator
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.deferred import Finished
 from skbm._estimators.docs import with_shared_docs
-from skbm._estimators.encoder import with_mean_gaps
+from skbm._estimators.encoder import with_means_for_missing
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.given import Given
 from skbm._estimators.job import Job
 from skbm._estimators.rows import RowFunction, Rows
+from skbm._training.dataset import Dataset
 from skbm._training.layered import layered_trainer
-from skbm._training.logistic import Edges
+from skbm._training.logistic import Coefficients
 from skbm._training.request import Request
 from skbm._training.supervised import head_start, label_scores
-from skbm._training.table import Table
 from skbm._utils.checks import Matrix, Seed, check_count
 from skbm._utils.threads import Workers, one_blas_thread
+from skbm._utils.validation import check_sample_weight
 
 
 def _models_inputs(estimator: "RBMClassifier") -> bool:
@@ -127,7 +127,8 @@ class RBMClassifier(BayesRule, Estimator):
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
-    intercept_visible_, fidelity_ = Finished(), Finished()
+    intercept_visible_ = Finished()
+    fidelity_ = Finished()
     # The columns with an indicator of blanks, the covariates' edges, and how to read a gap.
     _covariates: dict[str, Any]
 
@@ -250,10 +251,10 @@ class RBMClassifier(BayesRule, Estimator):
             )
         return self._fit(X, y, sample_weight, params, streaming=True, classes=classes)
 
-    def _label_table(
-        self, table: Table, reading: Reading, y: Any, classes: Any, resume: bool
-    ) -> Table:
-        labelled, known = labels.read_labels(y, table.X.shape[0], self.unlabeled)
+    def _with_labels(
+        self, dataset: Dataset, reading: Parsed, y: Any, classes: Any, resume: bool
+    ) -> Dataset:
+        labelled, known = labels.read_labels(y, dataset.X.shape[0], self.unlabeled)
         if not resume:
             self.classes_ = labels.read_classes(
                 known if classes is None else classes, self.unlabeled
@@ -266,51 +267,66 @@ class RBMClassifier(BayesRule, Estimator):
             )
         indices = np.full(len(labelled), -1, np.int32)
         indices[labelled] = labels.class_indices(known, self.classes_)
-        indices = indices[table.rows]
+        indices = indices[dataset.rows]
         has = indices >= 0
         factors = labels.class_factors(
-            self.class_weight, self.classes_, indices[has], table.weights[has]
+            self.class_weight, self.classes_, indices[has], dataset.weights[has]
         )
         if self.class_weight is not None and self.objective != "generative":
             # A machine that can learn its rows by heart ignores their weights, so shift its odds.
             least = factors[factors > 0].min(initial=1)
-            table, factors = replace(table, class_shifts=np.log(factors.clip(least))), factors > 0
-        weights = table.weights * np.where(
+            dataset = replace(dataset, class_shifts=np.log(factors.clip(least)))
+            factors = factors > 0
+        weights = dataset.weights * np.where(
             has, factors[indices], self.objective != "discriminative"
         )
         if not weights.any():
             raise ValueError(
                 "No row is left to learn from: check class_weight, sample_weight and unlabeled."
             )
-        table = replace(table, weights=weights, labels=indices, n_classes=len(self.classes_))
-        table = table.subset(np.flatnonzero(weights))
-        columns: Any = table.coder
+        dataset = replace(dataset, weights=weights, labels=indices, n_classes=len(self.classes_))
+        dataset = dataset.subset(np.flatnonzero(weights))
+        columns: Any = dataset.coder
         if not resume:
-            gapped, no_edges = np.zeros(0, int), np.zeros((0, len(self.classes_)))
-            if table.has_gaps and self.objective != "generative":
-                gapped = Survey(table.X, table.rows, table.weights).gapped_columns()
-            self._covariates = {"gapped": gapped, "edges": no_edges, "mean_gaps": False}
+            incomplete = np.zeros(0, int)
+            no_edges = np.zeros((0, len(self.classes_)))
+            if dataset.has_missing and self.objective != "generative":
+                incomplete = Survey(dataset.X, dataset.rows, dataset.weights).incomplete_columns()
+            self._covariates = {
+                "incomplete": incomplete,
+                "edges": no_edges,
+                "mean_for_missing": False,
+            }
         if self.objective == "generative":
-            return replace(table, covariates=sparse.csr_array((table.X.shape[0], 0), dtype="f4"))
-        return replace(table, covariates=covariates(reading, columns, self._covariates["gapped"]))
+            return replace(
+                dataset, covariates=sparse.csr_array((dataset.X.shape[0], 0), dtype="f4")
+            )
+        return replace(
+            dataset, covariates=covariates(reading, columns, self._covariates["incomplete"])
+        )
 
     def _prepare(self, job: Job) -> Job:
         if job.request.objective == "generative":
             return job
         # Summing over missing cells needs a good model of X, and is no use if their pattern tells.
-        if job.columns.has_steps or job.table.has_gaps or job.request.objective == "discriminative":
-            self._covariates = self._covariates | {"mean_gaps": True}
+        if (
+            job.columns.has_steps
+            or job.dataset.has_missing
+            or job.request.objective == "discriminative"
+        ):
+            self._covariates = self._covariates | {"mean_for_missing": True}
         return self._resumed(job) if job.resume else self._started(job)
 
     def _started(self, job: Job) -> Job:
-        table, request = job.table, job.request
-        survey = Survey(table.X, table.rows, table.weights)
-        features = bases(survey, job.columns, table.covariates.shape[1])
+        dataset = job.dataset
+        request = job.request
+        survey = Survey(dataset.X, dataset.rows, dataset.weights)
+        features = bases(survey, job.columns, dataset.covariates.shape[1])
         with one_blas_thread():
             start = head_start(
-                table, job.validation, request, features, job.streaming, job.seed, job.workers
+                dataset, job.validation, request, features, job.streaming, job.seed, job.workers
             )
-        self._covariates = self._covariates | {"edges": start.table.edges.of_covariates}
+        self._covariates = self._covariates | {"edges": start.dataset.edges.of_covariates}
         n_iter = request.n_iter if start.n_iter is None else start.n_iter
         validated = start.n_iter is not None
         request = replace(
@@ -318,38 +334,40 @@ class RBMClassifier(BayesRule, Estimator):
         )
         chosen = {"alpha_": start.alpha}
         return replace(
-            job, table=start.table, request=request, attributes=chosen, scores=start.scores
+            job, dataset=start.dataset, request=request, attributes=chosen, scores=start.scores
         )
 
     def _resumed(self, job: Job) -> Job:
         """It may have seen any of these rows, so none can choose how far it trains on."""
         no_hidden = np.zeros((0, len(self.classes_)))
-        edges = Edges(self.coef_.T, self._covariates["edges"], no_hidden, self.intercept_label_)
+        edges = Coefficients(
+            self.coef_.T, self._covariates["edges"], no_hidden, self.intercept_label_
+        )
         request = job.request
         if request.n_iter is None and request.early_stopping is None:
             request = replace(request, n_iter=max(self.n_iter_, 1))
         validation = job.validation and replace(job.validation, edges=edges)
         return replace(
-            job, table=replace(job.table, edges=edges), validation=validation, request=request
+            job, dataset=replace(job.dataset, edges=edges), validation=validation, request=request
         )
 
-    def _reads_gaps_as_means(self) -> bool:
-        return self._covariates["mean_gaps"]
+    def _reads_missing_as_means(self) -> bool:
+        return self._covariates["mean_for_missing"]
 
     def _map(
         self,
         model: Labelled,
         rows: Rows,
         whole: RowFunction,
-        gapped: RowFunction,
+        incomplete: RowFunction,
         width: int,
         dtype: Any,
     ) -> np.ndarray:
-        if not self._reads_gaps_as_means():
-            return rows.map(whole, gapped, model.costs, (width,), dtype, graded=True)
+        if not self._reads_missing_as_means():
+            return rows.map(whole, incomplete, model.costs, (width,), dtype, graded=True)
 
         def with_means(values: Matrix) -> np.ndarray:
-            return whole(with_mean_gaps(model.joint, values))
+            return whole(with_means_for_missing(model.joint, values))
 
         return rows.map(whole, with_means, (model.costs[0],) * 2, (width,), dtype, graded=True)
 
@@ -358,26 +376,26 @@ class RBMClassifier(BayesRule, Estimator):
         return Style() if self.objective == "generative" else GRADED_STEPS
 
     def _request(self) -> Request:
-        n_hidden, objectives = (
-            check_count(self.n_components, "n_components"),
-            ("hybrid", "discriminative", "generative"),
-        )
+        n_hidden = check_count(self.n_components, "n_components")
+        objectives = ("hybrid", "discriminative", "generative")
         return Request.of("layers", n_hidden, self.get_params(), *objectives)
 
     def _held_out_scores(
-        self, joint: Any, tables: list[Table], n_steps: int, seed: int, workers: Workers
+        self, joint: Any, datasets: list[Dataset], n_steps: int, seed: int, workers: Workers
     ) -> list[float]:
         if self.objective == "generative":
-            return super()._held_out_scores(joint, tables, n_steps, seed, workers)
-        return [float(np.average(label_scores(joint, t), weights=t.weights)) for t in tables]
+            return super()._held_out_scores(joint, datasets, n_steps, seed, workers)
+        return [float(np.average(label_scores(joint, t), weights=t.weights)) for t in datasets]
 
     def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
         fitted, rows = self._read(X, for_features=True)
         model = Labelled(fitted.model)
-        functions = model.class_log_weights, model.class_log_weights_with_gaps
+        functions = model.class_log_weights, model.class_log_weights_of_incomplete
         found = self._map(model, rows, *functions, model.n_classes, np.float64)
         if len(edges := self._covariates["edges"]):
-            found += covariates(rows.reading, fitted.columns, self._covariates["gapped"]) @ edges
+            found += (
+                covariates(rows.reading, fitted.columns, self._covariates["incomplete"]) @ edges
+            )
         return found
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -414,7 +432,7 @@ class RBMClassifier(BayesRule, Estimator):
         """
         fitted, rows = self._read(X, for_features=True)
         model = Labelled(fitted.model)
-        functions = model.hidden_means, model.hidden_means_with_gaps
+        functions = model.hidden_means, model.hidden_means_of_incomplete
         dtype = np.float32 if rows.X.dtype == np.float32 else np.float64
         return self._map(model, rows, *functions, self._n_hidden, dtype)
 
@@ -434,7 +452,7 @@ class RBMClassifier(BayesRule, Estimator):
         fitted, rows = self._read(X)
         rows = rows._replace(reading=rows.reading.without_parts(fitted.columns))
         model = Labelled(fitted.model)
-        functions = model.class_log_weights, model.class_log_weights_with_gaps
+        functions = model.class_log_weights, model.class_log_weights_of_incomplete
         joint = rows.map(*functions, model.costs, (model.n_classes,))
         log_weights = logsumexp(joint, axis=1) + rows.log_jacobians(fitted.model)
         return log_weights - fitted.log_partition(self.n_jobs, self.verbose).value
@@ -467,8 +485,10 @@ class RBMClassifier(BayesRule, Estimator):
         """
         self._require_faithful("sample")
         fitted = self._fitted()
-        n_samples, model = check_n_samples(n_samples, len(self._base)), fitted.model
-        label, rng = Labelled(model).label, next_rng(self._seeds, random_state)
+        n_samples = check_n_samples(n_samples, len(self._base))
+        model = fitted.model
+        label = Labelled(model).label
+        rng = next_rng(self._seeds, random_state)
         known = Given(self, given, fitted.columns, model)
         with Workers(self.n_jobs) as workers:
 

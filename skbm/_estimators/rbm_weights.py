@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skbm._columns.numbers.columns import Columns
+from skbm._coding.columns import Columns
 from skbm._estimators.fitted import Attributes, stored_arrays
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.layered.model import LayeredModel
@@ -25,7 +25,8 @@ _MOST_DENSE_SCORES = 800
 
 
 def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
-    n_inputs, n_hidden = columns.visible.n_units, attributes["_n_hidden"]
+    n_inputs = columns.visible.n_units
+    n_hidden = attributes["_n_hidden"]
     n_classes = len(attributes["_base"]) - n_inputs - n_hidden
     shapes = [(n_hidden, n_inputs), (n_inputs,), (n_hidden,), columns.scales.shape]
     if n_classes:
@@ -80,10 +81,13 @@ def write_couplings(lateral: Lateral | None, n_inputs: int) -> Attributes:
 def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[np.ndarray], float]:
     arrays = _checked(attributes, columns)
     components, visible_bias, hidden_bias, variances, *label = arrays
-    weights, kinds, units = components.T, columns.visible.kinds, columns.visible.gaussian.units
+    weights = components.T
+    kinds = columns.visible.kinds
+    units = columns.visible.gaussian.units
     offsets = visible_bias[units] - columns.centres
     if len(units):
-        weights, visible_bias = weights.copy(), visible_bias.copy()
+        weights = weights.copy()
+        visible_bias = visible_bias.copy()
         hidden_bias = hidden_bias + np.einsum(
             "v,vh->h", columns.centres / variances, weights[units]
         )
@@ -99,7 +103,8 @@ def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[n
         else:  # without them a machine has cheaper sums, and log Z does not depend on them
             arrays = arrays[:-1]
         weights = np.vstack([weights, label_weights.T])
-        visible_bias, kinds = np.append(visible_bias, label_bias), np.append(kinds, len(edges))
+        visible_bias = np.append(visible_bias, label_bias)
+        kinds = np.append(kinds, len(edges))
     visible = Units(kinds, columns.scales**2 / variances)
     model = LayeredModel(weights, visible_bias, hidden_bias, attributes["_base"], visible)
     model.direct = direct
@@ -110,9 +115,12 @@ def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[n
 
 
 def write(model: LayeredModel, columns: Columns) -> Attributes:
-    gaussian, n_inputs = model.visible.gaussian, columns.visible.n_units
-    units, spreads = gaussian.units, columns.scales / gaussian.precisions
-    weights, visible_bias = model.weights[:n_inputs].copy(), model.visible_bias[:n_inputs].copy()
+    gaussian = model.visible.gaussian
+    n_inputs = columns.visible.n_units
+    units = gaussian.units
+    spreads = columns.scales / gaussian.precisions
+    weights = model.weights[:n_inputs].copy()
+    visible_bias = model.visible_bias[:n_inputs].copy()
     shift = np.einsum("v,vh->h", columns.centres / columns.scales, weights[units])
     weights[units] *= spreads[:, None]
     visible_bias[units] = columns.centres + visible_bias[units] * spreads
@@ -138,9 +146,11 @@ def as_network(model: LayeredModel) -> Network:
         raise AttributeError(
             "network_ exists only for a machine whose units are all binary. Use interactions."
         )
-    direct, own = None, np.zeros(model.n_visible)
+    direct = None
+    own = np.zeros(model.n_visible)
     if lateral := model.lateral:
-        direct, own = lateral.scores @ lateral.between @ lateral.scores.T, lateral.own
+        direct = lateral.scores @ lateral.between @ lateral.scores.T
+        own = lateral.own
     block = sparse.csr_array(model.weights.T)
     weights = sparse.block_array([[direct, block.T], [block, None]], format="csr")
     biases = np.concatenate([model.visible_bias + own, model.hidden_bias])

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from skbm._algorithms import gaps
-from skbm._columns.numbers.columns import UNSEEN, Columns
-from skbm._columns.reading import Reading
+from skbm._algorithms import missing_values
+from skbm._coding.columns import UNSEEN, Columns
+from skbm._coding.parsing import Parsed
 from skbm._models.interface import Model
 from skbm._utils.checks import Matrix, as_dense, check_size
 from skbm._utils.threads import Workers, per_task, slices
@@ -18,12 +18,12 @@ from skbm._utils.threads import Workers, per_task, slices
 RowFunction = Callable[[Matrix], np.ndarray]
 
 
-def rows_with_gaps(values: Matrix) -> np.ndarray:
+def are_incomplete(values: Matrix) -> np.ndarray:
     return np.isnan(values.sum(axis=1))
 
 
 class Rows(NamedTuple):
-    reading: Reading
+    reading: Parsed
     columns: Columns
     n_jobs: int | None
 
@@ -32,22 +32,26 @@ class Rows(NamedTuple):
         return self.reading.numbers
 
     @property
-    def has_gaps(self) -> bool:
-        return self.reading.has_gaps
+    def has_missing(self) -> bool:
+        return self.reading.has_missing
 
     def unseen_scores(self, model: Model) -> np.ndarray:
         """For each cell: 0, or for a category that ``fit`` did not see, its log probability.
 
         That is the least that any known value would have in its place, and at most ``UNSEEN``.
         """
-        unseen, columns = self.reading.unseen, self.columns
+        unseen = self.reading.unseen
+        columns = self.columns
         if unseen is None:
             return np.zeros((self.X.shape[0], 1))
-        out, some = np.zeros(unseen.shape), np.flatnonzero(unseen.any(axis=1))
+        out = np.zeros(unseen.shape)
+        some = np.flatnonzero(unseen.any(axis=1))
         for rows in np.array_split(some, 1 + len(some) // 256):
             units = as_dense(columns.encode(self.X[rows], np.float64, graded=False))
             labels = (0, 0), (0, model.visible.n_units - units.shape[1])
-            means = gaps.visible_means(model, np.pad(units, labels, constant_values=np.nan))
+            means = missing_values.visible_means(
+                model, np.pad(units, labels, constant_values=np.nan)
+            )
             for column in np.flatnonzero(unseen[rows].any(axis=0)).tolist():
                 chances = columns.chances(means[:, : units.shape[1]], column)
                 out[rows, column] = np.log(chances.min(axis=1).clip(1e-300, np.exp(UNSEEN)))
@@ -60,8 +64,8 @@ class Rows(NamedTuple):
             out[part] += self.columns.log_jacobians(self.X[part]).sum(axis=1)
         return out
 
-    def refuse_gaps(self, method: str) -> None:
-        if self.has_gaps:
+    def refuse_missing(self, method: str) -> None:
+        if self.has_missing:
             raise ValueError(f"{method} takes no missing values. Impute them with complete.")
 
     def chunks(self, row_cost: float, out_width: int) -> list[slice]:
@@ -76,14 +80,14 @@ class Rows(NamedTuple):
     def map(
         self,
         whole: RowFunction,
-        gapped: RowFunction | None,
+        incomplete: RowFunction | None,
         costs: tuple[float, float],
         shape: tuple[int, ...] = (),
         dtype: DTypeLike = np.float64,
         graded: bool = False,
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Gives coded rows to ``whole``, or to ``gapped`` if they have gaps, at those costs."""
+        """Gives coded rows to ``whole``, or to ``incomplete`` if they have gaps, at those costs."""
         if out is None:
             self.check_result(math.prod(shape), dtype)
             out = np.empty((self.X.shape[0], *shape), dtype)
@@ -91,20 +95,20 @@ class Rows(NamedTuple):
 
         def fill(rows: slice) -> None:
             values = self.columns.encode(self.X[rows], dtype, graded)
-            if not self.has_gaps:
+            if not self.has_missing:
                 out[rows] = whole(values)
                 return
-            deferred[rows] = rows_with_gaps(values)
+            deferred[rows] = are_incomplete(values)
             if len(kept := np.flatnonzero(~deferred[rows])):
                 out[rows][kept] = whole(values[kept])
 
-        def fill_gapped(part: slice) -> None:
-            assert gapped is not None
+        def fill_incomplete(part: slice) -> None:
+            assert incomplete is not None
             rows = positions[part]
-            out[rows] = gapped(as_dense(self.columns.encode(self.X[rows], np.float64, graded)))
+            out[rows] = incomplete(as_dense(self.columns.encode(self.X[rows], np.float64, graded)))
 
         with Workers(self.n_jobs) as workers:
             workers.map(fill, self.chunks(costs[0], out[0].size))
             positions = np.flatnonzero(deferred)
-            workers.map(fill_gapped, slices(len(positions), per_task(costs[1] / 8, 256)))
+            workers.map(fill_incomplete, slices(len(positions), per_task(costs[1] / 8, 256)))
         return out

@@ -15,7 +15,8 @@ def plain_draws(
     chains: GraphPopulation, temperature: float, lengths: tuple[int, int, int], workers: Workers
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """States, temperatures and swap rates. ``lengths`` holds burn-in, draws and thinning."""
-    (burn_in, n_draws, thin), n_units = lengths, chains.graph.n_units
+    (burn_in, n_draws, thin) = lengths
+    n_units = chains.graph.n_units
     beta = 1 / temperature if temperature else np.inf
     words = np.empty((n_draws, *chains.on.shape), np.uint32)
     chains.sweep(np.broadcast_to(beta, (burn_in, 1)), workers)

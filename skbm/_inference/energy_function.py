@@ -55,7 +55,8 @@ class EnergyFunction:
         with np.errstate(over="ignore"):
             if np.abs(matrix.data).sum() + np.abs(biases).sum() > 1e300:
                 raise ValueError("weights and biases add up past 1e300; scale them down.")
-        self._matrix, self._biases = matrix, biases
+        self._matrix = matrix
+        self._biases = biases
         self._dense = not sparse.issparse(weights)
         self._labels: list[Any] | None = None
         self._coding = StateCoding(n_units, bool(check_option(spin, "spin", (False, True))))
@@ -146,7 +147,8 @@ class EnergyFunction:
         EnergyFunction.__init__(
             self, matrix, state["biases"], spin=state["spin"], offset=state["offset"]
         )
-        self._dense, self._labels = state["dense"], state["labels"]
+        self._dense = state["dense"]
+        self._labels = state["labels"]
 
     def energy(self, states: ArrayLike) -> np.ndarray:
         """The float64 energy of one state, or of each of an array of states.
@@ -222,7 +224,8 @@ class EnergyFunction:
         rows = np.atleast_2d(as_floats(patterns, "patterns"))
         if rows.ndim != 2 or not rows.size:
             raise ValueError(f"patterns must have a row for each pattern; got shape {rows.shape}.")
-        n_units, spin = rows.shape[1], bool((rows != 0).all())
+        n_units = rows.shape[1]
+        spin = bool((rows != 0).all())
         check_size(64 * n_units**2, f"A Hopfield network of {n_units:,} units", "Use fewer.")
         signs = 2.0 * StateCoding(n_units, spin).read_states(rows, "patterns") - 1
         weights = signs.T @ signs / n_units
@@ -248,7 +251,8 @@ class EnergyFunction:
             raise TypeError(f"bqm must be a dimod.BinaryQuadraticModel; got {type(bqm).__name__}.")
         labels = list(bqm.variables)
         linear, (first, second, quadratic), offset = bqm.to_numpy_vectors(labels)
-        linear, quadratic = as_floats(linear, "bqm"), as_floats(quadratic, "bqm")
+        linear = as_floats(linear, "bqm")
+        quadratic = as_floats(quadratic, "bqm")
         if not (np.isfinite(linear).all() and np.isfinite(quadratic).all()):
             raise ValueError("bqm has a bias that is NaN or infinite; every one must be finite.")
         half = sparse.csr_array((-quadratic, (first, second)), shape=(len(labels),) * 2)

@@ -240,13 +240,15 @@ class Network(EnergyFunction):
         -------
         Draws
         """
-        n_draws, thin = check_count(n_draws, "n_draws", 4), check_count(thin, "thin")
+        n_draws = check_count(n_draws, "n_draws", 4)
+        thin = check_count(thin, "thin")
         burn_in = check_count(n_draws * thin if burn_in is None else burn_in, "burn_in", 0)
         temperature = _check_temperature(temperature)
         tempered = check_option(method, "method", ("gibbs", "tempering")) == "tempering"
         if tempered and not 1e-300 < temperature < np.inf:
             raise ValueError("method='tempering' needs a temperature above 0 and below infinity.")
-        clamps, start = self._coding.read_clamp(clamp), self._read_initial(initial)
+        clamps = self._coding.read_clamp(clamp)
+        start = self._read_initial(initial)
         n_chains = count_chains(
             check_count(n_chains, "n_chains"), "n_chains", 1, clamp=clamps, initial=start
         )
@@ -255,7 +257,8 @@ class Network(EnergyFunction):
             f"n_chains={n_chains} and n_draws={n_draws}",
             "Keep fewer draws, with a larger thin.",
         )
-        rng, lengths = check_seed(random_state), (burn_in, n_draws, thin)
+        rng = check_seed(random_state)
+        lengths = (burn_in, n_draws, thin)
         if start is None and n_chains > 1:  # modes that random starts can miss
             start = rng.integers(2, size=(n_chains, self.n_units), dtype=bool)
             start[:2] = [[False], [True]]
@@ -317,7 +320,8 @@ class Network(EnergyFunction):
         Annealed
         """
         metropolis = check_option(rule, "rule", ("gibbs", "metropolis")) == "metropolis"
-        clamps, start = self._coding.read_clamp(clamp), self._read_initial(initial)
+        clamps = self._coding.read_clamp(clamp)
+        start = self._read_initial(initial)
         n_reads = None if n_reads is None else check_count(n_reads, "n_reads")
         n_reads = count_chains(n_reads, "n_reads", 32, clamp=clamps, initial=start)
         check_size(n_reads * (self.n_units + 40), f"n_reads={n_reads}", "Anneal them in parts.")
@@ -381,7 +385,8 @@ class Network(EnergyFunction):
             else check_number(time_limit, "time_limit", closed="neither")
         )
         goal = -np.inf if target is None else check_number(target, "target", -np.inf, closed="both")
-        clamps, rng = self._coding.read_clamp(clamp), check_seed(random_state)
+        clamps = self._coding.read_clamp(clamp)
+        rng = check_seed(random_state)
         if len(clamps) != 1:
             raise ValueError("clamp must be a dict or a single row here; minimize each in turn.")
         free = np.isnan(clamps[0])

@@ -157,9 +157,9 @@ cdef class BatchLoop(Phases):
         cdef Span chains
         if rows.n <= 0:
             return
-        if self.n_deep and self.clamper.filled is not None:  # gaps are drawn beside these means
+        if self.n_deep and self.clamper.imputed is not None:  # gaps are drawn beside these means
             for r in range(rows.n):
-                memcpy(rows.visible + r * self.weights.visible_width, &self.clamper.filled[row + r, 0],
+                memcpy(rows.visible + r * self.weights.visible_width, &self.clamper.imputed[row + r, 0],
                        self.clamper.n_inputs * sizeof(float))
             self.relax(rows, scratch)
         self.clamper.clamp(first, rows.n, row, posterior, scratch)

@@ -7,7 +7,7 @@ A classifier's last visible units are a label, which may have direct edges from 
 then draws the label given the hidden units and the old inputs, and the inputs given the new label.
 
 Weights may be rounded to 16 bits, which halves the rows to add. That is a slightly different model:
-fit for training, and otherwise to be corrected, as in ``walks.pyx``.
+fit for training, and otherwise to be corrected, as in ``block_sweeps.pyx``.
 """
 
 from libc.math cimport ceil, exp2, isnan, log2

@@ -9,11 +9,11 @@ cdef class Clamper:
     cdef readonly Chains slots
     cdef int64_t n_inputs, n_classes
     cdef const float[:, ::1] values
-    cdef float[:, ::1] filled
+    cdef float[:, ::1] imputed
     cdef const int32_t[::1] labels
 
-    cdef bint has_gaps(self, int64_t row, Scratch scratch) noexcept nogil
+    cdef bint has_missing(self, int64_t row, Scratch scratch) noexcept nogil
     cdef void clamp(self, int64_t first, int64_t n, int64_t row, Posterior posterior,
                     Scratch scratch) noexcept nogil
     cdef bint fill_slot(self, Span slot, int64_t row, Posterior posterior, Scratch scratch) noexcept nogil
-    cdef void redraw_gaps(self, Span slots, int64_t row, Scratch scratch) noexcept nogil
+    cdef void redraw_missing(self, Span slots, int64_t row, Scratch scratch) noexcept nogil

@@ -14,12 +14,12 @@ cdef class Clamper:
         self.n_inputs, self.n_classes = weights.n_visible - n_classes, n_classes
         self.slots = Chains(weights, batch_size, clamped=True, graded=graded)
 
-    def load(self, const float[:, ::1] values, float[:, ::1] filled, const int32_t[::1] labels):
-        """``filled`` (in and out, or None) is ``values`` with the state of each gap."""
-        self.values, self.filled, self.labels = values, filled, labels
+    def load(self, const float[:, ::1] values, float[:, ::1] imputed, const int32_t[::1] labels):
+        """``imputed`` (in and out, or None) is ``values`` with the state of each gap."""
+        self.values, self.imputed, self.labels = values, imputed, labels
 
-    cdef bint has_gaps(self, int64_t row, Scratch scratch) noexcept nogil:
-        return self.filled is not None and isnan(
+    cdef bint has_missing(self, int64_t row, Scratch scratch) noexcept nogil:
+        return self.imputed is not None and isnan(
             simd.dot32(&self.values[row, 0], scratch.zeros, self.n_inputs)
         )
 
@@ -31,7 +31,7 @@ cdef class Clamper:
             if r < n and self.fill_slot(self.slots.span(first + r, 1), row + r, posterior, scratch):
                 n_waiting += 1
             elif n_waiting:
-                self.redraw_gaps(self.slots.span(first + r - n_waiting, n_waiting), row + r - n_waiting,
+                self.redraw_missing(self.slots.span(first + r - n_waiting, n_waiting), row + r - n_waiting,
                                  scratch)
                 n_waiting = 0
 
@@ -39,15 +39,15 @@ cdef class Clamper:
         """Returns whether the row has gaps."""
         cdef int64_t size = self.n_inputs * sizeof(float)
         cdef int32_t label = self.labels[row] if self.n_classes else 0
-        cdef bint gaps = self.has_gaps(row, scratch)
-        memcpy(slot.visible, <const float *>&self.filled[row, 0] if gaps else &self.values[row, 0], size)
+        cdef bint gaps = self.has_missing(row, scratch)
+        memcpy(slot.visible, <const float *>&self.imputed[row, 0] if gaps else &self.values[row, 0], size)
         if label < 0:
             posterior.draw_label(slot, scratch)
         elif self.n_classes:
             posterior.set_label(slot.visible, label)
         return gaps
 
-    cdef void redraw_gaps(self, Span slots, int64_t row, Scratch scratch) noexcept nogil:
+    cdef void redraw_missing(self, Span slots, int64_t row, Scratch scratch) noexcept nogil:
         cdef int64_t _, r, width = self.weights.visible_width, size = self.n_inputs * sizeof(float)
         memcpy(slots.known, slots.visible, slots.n * width * sizeof(float))
         for r in range(slots.n):
@@ -59,4 +59,4 @@ cdef class Clamper:
             self.weights.down(slots, scratch)
             self.weights.draw_visible(slots, NULL, scratch)
         for r in range(slots.n):
-            memcpy(&self.filled[row + r, 0], slots.visible + r * width, size)
+            memcpy(&self.imputed[row + r, 0], slots.visible + r * width, size)

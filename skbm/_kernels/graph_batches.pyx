@@ -54,7 +54,7 @@ cdef class GraphLoop(Phases):
     # The batches in hand.
     cdef const int64_t[::1] bounds
     cdef const float[:, ::1] values
-    cdef float[:, ::1] filled
+    cdef float[:, ::1] imputed
     cdef const float[::1] shares, chain_shares, rates
     cdef const double[::1] clamped_betas, free_betas
     cdef const uint32_t[:, ::1] coins
@@ -92,7 +92,7 @@ cdef class GraphLoop(Phases):
     def load(self, batches, const float[::1] rates, chains, betas, bint from_noise,
              const uint32_t[:, ::1] coins, uint32_t[:, ::1] clamped_streams):
         """``coins`` has random words for each batch and group: the clamped ones, then the free."""
-        self.bounds, self.values, self.filled, self.shares = batches
+        self.bounds, self.values, self.imputed, self.shares = batches
         self.on, self.streams, self.chain_shares = chains
         self.clamped_betas, self.free_betas = betas
         self.rates, self.from_noise, self.coins = rates, from_noise, coins
@@ -170,12 +170,12 @@ cdef class GraphLoop(Phases):
         cdef uint32_t *rng = &self.clamped_streams[group, 0]
         cdef const double *betas = &self.clamped_betas[0]
         cdef const float *row
-        cdef bint gaps = self.filled is not None
+        cdef bint gaps = self.imputed is not None
         memcpy(on, self.coins_of(batch, group), self.n_units * sizeof(uint32_t))
         memset(on, 0, n_visible * sizeof(uint32_t))
         self.free_from(n_visible, memory)
         for r in range(n):
-            row = <const float *>&self.filled[first + r, 0] if gaps else &self.values[first + r, 0]
+            row = <const float *>&self.imputed[first + r, 0] if gaps else &self.values[first + r, 0]
             for unit in range(n_visible):
                 on[unit] |= <uint32_t>(row[unit] > 0.5) << r
         # Gaps come first in a sweep, so the hidden units must suit them before it starts.
@@ -190,7 +190,7 @@ cdef class GraphLoop(Phases):
             self.sweep(on, rng, betas, n_betas, memory)
             for r in range(n):
                 for unit in range(n_visible):
-                    self.filled[first + r, unit] = on[unit] >> r & 1
+                    self.imputed[first + r, unit] = on[unit] >> r & 1
         self.record(on, group, &self.shares[0] + first, n, 1, memory)
 
     cdef void run_free(self, int64_t batch, int64_t group, Memory memory) noexcept nogil:

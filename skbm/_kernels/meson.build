@@ -36,7 +36,7 @@ py.extension_module('views', views, limited_api: '3.11', install: true, subdir: 
 modules = [
   'isa', 'bits', 'sums', 'sweeps', 'rounded', 'coloured', 'gradient', 'phases', 'graph_batches',
   'units', 'couplings', 'coupling_ascent', 'blocks',
-  'walks', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
+  'block_sweeps', 'labels', 'ascent', 'clamping', 'discriminative', 'batches',
   'mean_field', 'settling', 'one_hot', 'merging', 'patches', 'sites', 'pairs', 'site_graph',
 ]
 foreach name : modules

@@ -17,7 +17,7 @@ cdef class Phases:
     cdef queue(self, list sizes, int64_t n_rounds, double task_cost):
         self.ends, self.n_rounds = np.cumsum([0, *sizes], dtype=np.int64), n_rounds
         self.tickets = Tickets(0, 0)
-        # Reading the clock costs about as much as a task of a small model.
+        # Parsed the clock costs about as much as a task of a small model.
         self.tasks_per_look = 1 + <int64_t>(2**22 / task_cost)
 
     cdef object new_memory(self):

@@ -42,20 +42,21 @@ def draw_missing(
     """
     missing = np.isnan(rows)
     means = shares @ np.nan_to_num(rows) / (shares @ ~missing).clip(1e-300)
-    filled, ends = np.where(missing, means, rows), sizes.cumsum()
+    imputed = np.where(missing, means, rows)
+    ends = sizes.cumsum()
     blocks = [
         (slice(start, end), np.flatnonzero(missing[:, start]))
         for start, end in zip(ends - sizes, ends, strict=True)
         if missing[:, start].any()
     ]
     for _ in range(n_rounds if blocks else 1):
-        mean, covariance = moments(filled, shares, shrinkage, ridge)
+        mean, covariance = moments(imputed, shares, shrinkage, ridge)
         precision = np.linalg.inv(covariance) if blocks else covariance
         for block, some in blocks:
             root = np.linalg.inv(np.linalg.cholesky(precision[block, block]))
-            pulls = (filled[some] - mean) @ precision[:, block] @ root.T
-            filled[some, block] += (rng.standard_normal(pulls.shape) - pulls) @ root
-        yield filled
+            pulls = (imputed[some] - mean) @ precision[:, block] @ root.T
+            imputed[some, block] += (rng.standard_normal(pulls.shape) - pulls) @ root
+        yield imputed
 
 
 class GaussianField(NamedTuple):
@@ -66,12 +67,12 @@ class GaussianField(NamedTuple):
         """Each cell's mean and variance, given its row's known cells."""
         means, variances = np.empty((2, *rows.shape))
         for part in slices(len(rows), _ROWS_IN_HAND):
-            gaps = np.isnan(rows[part])
-            among_gaps = gaps[:, :, None] & gaps[:, None, :]
-            covariances = among_gaps * np.linalg.inv(
-                np.where(among_gaps, self.precision, np.eye(len(self.mean)))
+            missing = np.isnan(rows[part])
+            among_missing = missing[:, :, None] & missing[:, None, :]
+            covariances = among_missing * np.linalg.inv(
+                np.where(among_missing, self.precision, np.eye(len(self.mean)))
             )
-            known = np.where(gaps, 0, rows[part] - self.mean)
+            known = np.where(missing, 0, rows[part] - self.mean)
             pull = np.einsum("ij,rj->ri", self.precision, known)
             means[part] = self.mean + known - np.einsum("rij,rj->ri", covariances, pull)
             variances[part] = covariances.diagonal(axis1=1, axis2=2)

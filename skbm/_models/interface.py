@@ -125,5 +125,5 @@ class Model(Protocol):
     def tilted(self, shifts: np.ndarray) -> Self:
         """With these added to the visible units' biases."""
 
-    def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    def climb(self, rows: np.ndarray, imputed: np.ndarray) -> np.ndarray:
         """Moves the fillings of the rows' gaps to a local optimum."""

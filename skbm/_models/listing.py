@@ -23,7 +23,8 @@ def all_states(n_units: int) -> np.ndarray:
 
 def all_log_weights(matrix: np.ndarray, biases: np.ndarray) -> np.ndarray:
     """-E of ``all_states``, built up from the last unit to the first by additions alone."""
-    log_weights, fields = np.zeros(1), biases[:, None]
+    log_weights = np.zeros(1)
+    fields = biases[:, None]
     for unit in reversed(range(len(biases))):
         log_weights = np.concatenate([log_weights, log_weights + fields[unit]])
         fields = np.hstack([fields[:unit], fields[:unit] + matrix[:unit, unit, None]])

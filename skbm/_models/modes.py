@@ -19,7 +19,9 @@ class Modes:
     def __init__(
         self, units: Units, shares: np.ndarray, means: np.ndarray, strata: np.ndarray | None = None
     ) -> None:
-        self.units, self.shares, self.means = units, shares, means
+        self.units = units
+        self.shares = shares
+        self.means = means
         self.strata = np.arange(len(shares)) if strata is None else strata
 
     def __len__(self) -> int:
@@ -49,10 +51,10 @@ class Modes:
 
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
         """Of each cluster, given each row's known cells."""
-        whole, of_gaps = self._terms
-        if not (gaps := self.units.gaps(rows)).any():
+        whole, of_missing = self._terms
+        if not (missing := self.units.missing_columns(rows)).any():
             return whole(rows)
-        return whole(np.where(np.isnan(rows), 0, rows)) + of_gaps(gaps)
+        return whole(np.where(np.isnan(rows), 0, rows)) + of_missing(missing)
 
     def stratum_of(self, rows: np.ndarray) -> np.ndarray:
         """That of each row's likeliest cluster, given its known cells."""

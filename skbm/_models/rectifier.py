@@ -30,19 +30,20 @@ class Rectifier(NamedTuple):
         earlier: Self | None = None,
     ) -> Self:
         """The gain gives normal inputs that total variance, to suit a linear model's penalty."""
-        n_rows, shares = len(fields), weights / weights.sum()
+        n_rows = len(fields)
+        shares = weights / weights.sum()
         means = np.einsum("r,ru->u", shares, fields)
         variances = np.einsum("r,ru->u", shares, (fields - means) ** 2)
         if earlier:
             n_rows += (n_old := min(earlier.n_rows, _REMEMBERED_ROWS))
-            old, shift = n_old / n_rows, earlier.means - means
+            old = n_old / n_rows
+            shift = earlier.means - means
             variances += old * (earlier.variances - variances + (1 - old) * shift**2)
             means += old * shift
-        tails, heights = ndtr(-thresholds), np.exp(-(thresholds**2) / 2) / np.sqrt(2 * np.pi)
-        firsts, seconds = (
-            heights - thresholds * tails,
-            (1 + thresholds**2) * tails - thresholds * heights,
-        )
+        tails = ndtr(-thresholds)
+        heights = np.exp(-(thresholds**2) / 2) / np.sqrt(2 * np.pi)
+        firsts = heights - thresholds * tails
+        seconds = (1 + thresholds**2) * tails - thresholds * heights
         gain = float(np.sqrt(total_variance / (seconds - firsts**2).sum()))
         return cls(means, variances, thresholds, gain, n_rows)
 

@@ -6,11 +6,11 @@ from scipy.special import expit, logit
 from skbm._models.deep.model import DeepModel
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.units import Units
+from skbm._training.dataset import Dataset, UnitCoder
 from skbm._training.layered import LayeredTrainer, initial_model, with_couplings
 from skbm._training.plan import Plan
 from skbm._training.request import Request
 from skbm._training.single import train_layer
-from skbm._training.table import Table, UnitCoder
 from skbm._training.trainer import Start, State
 
 _SHARED = "optimizer", "batch_size", "n_sweeps", "n_chains", "alpha"
@@ -20,13 +20,18 @@ _CELLS_FOR_UPPER_LAYERS = 2**25
 
 def initial_stack(start: Start, sizes: list[int]) -> DeepModel:
     """Each layer joins in centred form, so that it leaves the means below it as they were."""
-    table, visible_base, plan, rng = start.table, start.visible_base, start.plan, start.rng
+    dataset = start.dataset
+    visible_base = start.visible_base
+    plan = start.plan
+    rng = start.rng
     machines: list[LayeredModel] = []
-    rows, units, base = table, table.visible, visible_base
+    rows = dataset
+    units = dataset.visible
+    base = visible_base
     for k, size in enumerate(sizes):
         if plan.pretrains:
             shared = {name: getattr(plan, name) for name in _SHARED}
-            n_iter = -(-plan.n_iter * len(table) // len(rows))
+            n_iter = -(-plan.n_iter * len(dataset) // len(rows))
             request = Request(
                 "layers",
                 size,
@@ -38,21 +43,21 @@ def initial_stack(start: Start, sizes: list[int]) -> DeepModel:
             machine = train_layer(rows, request, f"Layer {k + 1}", rng, start.workers)
         else:
             machine = initial_model(units, base, size, 0, plan.first_activity, rng)
-            machine = machine if k else with_couplings(machine, table, plan, rng)
+            machine = machine if k else with_couplings(machine, dataset, plan, rng)
         machines.append(machine)
         if plan.pretrains and k + 1 < len(sizes):
-            some, usual = (
-                rows.sample(_CELLS_FOR_UPPER_LAYERS // size, rng),
-                units.mean(base).astype("f4"),
-            )
+            some = rows.sample(_CELLS_FOR_UPPER_LAYERS // size, rng)
+            usual = units.mean(base).astype("f4")
             drawn = (some.draw(part, rng) for part in some.parts())
             means = np.vstack(
                 [machine.hidden_means(np.where(np.isnan(x), usual, x)) for x in drawn]
             )
-            rows = Table.of_rows(means, UnitCoder(Units.of_bits(size)), some.weights)
-        units, base = Units.of_bits(size), machine.base[machine.n_visible :]
+            rows = Dataset.of_rows(means, UnitCoder(Units.of_bits(size)), some.weights)
+        units = Units.of_bits(size)
+        base = machine.base[machine.n_visible :]
     bases = [visible_base, *(machine.base[machine.n_visible :] for machine in machines)]
-    biases, blocks = [machines[0].hidden_bias], []
+    biases = [machines[0].hidden_bias]
+    blocks = []
     for k, machine in enumerate(machines[1:], 1):
         blocks.append(block := _UPPER_SHARE * machine.weights)
         biases[-1] = biases[-1] - np.einsum("lu,u->l", block, expit(bases[k + 1]))
@@ -66,22 +71,21 @@ def initial_stack(start: Start, sizes: list[int]) -> DeepModel:
 class DeepTrainer:
     """The inputs' means are the data's, and every hidden layer has running ones."""
 
-    def __init__(self, start: DeepModel, plan: Plan, table: Table, state: State) -> None:
-        self.start, n_inputs = start, start.layers.sizes[0]
+    def __init__(self, start: DeepModel, plan: Plan, dataset: Dataset, state: State) -> None:
+        self.start = start
+        n_inputs = start.layers.sizes[0]
         self.sides = sides = LayeredTrainer(
             start.joint,
             plan,
-            len(table),
+            len(dataset),
             state,
-            table.coder.smoothers,
+            dataset.coder.smoothers,
             (n_inputs, start.layers.reaches()),
         )
-        self.population, self.prepare, self.ascend, self.state = (
-            sides.population,
-            sides.prepare,
-            sides.ascend,
-            sides.state,
-        )
+        self.population = sides.population
+        self.prepare = sides.prepare
+        self.ascend = sides.ascend
+        self.state = sides.state
         self.deep = slice(n_inputs, start.joint.n_visible)
 
     @property
@@ -97,6 +101,6 @@ class DeepTrainer:
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         model = self.model()
-        filled = np.where(np.isnan(values), self.sides.visible_means[: self.deep.start], values)
-        fields = model.visible_fields(filled, expit(model.hidden_fields(filled)))
+        imputed = np.where(np.isnan(values), self.sides.visible_means[: self.deep.start], values)
+        fields = model.visible_fields(imputed, expit(model.hidden_fields(imputed)))
         return -model.visible.log_densities(values, fields)

@@ -8,9 +8,9 @@ from scipy import sparse
 from skbm._models.graph.edges import Edges
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import NO_EDGES, Lateral
+from skbm._training.dataset import Dataset
 from skbm._training.partial_correlations import choose_edges, read_scores
 from skbm._training.selection import LinearRegressions, select_edges, suffice
-from skbm._training.table import Table
 from skbm._training.trainer import Start
 from skbm._utils.checks import as_dense, check_size
 from skbm._utils.repeats import as_repeats
@@ -19,16 +19,17 @@ from skbm._utils.threads import slices
 _BYTES_PER_EDGE = 200
 _CELLS_TO_SELECT = 2**24
 _MOST_HALVINGS = 3
-_USUAL_PACE, _FASTEST_PACE = 2, 8
+_USUAL_PACE = 2
+_FASTEST_PACE = 8
 _SLACK = 0.01  # a chain then crosses a hard rule several times in its life
 _CELLS_FOR_MEANS = 2**21
 _CONFINED = 0.1  # of a score's variance is left
 
 
-def _normal_scores(table: Table) -> Lateral:
+def _normal_scores(dataset: Dataset) -> Lateral:
     """Of the ordered columns, with no couplings yet."""
-    visible = table.visible
-    ordered = {column: own for column, own in table.coder.ordinals.items() if own.size > 1}
+    visible = dataset.visible
+    ordered = {column: own for column, own in dataset.coder.ordinals.items() if own.size > 1}
     scores = sparse.lil_array((visible.n_units, len(ordered)))
     for score, (column, levels) in enumerate(ordered.items()):
         scores[visible.starts[column] + np.arange(levels.size), score] = levels.scores
@@ -45,9 +46,11 @@ def _every_pair(owners: np.ndarray) -> np.ndarray:
 
 
 def _by_likelihood_ratio(lateral: Lateral, start: Start) -> np.ndarray:
-    n_scores, pairs = len(lateral.owners), _every_pair(lateral.owners)
-    some = start.table.sample(_CELLS_TO_SELECT // n_scores, start.rng)
-    values, weights = read_scores(some, lateral.scores), as_repeats(some.weights)
+    n_scores = len(lateral.owners)
+    pairs = _every_pair(lateral.owners)
+    some = start.dataset.sample(_CELLS_TO_SELECT // n_scores, start.rng)
+    values = read_scores(some, lateral.scores)
+    weights = as_repeats(some.weights)
     regressions = LinearRegressions.of(values, weights, np.bincount(lateral.owners), start.rng)
     offered = Edges(pairs[0], pairs[1], n_scores, n_scores)
     threshold = start.plan.edge_threshold
@@ -79,14 +82,17 @@ def edge_slacks(model: LayeredModel, edges: np.ndarray, start: Start) -> np.ndar
     if not (model.lateral and model.n_hidden and edges.size) or model.visible.all_binary:
         return np.zeros(edges.shape[1])
     n_rows = _CELLS_FOR_MEANS // model.n_visible + 1
-    some, modes = start.table.sample(n_rows, start.rng), start.modes
+    some = start.dataset.sample(n_rows, start.rng)
+    modes = start.modes
     rows = some.draw_with_labels(slice(None), start.rng)
-    strata, scores = modes.stratum_of(rows), rows @ model.lateral.scores
+    strata = modes.stratum_of(rows)
+    scores = rows @ model.lateral.scores
     for stratum in np.unique(strata):
         own = scores[strata == stratum]
         means = np.nansum(own, axis=0) / (~np.isnan(own)).sum(axis=0).clip(1)
         scores[strata == stratum] = np.nan_to_num(own - means)
-    by_score, shares = np.ascontiguousarray(scores.T), some.weights / some.weights.sum()
+    by_score = np.ascontiguousarray(scores.T)
+    shares = some.weights / some.weights.sum()
     covariances = [
         np.einsum("er,er,r->e", *by_score[edges[:, part]], shares)
         for part in slices(edges.shape[1], _CELLS_FOR_MEANS // len(shares) + 1)
@@ -94,20 +100,23 @@ def edge_slacks(model: LayeredModel, edges: np.ndarray, start: Start) -> np.ndar
     return _SLACK * np.concatenate(covariances)
 
 
-def _confined_numbers(table: Table, rng: np.random.Generator) -> np.ndarray:
+def _confined_numbers(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
     """The ordered columns that a category all but fixes, as a district does a latitude.
 
     A coupling of the normal score could not be so tight, and still let chains change the category.
     So each of their levels gets an indicator.
     """
-    visible, normal = table.visible, _normal_scores(table)
-    labelled = np.setdiff1d(visible.categorical.columns, list(table.coder.ordinals))
+    visible = dataset.visible
+    normal = _normal_scores(dataset)
+    labelled = np.setdiff1d(visible.categorical.columns, list(dataset.coder.ordinals))
     if not (len(normal.owners) and len(labelled)):
         return np.zeros(0, int)
-    some = table.sample(_CELLS_FOR_MEANS // visible.n_units + 1, rng)
+    some = dataset.sample(_CELLS_FOR_MEANS // visible.n_units + 1, rng)
     rows = np.vstack([as_dense(some.read(part)) for part in some.parts()])
-    scores, left = rows @ normal.scores, []
-    known, scores = 1.0 * ~np.isnan(scores), np.nan_to_num(scores)
+    scores = rows @ normal.scores
+    left = []
+    known = 1.0 * ~np.isnan(scores)
+    scores = np.nan_to_num(scores)
     for column in labelled.tolist():
         members = sparse.csr_array(rows[:, visible.column_of == column].T > 0.5)
         counts = members @ known
@@ -119,16 +128,17 @@ def _confined_numbers(table: Table, rng: np.random.Generator) -> np.ndarray:
 
 def with_direct_edges(model: LayeredModel, start: Start) -> tuple[LayeredModel, np.ndarray]:
     """The model with a score for every bit and category, and the pairs of scores that learn."""
-    table, plan = start.table, start.plan
-    varies = np.isfinite(table.visible.counts) & (table.visible.counts > 1)
-    unordered = np.setdiff1d(np.flatnonzero(varies), list(table.coder.ordinals))
+    dataset = start.dataset
+    plan = start.plan
+    varies = np.isfinite(dataset.visible.counts) & (dataset.visible.counts > 1)
+    unordered = np.setdiff1d(np.flatnonzero(varies), list(dataset.coder.ordinals))
     if plan.n_hidden:
-        unordered = np.append(unordered, _confined_numbers(table, start.rng))
-    lateral = (model.lateral or _normal_scores(table)).with_indicators(unordered)
+        unordered = np.append(unordered, _confined_numbers(dataset, start.rng))
+    lateral = (model.lateral or _normal_scores(dataset)).with_indicators(unordered)
     if len(lateral.columns) < 2:
         return model, NO_EDGES
     if plan.n_hidden:
-        edges = choose_edges(table, lateral.scores, lateral.owners, start.rng)
+        edges = choose_edges(dataset, lateral.scores, lateral.owners, start.rng)
     elif plan.edge_threshold:
         edges = _by_likelihood_ratio(lateral, start)
     else:

@@ -6,10 +6,10 @@ from sklearn.cluster import MiniBatchKMeans
 
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.units import BINARY, GAUSSIAN, Units
+from skbm._training.dataset import Dataset, UnitCoder
 from skbm._training.plan import PatchPlan
 from skbm._training.request import Request
 from skbm._training.single import train_layer
-from skbm._training.table import Table, UnitCoder
 from skbm._utils.threads import Workers
 
 CONTRAST_FLOOR = 0.02  # a variance, for images in [0, 1]: fainter patches stay faint
@@ -42,7 +42,8 @@ def _from_k_means(
     """A machine with a unit for each centre, which is on for the patches that are most like it."""
     if request.n_hidden is None or len(patches) < 10 * request.n_hidden:
         return None
-    seed, activity = int(rng.integers(2**31)), request.sparsity or 0.5
+    seed = int(rng.integers(2**31))
+    activity = request.sparsity or 0.5
     centres = (
         MiniBatchKMeans(request.n_hidden, random_state=seed, compute_labels=False)
         .fit(patches)
@@ -65,9 +66,12 @@ def learn_filters(
 
     The groups share one machine, but each is whitened in its own way.
     """
-    n_values, request = groups[0].shape[1], plan.request
+    n_values = groups[0].shape[1]
+    request = plan.request
     if visible == "binary":
-        (patches,), centres, whitenings = groups, [np.zeros(n_values)], [np.eye(n_values)]
+        (patches,) = groups
+        centres = [np.zeros(n_values)]
+        whitenings = [np.eye(n_values)]
         inked = patches.sum(axis=1) > 0.02 * n_values  # a blank patch teaches nothing
         patches = patches[inked] if inked.any() else patches
     else:
@@ -79,7 +83,7 @@ def learn_filters(
         )
     coder = UnitCoder(Units(np.full(n_values, BINARY if visible == "binary" else GAUSSIAN)))
     start = _from_k_means(patches, coder.visible, request, rng) if plan.from_k_means else None
-    model = train_layer(Table.of_rows(patches, coder), request, "PatchRBM", rng, workers, start)
+    model = train_layer(Dataset.of_rows(patches, coder), request, "PatchRBM", rng, workers, start)
     weights = [matrix @ model.weights for matrix in whitenings]
     biases = [
         model.hidden_bias - centre @ own for centre, own in zip(centres, weights, strict=True)

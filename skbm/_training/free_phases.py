@@ -11,10 +11,10 @@ import numpy as np
 from skbm._algorithms.ais import spread
 from skbm._algorithms.tempering import Ladders, retuned
 from skbm._models.interface import Model
+from skbm._modes.strata import SURVEY_SWEEPS, Strata, count_chains
+from skbm._training.dataset import Block, with_labels
 from skbm._training.plan import Plan
 from skbm._training.restarts import WeightedRows, states_at
-from skbm._training.strata import SURVEY_SWEEPS, Strata, count_chains
-from skbm._training.table import Block, with_labels
 from skbm._training.trainer import State, Trainer, is_finite
 from skbm._utils.threads import Workers
 
@@ -45,22 +45,28 @@ class Persistent:
     def __init__(
         self, trainer: Trainer, start: Model, plan: Plan, state: State, rng: np.random.Generator
     ) -> None:
-        self.trainer, self.plan, self.base = trainer, plan, state.get("ladder_base", start.base)
+        self.trainer = trainer
+        self.plan = plan
+        self.base = state.get("ladder_base", start.base)
         self.n_chains = plan.n_chains
-        units, n_levels = start.visible.with_bits(start.n_hidden), plan.n_temperatures
-        betas, stored = state.get("betas", np.ones(1)), state.get("chains")
+        units = start.visible.with_bits(start.n_hidden)
+        n_levels = plan.n_temperatures
+        betas = state.get("betas", np.ones(1))
+        stored = state.get("chains")
         if stored is None:
             stored = units.draw(np.tile(self.base, (plan.n_chains, 1)), rng)
         stored = stored.reshape(-1, len(betas), units.n_units)
         if len(betas) != n_levels:
-            betas, stored = np.linspace(1, 0, n_levels), stored[:, [0] * n_levels]
+            betas = np.linspace(1, 0, n_levels)
+            stored = stored[:, [0] * n_levels]
         states = stored[np.arange(plan.n_chains) % len(stored)].reshape(-1, units.n_units)
         self.ladders = Ladders(trainer.population(len(states), rng, states, self.base[None]), betas)
 
     def update(
         self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
-        chains, n_chains = self.ladders.chains, self.plan.n_chains
+        chains = self.ladders.chains
+        n_chains = self.plan.n_chains
         chains.reseed(rng)
         shares = np.full(n_chains, 1 / n_chains, np.float32)
         self.trainer.ascend(block, rates, chains, shares, self.plan.n_sweeps, rng, workers)
@@ -81,7 +87,8 @@ class Tempered(Persistent):
     def update(
         self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
-        plan, ladders = self.plan, self.ladders
+        plan = self.plan
+        ladders = self.ladders
         shares = np.empty(ladders.chains.n_chains, np.float32)
         ladders.chains.reseed(rng)
         ladders.rounds = int(rng.integers(2))
@@ -101,20 +108,19 @@ class Stratified:
     def __init__(
         self, trainer: Trainer, start: Model, plan: Plan, state: State, rng: np.random.Generator
     ) -> None:
-        self.trainer, self.plan, self.base = trainer, plan, state.get("ladder_base", start.base)
+        self.trainer = trainer
+        self.plan = plan
+        self.base = state.get("ladder_base", start.base)
         modes = start.modes
         assert modes is not None
-        wanted, self.unsurveyed = count_chains(modes, plan.n_chains), state.get("unsurveyed", 0)
-        n_chains, states, log_shares = (
-            wanted.sum(),
-            state.get("chains"),
-            state.get("log_shares", ()),
-        )
+        wanted = count_chains(modes, plan.n_chains)
+        self.unsurveyed = state.get("unsurveyed", 0)
+        n_chains = wanted.sum()
+        states = state.get("chains")
+        log_shares = state.get("log_shares", ())
         if len(log_shares) != n_chains:
-            fields, log_shares = (
-                np.tile(start.base, (n_chains, 1)),
-                np.full(n_chains, -np.log(n_chains)),
-            )
+            fields = np.tile(start.base, (n_chains, 1))
+            log_shares = np.full(n_chains, -np.log(n_chains))
             if states is not None:  # a trained model's shares are unknown, so a survey comes first
                 self.unsurveyed = SURVEY_SWEEPS / _SURVEY_SHARE
                 means = modes.means[spread(modes.shares, n_chains)]
@@ -128,7 +134,9 @@ class Stratified:
     def update(
         self, block: Block, rates: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
-        strata, trainer, rows = self.strata, self.trainer, block.values
+        strata = self.strata
+        trainer = self.trainer
+        rows = block.values
         strata.chains.reseed(rng)
         if block.labels is not None:
             rows = with_labels(rows, block.labels, self.plan.n_classes)
@@ -137,7 +145,8 @@ class Stratified:
             own = slice(*block.bounds[batch : batch + 2])
             seen = np.bincount(labels[own], block.shares[own], len(strata.wanted))
             if self.unsurveyed * _SURVEY_SHARE >= SURVEY_SWEEPS:
-                states, self.unsurveyed = strata.survey(trainer.model(), rng, workers), 0
+                states = strata.survey(trainer.model(), rng, workers)
+                self.unsurveyed = 0
                 strata.chains = trainer.population(len(states), rng, states, self.base[None])
             self.unsurveyed += strata.chains.n_chains * (self.plan.n_sweeps + 2)
             shares = strata.sweep(self.plan.n_sweeps, seen, rng, workers)

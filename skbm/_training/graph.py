@@ -15,8 +15,8 @@ from skbm._models.graph.population import GraphPopulation
 from skbm._models.graph.rounding import suits_narrow_lanes
 from skbm._models.graph.statistics import Batch, pseudolikelihood_gradient
 from skbm._models.units.units import Units
+from skbm._training.dataset import Block
 from skbm._training.plan import MEAN_UPDATE, Plan
-from skbm._training.table import Block
 from skbm._training.trainer import State, is_finite
 from skbm._utils.threads import SERIAL, Workers
 
@@ -44,8 +44,11 @@ class GraphTrainer:
     """
 
     def __init__(self, start: GraphModel, edges: Edges, plan: Plan, state: State) -> None:
-        self.edges, self.plan, self.hidden = edges, plan, slice(edges.n_visible, None)
-        self.visible_base, self.modes = start.base[: edges.n_visible], start.modes
+        self.edges = edges
+        self.plan = plan
+        self.hidden = slice(edges.n_visible, None)
+        self.visible_base = start.base[: edges.n_visible]
+        self.modes = start.modes
         self.means = expit(start.base).astype(np.float32)
         self.means[self.hidden] = state.get("hidden_means", self.means[self.hidden])
         self.weights = layout.padded(edges.weights_in(start.graph), layout.round_up(len(edges)))
@@ -70,7 +73,8 @@ class GraphTrainer:
 
     def keep(self, chosen: np.ndarray) -> None:
         """Holds the other edges at zero."""
-        self.kept, dropped = chosen, np.flatnonzero(~chosen)
+        self.kept = chosen
+        dropped = np.flatnonzero(~chosen)
         self.weights[dropped] = self.weight_moments[:, dropped] = 0
 
     def _graph(self) -> Graph:
@@ -92,15 +96,18 @@ class GraphTrainer:
     def _step_without_chains(
         self, block: Block, rate: np.ndarray, rng: np.random.Generator, workers: Workers
     ) -> None:
-        graph, edges, means, rows = self.graph, self.edges, self.means, block.values
+        graph = self.graph
+        edges = self.edges
+        means = self.means
+        rows = block.values
         if self.plan.solver == "exact":
-            found = exact_gradient(graph, edges, Batch(rows, block.shares, block.filled))
+            found = exact_gradient(graph, edges, Batch(rows, block.shares, block.imputed))
         else:
-            if block.filled is not None:
+            if block.imputed is not None:
                 graph.rescale()
-                chains = GraphPopulation(graph, len(rows), rng, block.filled, rows)
+                chains = GraphPopulation(graph, len(rows), rng, block.imputed, rows)
                 chains.sweep(np.ones((_CLAMPED_SWEEPS, 1)), workers)
-                rows = block.filled
+                rows = block.imputed
                 rows[:] = chains.states()
             found = pseudolikelihood_gradient(graph, edges, rows, block.shares)
         centred = found.edges - means[edges.first] * found.biases[edges.second]
@@ -118,7 +125,8 @@ class GraphTrainer:
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        plan, graph = self.plan, self.graph
+        plan = self.plan
+        graph = self.graph
         if plan.solver in ("exact", "pseudolikelihood"):
             for number in range(len(rates)):
                 if is_finite(self):
@@ -132,7 +140,7 @@ class GraphTrainer:
             n_clamped = -(-int(np.diff(block.bounds).max()) // layout.GROUP)
             n_groups = n_clamped + len(chains.on)
             self.loop.load(
-                (block.bounds, block.values, block.filled, block.shares),
+                (block.bounds, block.values, block.imputed, block.shares),
                 rates,
                 (chains.on, chains.streams, shares),
                 betas,
@@ -155,7 +163,8 @@ class GraphTrainer:
         return state | {"hidden_means": self.means[self.hidden].copy()}
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        graph, n_visible = self.graph, self.edges.n_visible
+        graph = self.graph
+        n_visible = self.edges.n_visible
         chains = GraphPopulation(graph, len(values), rng, clamp=values)
         chains.sweep(np.ones((_CLAMPED_SWEEPS, 1)), SERIAL)
         fields = (graph.matrix @ chains.states().T).T + graph.biases

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from skbm._training.table import Table
+from skbm._training.dataset import Dataset
 from skbm._utils.checks import as_dense
 
 Setting = TypeVar("Setting")
@@ -19,37 +19,38 @@ MOST_ROWS = 12_000  # a choice carries over from so many to all
 
 
 class Fold(NamedTuple):
-    training: Table
-    held_out: Table
+    training: Dataset
+    held_out: Dataset
 
 
-def _with_weights(table: Table, weights: np.ndarray) -> Table:
-    return replace(table, weights=weights).subset(np.flatnonzero(weights))
+def _with_weights(dataset: Dataset, weights: np.ndarray) -> Dataset:
+    return replace(dataset, weights=weights).subset(np.flatnonzero(weights))
 
 
-def _are_tallies(table: Table, rng: np.random.Generator) -> np.ndarray:
+def _are_tallies(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
     """Which rows stand for several, and share their cells with another row.
 
     Such rows count the outcomes of one case. Holding one out whole would leave only the other
     outcomes to train on.
     """
-    several = table.weights >= 2
-    if not several.any() or np.ptp(table.weights) == 0:
-        return np.zeros(len(table), bool)
-    direction = rng.random(table.coder.visible.n_units)
+    several = dataset.weights >= 2
+    if not several.any() or np.ptp(dataset.weights) == 0:
+        return np.zeros(len(dataset), bool)
+    direction = rng.random(dataset.coder.visible.n_units)
     keys = [
-        np.nan_to_num(as_dense(table.read(part, graded=True))) @ direction for part in table.parts()
+        np.nan_to_num(as_dense(dataset.read(part, graded=True))) @ direction
+        for part in dataset.parts()
     ]
     _, copies, counts = np.unique(np.concatenate(keys).round(9), False, True, True)
     return several & (counts[copies] > 1)
 
 
-def make_folds(table: Table, fraction: float, rng: np.random.Generator) -> list[Fold]:
+def make_folds(dataset: Dataset, fraction: float, rng: np.random.Generator) -> list[Fold]:
     """Disjoint shares of the rows, each with its share of every class. Too few rows give none.
 
     The only row of a class always trains.
     """
-    labels = np.zeros(len(table), int) if table.labels is None else table.labels
+    labels = np.zeros(len(dataset), int) if dataset.labels is None else dataset.labels
     class_sizes = np.bincount(labels)[labels]
     eligible = np.flatnonzero(class_sizes > 1)
     if len(eligible) < FEWEST_ROWS:
@@ -57,20 +58,20 @@ def make_folds(table: Table, fraction: float, rng: np.random.Generator) -> list[
     # Rows are dealt round a circle, class by class, and each fold takes an arc of it.
     order = rng.permutation(eligible)
     order = order[np.argsort(labels[order], kind="stable")]
-    places = np.full(len(table), 2.0)  # off the circle
+    places = np.full(len(dataset), 2.0)  # off the circle
     places[order] = (rng.random() + np.arange(len(order)) * fraction) % 1
 
-    used = rng.random(len(table)) < MOST_ROWS / len(table)
+    used = rng.random(len(dataset)) < MOST_ROWS / len(dataset)
     used |= class_sizes < FEWEST_ROWS
     wanted = math.ceil(_ENOUGH_HELD_OUT / (fraction * len(eligible)))
     n_folds = min(wanted, _MOST_FOLDS, int(1 / fraction))
-    held = table.weights * (places // fraction == np.arange(n_folds)[:, None])
-    tallies = _are_tallies(table, rng) & (places < 1)
-    counts = table.weights[tallies].clip(max=2**50).astype(np.int64)
+    held = dataset.weights * (places // fraction == np.arange(n_folds)[:, None])
+    tallies = _are_tallies(dataset, rng) & (places < 1)
+    counts = dataset.weights[tallies].clip(max=2**50).astype(np.int64)
     held[:, tallies] = rng.multinomial(counts, [fraction] * n_folds + [0])[:, :n_folds].T
-    pairs = [(used * (table.weights - own), used * own) for own in held]
+    pairs = [(used * (dataset.weights - own), used * own) for own in held]
     return [
-        Fold(_with_weights(table, training), _with_weights(table, held_out))
+        Fold(_with_weights(dataset, training), _with_weights(dataset, held_out))
         for training, held_out in pairs
         if training.any() and held_out.any()
     ]
@@ -108,5 +109,6 @@ def climb(
     for setting in pending:
         if not (found := score(setting)).mean > best_scores.mean:
             break
-        best, best_scores = setting, found
+        best = setting
+        best_scores = found
     return best, best_scores

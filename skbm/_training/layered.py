@@ -14,12 +14,12 @@ from skbm._models.layered.model import FEWEST_TO_ROUND, LayeredModel, reconstruc
 from skbm._models.layered.population import LayeredPopulation
 from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._models.units.units import Units
+from skbm._training.dataset import Block, Dataset, Smoother
 from skbm._training.direct_edges import edge_paces, edge_slacks, with_direct_edges
-from skbm._training.logistic import Edges
+from skbm._training.logistic import Coefficients
 from skbm._training.pairwise import fit_couplings
 from skbm._training.plan import MEAN_UPDATE, Plan
 from skbm._training.pseudolikelihood import PseudolikelihoodTrainer
-from skbm._training.table import Block, Smoother, Table
 from skbm._training.trainer import Start, State, Trainer
 from skbm._utils.checks import as_dense, check_size
 from skbm._utils.threads import SERIAL, Workers, one_blas_thread, per_task
@@ -52,15 +52,17 @@ def initial_model(
 
 
 def with_random_directions(
-    model: LayeredModel, table: Table, spread: float, rng: np.random.Generator
+    model: LayeredModel, dataset: Dataset, spread: float, rng: np.random.Generator
 ) -> LayeredModel:
     """Each hidden unit's input is a random straight line in the columns, with that ``spread``.
 
     Weights that are random from level to level would give features with no smoothness. The columns
     are half whitened, so that a few strong directions do not take all the units.
     """
-    slopes, n_inputs = table.coder.slopes(), table.coder.visible.n_units
-    means, some = model.visible.mean(model.base[: model.n_visible]), table.sample(1000, rng)
+    slopes = dataset.coder.slopes()
+    n_inputs = dataset.coder.visible.n_units
+    means = model.visible.mean(model.base[: model.n_visible])
+    some = dataset.sample(1000, rng)
     rows = np.vstack(
         [(as_dense(some.read(part)) - means[:n_inputs]) @ slopes for part in some.parts()]
     )
@@ -88,10 +90,10 @@ def with_random_directions(
 
 
 def with_couplings(
-    model: LayeredModel, table: Table, plan: Plan, rng: np.random.Generator
+    model: LayeredModel, dataset: Dataset, plan: Plan, rng: np.random.Generator
 ) -> LayeredModel:
     """A first model whose columns follow their pairwise model, in place of their own rates."""
-    if (found := fit_couplings(table, plan.refines_couplings, rng)) is None:
+    if (found := fit_couplings(dataset, plan.refines_couplings, rng)) is None:
         return model
     shifts = np.nan_to_num(found[1] - model.base[: model.n_visible])
     lateral = found[0]
@@ -119,17 +121,19 @@ def _less_hidden_ties(
     return Lateral(model.visible, lateral.scores, couplings), tilt
 
 
-def with_edges(model: LayeredModel, edges: Edges) -> LayeredModel:
+def with_edges(model: LayeredModel, edges: Coefficients) -> LayeredModel:
     """A classifier whose p(y | x) is that regression's."""
     n_inputs, n_classes = edges.of_units.shape
     priors = model.visible.mean(model.base[: model.n_visible])[n_inputs:]
 
     # A shift of all the classes' edges changes no odds, and this one keeps the inputs' means.
     direct = edges.of_units - (edges.of_units * priors).sum(axis=1, keepdims=True)
-    weights, label_weights = model.weights[:n_inputs], np.zeros((n_classes, model.n_hidden))
+    weights = model.weights[:n_inputs]
+    label_weights = np.zeros((n_classes, model.n_hidden))
     input_bias = model.visible_bias[:n_inputs]
     if machine := edges.machine:
-        weights, input_bias = machine.weights, machine.visible_bias
+        weights = machine.weights
+        input_bias = machine.visible_bias
         label_weights = edges.of_hidden.T
         base = np.append(model.base[: model.n_visible], machine.base[n_inputs:])
         model = replace(model, hidden_bias=machine.hidden_bias, base=base)
@@ -158,9 +162,11 @@ class LayeredTrainer:
         depth: tuple[int, np.ndarray] | None = None,
     ) -> None:
         """``smoothers`` has the first unit of each ordinal column. ``depth`` is for ``deepen``."""
-        self.start, self.plan = start, plan
+        self.start = start
+        self.plan = plan
         self.visible_base, hidden_base = np.split(start.base, [start.n_visible])
-        self.depth, self.visible_means = depth, start.visible.mean(self.visible_base)
+        self.depth = depth
+        self.visible_means = start.visible.mean(self.visible_base)
         if "deep_means" in state:
             self.visible_means[depth[0] if depth else 0 :] = state["deep_means"]
         self.edges = state.get("edges", NO_EDGES) if start.lateral else NO_EDGES
@@ -172,7 +178,8 @@ class LayeredTrainer:
         self._equip(plan.n_chains, {"hidden_means": expit(hidden_base)} | state)
 
     def _equip(self, n_chains: int, state: State) -> None:
-        plan, self.n_chains = self.plan, n_chains
+        plan = self.plan
+        self.n_chains = n_chains
         self.loop = BatchLoop(
             self.weights,
             self.visible_means,
@@ -201,7 +208,8 @@ class LayeredTrainer:
             self.loop.coupling_ascent = self._coupling_ascent(state)
 
     def _coupling_ascent(self, state: State) -> CouplingAscent:
-        plan, lateral = self.plan, self.start.lateral
+        plan = self.plan
+        lateral = self.start.lateral
         assert lateral
         ascent = CouplingAscent(
             self.weights.couplings,
@@ -219,7 +227,8 @@ class LayeredTrainer:
         return ascent
 
     def _lateral(self) -> Lateral | None:
-        lateral, ascent = self.start.lateral, self.loop.coupling_ascent
+        lateral = self.start.lateral
+        ascent = self.loop.coupling_ascent
         if not (lateral and ascent):
             return lateral
         return lateral.with_weights(self.edges, ascent.edge_weights[: self.edges.shape[1]])
@@ -243,7 +252,8 @@ class LayeredTrainer:
 
     def _smooth(self, strength: float) -> None:
         """A proximal step, in the centred weights, on their curvature across ordinal levels."""
-        weights, n_hidden = self.weights, self.start.n_hidden
+        weights = self.weights
+        n_hidden = self.start.n_hidden
         hidden_means = self.loop.ascent.hidden_means[:n_hidden]
         for first, smoother in self.smoothers.items():
             matrix = smoother(strength).astype(np.float32)
@@ -274,19 +284,20 @@ class LayeredTrainer:
     ) -> None:
         if chains.n_chains != self.n_chains:
             self._equip(chains.n_chains, self.state())
-        loop, greys = self.loop, block.greys
+        loop = self.loop
+        greys = block.greys
         if greys is not None:
             greys = np.where(np.isnan(greys), self.visible_means[: greys.shape[1]], greys)
         if greys is not None and (dropout := self.plan.request.dropout):
             greys = (
                 greys * (rng.random(greys.shape, np.float32) >= dropout) / np.float32(1 - dropout)
             )
-        if block.filled is not None or block.labels is not None:
+        if block.imputed is not None or block.labels is not None:
             loop.clamper.slots.streams[:] = layout.new_streams(rng, self.batch_size)
         chain_cost = n_sweeps * self.start.sweep_cost
         cost = (chain_cost + self.start.sweep_cost) * self.n_chains
         chunk = per_task(chain_cost, -(-self.n_chains // workers.for_rounds(cost)))
-        loop.clamper.load(block.values, block.filled, block.labels)
+        loop.clamper.load(block.values, block.imputed, block.labels)
         loop.load(
             block.bounds,
             block.shares,
@@ -336,22 +347,25 @@ class LayeredTrainer:
         return state | {"hidden_means": ascent.hidden_means[: self.start.n_hidden].copy()}
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        filled = np.where(np.isnan(values), self.visible_means, values)
-        fields = reconstruct(self.weights, filled, False, rng, SERIAL)
+        imputed = np.where(np.isnan(values), self.visible_means, values)
+        fields = reconstruct(self.weights, imputed, False, rng, SERIAL)
         if lateral := self._lateral():
-            fields = fields + lateral.fields(filled)
-        fields = fields + self.model().direct_fields(filled) if self.plan.n_classes else fields
+            fields = fields + lateral.fields(imputed)
+        fields = fields + self.model().direct_fields(imputed) if self.plan.n_classes else fields
         return -self._visible().log_densities(values, fields)
 
 
 def layered_trainer(start: Start) -> tuple[Trainer, LayeredModel]:
-    state, by_chains = start.state, start.plan.solver != "pseudolikelihood"
-    table, plan, n_visible = start.table, start.plan, len(start.visible_base)
+    state = start.state
+    by_chains = start.plan.solver != "pseudolikelihood"
+    dataset = start.dataset
+    plan = start.plan
+    n_visible = len(start.visible_base)
     request = f"A machine of {n_visible:,} visible and {plan.n_hidden:,} hidden units"
     check_size(80 * n_visible * plan.n_hidden, request, "Lower n_components, or select columns.")
     if start.earlier is None:
         model = initial_model(
-            table.visible,
+            dataset.visible,
             start.visible_base,
             plan.n_hidden,
             plan.sparsity,
@@ -359,20 +373,20 @@ def layered_trainer(start: Start) -> tuple[Trainer, LayeredModel]:
             start.rng,
         )
         if plan.first_spread:
-            model = with_random_directions(model, table, plan.first_spread, start.rng)
+            model = with_random_directions(model, dataset, plan.first_spread, start.rng)
         if by_chains:
-            model = with_couplings(model, table, plan, start.rng)
+            model = with_couplings(model, dataset, plan, start.rng)
         if plan.learns_couplings:
             model, edges = with_direct_edges(model, start)
             state = state | {"edges": edges, "edge_slacks": edge_slacks(model, edges, start)}
-        model = with_edges(model, table.edges) if table.edges else model
+        model = with_edges(model, dataset.edges) if dataset.edges else model
     else:
         model = replace(
             start.earlier, base=np.append(start.visible_base, start.earlier.base[n_visible:])
         )
-    if table.n_classes and model.direct is None:
-        model = replace(model, direct=np.zeros((n_visible, table.n_classes)))
+    if dataset.n_classes and model.direct is None:
+        model = replace(model, direct=np.zeros((n_visible, dataset.n_classes)))
     model.modes = start.modes
     if model.lateral and not by_chains:
         return PseudolikelihoodTrainer(model, state.get("edges", NO_EDGES), plan, state), model
-    return LayeredTrainer(model, plan, len(table), state, table.coder.smoothers), model
+    return LayeredTrainer(model, plan, len(dataset), state, dataset.coder.smoothers), model

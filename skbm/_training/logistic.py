@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from skbm._models.layered.model import LayeredModel
-from skbm._training.table import Table
+from skbm._training.dataset import Dataset
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import SERIAL
 
@@ -28,7 +28,7 @@ _ROWS_FOR_BENDS = 500
 _OPTIONS = {"maxiter": 200, "ftol": 1e-5, "gtol": 1e-5, "maxcor": 8}
 
 
-class Edges(NamedTuple):
+class Coefficients(NamedTuple):
     """Each array has a column for each class."""
 
     of_units: np.ndarray
@@ -37,27 +37,27 @@ class Edges(NamedTuple):
     intercepts: np.ndarray
     machine: LayeredModel | None = None  # whose hidden units those are
 
-    def times(self, share: float) -> "Edges":
+    def times(self, share: float) -> "Coefficients":
         return self._replace(**{name: share * getattr(self, name) for name in self._fields[:-1]})
 
 
-def graded_units(table: Table, part: slice, means: np.ndarray) -> Matrix:
+def graded_units(dataset: Dataset, part: slice, means: np.ndarray) -> Matrix:
     """What p(y | x) reads. A missing cell has its unit's mean."""
-    values = table.read(part, graded=True)
-    if table.has_gaps:
+    values = dataset.read(part, graded=True)
+    if dataset.has_missing:
         values = as_dense(values)
         values = np.where(np.isnan(values), means.astype(np.float32), values)
     return values
 
 
-def _density(table: Table, means: np.ndarray) -> float:
-    first = graded_units(table, table.parts()[0], means)
+def _density(dataset: Dataset, means: np.ndarray) -> float:
+    first = graded_units(dataset, dataset.parts()[0], means)
     return np.count_nonzero(as_dense(first)) / math.prod(first.shape)
 
 
-def rows_in_hand(table: Table, means: np.ndarray, machine: LayeredModel | None) -> int:
+def rows_in_hand(dataset: Dataset, means: np.ndarray, machine: LayeredModel | None) -> int:
     """How many a ``Design`` has the memory for."""
-    density = _density(table, means)
+    density = _density(dataset, means)
     width = len(means) * (2 * density if density < _SPARSE_BELOW else 1)
     return int(_CELLS_IN_HAND / (1 + width + (machine.n_hidden if machine else 0)))
 
@@ -72,14 +72,16 @@ def _bends(hidden: np.ndarray, weights: np.ndarray) -> np.ndarray:
 class Design:
     """The inputs of a table's rows."""
 
-    def __init__(self, table: Table, means: np.ndarray, machine: LayeredModel | None) -> None:
-        container = sparse.csr_array if _density(table, means) < _SPARSE_BELOW else as_dense
-        parts = [container(graded_units(table, part, means)) for part in table.parts()]
+    def __init__(self, dataset: Dataset, means: np.ndarray, machine: LayeredModel | None) -> None:
+        container = sparse.csr_array if _density(dataset, means) < _SPARSE_BELOW else as_dense
+        parts = [container(graded_units(dataset, part, means)) for part in dataset.parts()]
         units = np.vstack(parts) if container is as_dense else sparse.vstack(parts, "csr")
-        hidden = machine.hidden_means(units) if machine else np.zeros((len(table), 0), np.float32)
-        self.blocks = [units, table.covariates[table.rows], hidden]
-        self.machine, self.labels, self.n_classes = machine, table.labels, table.n_classes
-        self.shares = table.weights / table.weights.sum()
+        hidden = machine.hidden_means(units) if machine else np.zeros((len(dataset), 0), np.float32)
+        self.blocks = [units, dataset.covariates[dataset.rows], hidden]
+        self.machine = machine
+        self.labels = dataset.labels
+        self.n_classes = dataset.n_classes
+        self.shares = dataset.weights / dataset.weights.sum()
 
     def split(self, weights: np.ndarray) -> list[np.ndarray]:
         return np.vsplit(weights, np.cumsum([block.shape[1] for block in self.blocks[:-1]]))
@@ -100,7 +102,7 @@ class Design:
         own = logits[np.arange(len(logits)), self.labels] - np.log(sums)
         return own, chances / sums[:, None]
 
-    def scores(self, edges: Edges) -> np.ndarray:
+    def scores(self, edges: Coefficients) -> np.ndarray:
         """Each row's log-likelihood, under the classifier that has these edges."""
         weights = np.vstack([edges.of_units, edges.of_covariates, edges.of_hidden])
         logits = self.logits(weights) + edges.intercepts + _bends(self.blocks[-1], edges.of_hidden)
@@ -117,14 +119,16 @@ class Regression:
     """Each fit starts from the last one's ``solution``: beta, and then b for centred inputs."""
 
     def __init__(self, design: Design, basis: sparse.csr_array) -> None:
-        self.design, self.basis = design, basis
+        self.design = design
+        self.basis = basis
         self.solution = np.zeros((basis.shape[1] + 1, design.n_classes))
         self.shares = design.shares.astype(np.float32)
         self.means = design.totals(self.shares)
 
     def _loss(self, flat: np.ndarray, ridges: np.ndarray) -> tuple[float, np.ndarray]:
         SERIAL.map(int, [0])  # lets a cancelled fit stop
-        design, solution = self.design, flat.reshape(self.solution.shape)
+        design = self.design
+        solution = flat.reshape(self.solution.shape)
         weights = self.basis @ solution[:-1]
         intercepts = (solution[-1] - self.means @ weights).astype(np.float32)
         scores, errors = design.measure(design.logits(weights) + intercepts)
@@ -135,7 +139,7 @@ class Regression:
         slopes = np.vstack([self.basis.T @ of_weights, of_intercepts]) + ridges * solution
         return (ridges * solution**2).sum() / 2 - design.shares @ scores, slopes.ravel()
 
-    def fit(self, alpha: float) -> Edges:
+    def fit(self, alpha: float) -> Coefficients:
         ridges = np.full((len(self.solution), 1), alpha)
         ridges[-1] = _INTERCEPT_PRIOR / len(self.shares)
         start = self.solution.ravel()
@@ -146,4 +150,4 @@ class Regression:
         intercepts = self.solution[-1] - self.means @ weights
         hidden = self.design.blocks[-1]
         intercepts -= _bends(hidden[:: 1 + len(hidden) // _ROWS_FOR_BENDS], of_hidden).mean(axis=0)
-        return Edges(of_units, of_covariates, of_hidden, intercepts, self.design.machine)
+        return Coefficients(of_units, of_covariates, of_hidden, intercepts, self.design.machine)

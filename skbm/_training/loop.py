@@ -11,7 +11,8 @@ from skbm._training.plan import Plan
 
 Curves = dict[str, list[float]]
 _CYCLES_A_MINUTE = 1.5e11
-_NOTABLE_BYTES, _NOTABLE_MINUTES = 2 * 2**30, 10
+_NOTABLE_BYTES = 2 * 2**30
+_NOTABLE_MINUTES = 10
 
 
 class Horizon(NamedTuple):
@@ -45,7 +46,9 @@ class Loop:
     """Iterating trains, an epoch at a time. The caller may stop early by leaving."""
 
     def __init__(self, learner: Learner) -> None:
-        self.learner, self.n_iter, plan = learner, 0, learner.plan
+        self.learner = learner
+        self.n_iter = 0
+        plan = learner.plan
         self.horizon = Horizon(round(plan.n_iter * (1 - plan.cooling)), plan.n_iter)
         self.curves: Curves = defaultdict(list)
 

@@ -1,7 +1,7 @@
 """A fit whose length and rate were left to it trains again if its audit is in doubt.
 
 One cause is a mode that training dug far from every row, where its chains never went. The audit's
-samples lie in it, or ``phantoms.py`` has found it. A little more training with chains inside it
+samples lie in it, or ``false_modes.py`` has found it. A little more training with chains inside it
 fills it in.
 
 The other is a pair of clusters that rows join and the model's chains cannot cross between. Nothing
@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from skbm._training.audit import Verdict
-from skbm._training.ending import Ending, Outcome
+from skbm._modes.audit import Verdict
+from skbm._modes.ending import Ending, Outcome
 from skbm._training.loop import Loop
 from skbm._training.request import Request
 from skbm._training.run import Run
@@ -38,11 +38,14 @@ def conclude(run: Run, loop: Loop, sequel: Run | None = None) -> Attempt:
     A short ``sequel`` that trained on is judged as strictly as the run, and leaves its record.
     """
     model, memory = (sequel or run).outcome(best=True)
-    ending, outcome = run.ending(loop.n_iter), Outcome(model, {}, Verdict(), None)
+    ending = run.ending(loop.n_iter)
+    outcome = Outcome(model, {}, Verdict(), None)
     if ending and not run.plan.defers:
-        outcome, ending = ending.run(model, run.workers), None
+        outcome = ending.run(model, run.workers)
+        ending = None
     if not run.plan.streaming:
-        of_samples, of_weights = outcome.verdict, run.audit(outcome.model, loop.n_iter)
+        of_samples = outcome.verdict
+        of_weights = run.audit(outcome.model, loop.n_iter)
         severity = max(of_samples.severity, of_weights.severity)
         verdict = Verdict(severity, of_weights.trouble or of_samples.trouble)
         outcome = outcome._replace(verdict=verdict)
@@ -67,8 +70,9 @@ def _better(one: Attempt, other: Attempt) -> Attempt:
 
 
 def _without_false_modes(attempt: Attempt, start_run: Callable[..., Run]) -> Attempt:
-    plan, (model, fidelity, verdict, walks) = attempt.run.plan, attempt.outcome
-    if not (verdict.is_doubtful and walks):
+    plan = attempt.run.plan
+    (model, fidelity, verdict, annealed) = attempt.outcome
+    if not (verdict.is_doubtful and annealed):
         return attempt
     has_phantoms = len(model.modes) > len(attempt.run.modes)
     if not has_phantoms and fidelity["direction_error"] < _BEYOND_THE_ROWS:
@@ -81,7 +85,7 @@ def _without_false_modes(attempt: Attempt, start_run: Callable[..., Run]) -> Att
         n_iter=math.ceil(plan.n_iter / 4),
     )
     sequel = start_run(request, earlier=model, memory=attempt.memory)
-    sequel.send_chains_to(walks)
+    sequel.send_chains_to(annealed)
     _train(sequel)
     return _better(attempt, conclude(attempt.run, attempt.loop, sequel))
 

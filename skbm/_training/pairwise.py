@@ -10,11 +10,11 @@ import numpy as np
 from scipy.linalg import block_diag, eigh
 from scipy.optimize import minimize
 
-from skbm._columns.numbers.ordinal import Levels
+from skbm._coding.levels import Levels
 from skbm._models.gaussian_field import draw_missing, moments
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import BINARY, GAUSSIAN
-from skbm._training.table import Table
+from skbm._training.dataset import Dataset
 from skbm._utils.checks import as_dense
 from skbm._utils.repeats import as_repeats
 from skbm._utils.threads import SERIAL, one_blas_thread
@@ -69,24 +69,27 @@ def _suits_a_copula(levels: Levels) -> bool:
     return bool((levels.scores**2 / 2 + 2 * np.log(levels.shares) <= 0).all())
 
 
-def _read(table: Table, curves: bool) -> tuple[list[Column], np.ndarray]:
+def _read(dataset: Dataset, curves: bool) -> tuple[list[Column], np.ndarray]:
     """The columns that vary, and their states by (column, row), which are -1 where missing."""
-    visible, columns, states = table.coder.visible, [], []
-    rows = np.vstack([as_dense(table.read(part)) for part in table.parts()])
+    visible = dataset.coder.visible
+    columns = []
+    states = []
+    rows = np.vstack([as_dense(dataset.read(part)) for part in dataset.parts()])
     for number in np.flatnonzero(visible.kinds != GAUSSIAN).tolist():
         units = slice(visible.starts[number], visible.starts[number] + visible.sizes[number])
-        cells, binary = rows[:, units], visible.kinds[number] == BINARY
+        cells = rows[:, units]
+        binary = visible.kinds[number] == BINARY
         known = ~np.isnan(cells[:, 0])
         found = np.where(known, cells[:, 0] > 0.5 if binary else cells.argmax(axis=1), -1)
         if len(np.unique(found[known])) < 2:
             continue
-        levels = table.coder.ordinals.get(number)
+        levels = dataset.coder.ordinals.get(number)
         ordinal = levels is not None and _suits_a_copula(levels)
         if levels:
             totals = levels.totals
             scores = levels.curves if curves and ordinal else levels.scores[:, None]
         else:
-            weights = table.weights[known] / table.weights.mean()
+            weights = dataset.weights[known] / dataset.weights.mean()
             totals = np.bincount(found[known], weights, cells.shape[1] + binary) + 0.25
             order = np.argsort(-totals, kind="stable")
             scores = np.eye(len(totals))[:, [1] if binary else np.sort(order[:_MOST_INDICATORS])]
@@ -103,7 +106,8 @@ def _copula(
     The numbers are normal given the categories, which stay independent of each other.
     """
     blocks = [column.centred[:, column.plain] for column in columns]
-    sizes, shares = np.array([block.shape[1] for block in blocks]), weights / weights.sum()
+    sizes = np.array([block.shape[1] for block in blocks])
+    shares = weights / weights.sum()
     rows = np.hstack(
         [np.where(own[:, None] < 0, np.nan, b[own]) for b, own in zip(blocks, states, strict=True)]
     )
@@ -126,7 +130,8 @@ def _copula(
     least = np.diag(strides**2 / _STIFFEST) + _BLUR * explained
     spreads, axes = eigh(covariance[numbers][:, numbers] - explained, least)
     errors = np.zeros((len(numbers), numbers.sum()))  # what the categories leave of the numbers
-    errors[numbers], errors[~numbers] = np.eye(numbers.sum()), -slopes
+    errors[numbers] = np.eye(numbers.sum())
+    errors[~numbers] = -slopes
     whitened = errors @ (axes / np.sqrt(spreads.clip(1)))
     guesses = [
         (part @ block.T - (block**2).sum(axis=1) / 2).argmax(axis=1)
@@ -147,7 +152,9 @@ class Regressions:
         weights: np.ndarray,
     ) -> None:
         self.fields = fields
-        self.columns, self.states, self.known = columns, states, known
+        self.columns = columns
+        self.states = states
+        self.known = known
         self.weights = (weights * known).astype(np.float32)
         self.blocks = [column.centred.astype(np.float32) for column in columns]
         sizes = np.array([block.shape[1] for block in self.blocks])
@@ -159,7 +166,8 @@ class Regressions:
     def _logits(
         self, k: int, couplings: np.ndarray, tilts: np.ndarray, pulls: np.ndarray
     ) -> np.ndarray:
-        block, span = self.blocks[k], self.spans[k]
+        block = self.blocks[k]
+        span = self.spans[k]
         own = block @ tilts[span] + (block @ couplings[span, span] * block).sum(axis=1) / 2
         logits = block @ pulls
         logits += (self.fields[k] + own).astype(np.float32)[:, None]
@@ -169,7 +177,8 @@ class Regressions:
     def redraw(self, couplings: np.ndarray, tilts: np.ndarray, rng: np.random.Generator) -> None:
         between = (couplings * self.between).astype(np.float32)
         for k in 4 * np.flatnonzero(~self.known.all(axis=1)).tolist():
-            rows, span = np.flatnonzero(~self.known[k]), self.spans[k]
+            rows = np.flatnonzero(~self.known[k])
+            span = self.spans[k]
             logits = self._logits(k, couplings, tilts, between[span] @ self.scores[:, rows])
             edges = np.exp(logits).cumsum(axis=0)
             self.states[k, rows] = drawn = (edges[:-1] < edges[-1] * rng.random(len(rows))).sum(0)
@@ -179,21 +188,23 @@ class Regressions:
         self, couplings: np.ndarray, tilts: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """Half the pseudolikelihood, its two gradients, and each score's squared error."""
-        pulls, rows = (
-            (couplings * self.between).astype(np.float32) @ self.scores,
-            np.arange(self.known.shape[1]),
-        )
-        total, errors = 0.0, np.empty_like(pulls)
-        within, of_tilts = np.zeros(couplings.shape), np.zeros(len(tilts))
+        pulls = (couplings * self.between).astype(np.float32) @ self.scores
+        rows = np.arange(self.known.shape[1])
+        total = 0.0
+        errors = np.empty_like(pulls)
+        within = np.zeros(couplings.shape)
+        of_tilts = np.zeros(len(tilts))
         for k, (block, span) in enumerate(zip(self.blocks, self.spans, strict=True)):
-            logits, weights = self._logits(k, couplings, tilts, pulls[span]), self.weights[k]
+            logits = self._logits(k, couplings, tilts, pulls[span])
+            weights = self.weights[k]
             total += np.dot(logits[self.states[k], rows], weights.astype(float))
             chances = np.exp(logits.clip(-30, out=logits), out=logits)
             sums = chances.sum(axis=0)
             total -= np.dot(np.log(sums), weights.astype(float))
             errors[span] = self.scores[span] - block.T @ chances / sums
             excess = np.bincount(self.states[k], weights, len(block)) - chances @ (weights / sums)
-            of_tilts[span], within[span, span] = excess @ block, block.T * excess @ block
+            of_tilts[span] = excess @ block
+            within[span, span] = block.T * excess @ block
         weighted = errors * self.weights[self.owners]
         cross = weighted @ self.scores.T
         of_couplings = np.where(self.between, cross + cross.T, within) / 2
@@ -204,7 +215,9 @@ def _refined(
     regressions: Regressions, start: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The couplings and the scores' own fields. Corrections are in standard errors."""
-    columns, n, owners = regressions.columns, len(start), regressions.owners
+    columns = regressions.columns
+    n = len(start)
+    owners = regressions.owners
     variances = np.concatenate([column.shares @ column.centred**2 for column in columns])
     regressions.redraw(start, np.zeros(n), rng)
     squares = regressions.measure(start, np.zeros(n))[3]
@@ -228,12 +241,14 @@ def _refined(
     def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
         SERIAL.map(int, [0])  # lets a cancelled fit stop
         total, of_couplings, of_tilts, _ = regressions.measure(*unpacked(steps))
-        shrinking, squared = ridges * errors**2 * steps, steps[curved] ** 2
+        shrinking = ridges * errors**2 * steps
+        squared = steps[curved] ** 2
         slopes = shrinking - np.append(of_couplings, of_tilts) * errors
         slopes[curved] += sparsity * 2 * steps[curved] / (1 + 2 * squared)
         return shrinking @ steps / 2 + sparsity / 2 * np.log1p(2 * squared).sum() - total, slopes
 
-    steps, n_rounds = np.zeros(len(errors)), 1 if regressions.known.all() else _ROUNDS
+    steps = np.zeros(len(errors))
+    n_rounds = 1 if regressions.known.all() else _ROUNDS
     options = {"maxfun": _ROUNDS * _STEPS // n_rounds, "maxcor": 6}
     for _ in range(n_rounds):
         steps = minimize(loss, steps, jac=True, method="L-BFGS-B", options=options).x
@@ -242,23 +257,25 @@ def _refined(
 
 
 def fit_couplings(
-    table: Table, refines: bool, rng: np.random.Generator
+    dataset: Dataset, refines: bool, rng: np.random.Generator
 ) -> tuple[Lateral, np.ndarray] | None:
     """The couplings, and the biases that go with them, which are NaN for the other units."""
-    visible = table.visible
-    if not table.coder.n_levels or len(table.coder.visible.kinds) > _MOST_SCORES:
+    visible = dataset.visible
+    if not dataset.coder.n_levels or len(dataset.coder.visible.kinds) > _MOST_SCORES:
         return None
-    some = table.sample(_CELLS // visible.n_units // (1 if refines else 4) + 1000, rng)
+    some = dataset.sample(_CELLS // visible.n_units // (1 if refines else 4) + 1000, rng)
     columns, states = _read(some, refines)
     if refines and sum(column.scores.shape[1] for column in columns) > _MOST_REFINED:
-        (columns, states), refines = _read(some, False), False
+        (columns, states) = _read(some, False)
+        refines = False
     if len(columns) < 2 or not any(column.ordinal for column in columns):
         return None
     plain = np.concatenate([column.plain for column in columns])
     if len(plain) > _MOST_SCORES:
         return None
     weights = as_repeats(some.weights)
-    couplings, tilts = np.zeros((len(plain), len(plain))), np.zeros(len(plain))
+    couplings = np.zeros((len(plain), len(plain)))
+    tilts = np.zeros(len(plain))
     with one_blas_thread():
         couplings[np.ix_(plain, plain)], guesses = _copula(columns, states, weights, rng)
         sizes = np.array([column.scores.shape[1] for column in columns])
@@ -270,7 +287,8 @@ def fit_couplings(
         tilts = tilts - couplings @ np.concatenate([c.shares @ c.scores for c in columns])
         by_unit = [c.scores[c.units.start - c.units.stop :] for c in columns]
         units = np.r_[tuple(column.units for column in columns)]
-        scores, biases = np.zeros((visible.n_units, len(plain))), np.full(visible.n_units, np.nan)
+        scores = np.zeros((visible.n_units, len(plain)))
+        biases = np.full(visible.n_units, np.nan)
         scores[units] = block_diag(*by_unit)
         for column, own, logs in zip(columns, by_unit, fields, strict=True):
             biases[column.units] = logs if len(own) == len(logs) else logs[1] - logs[0]

@@ -8,7 +8,7 @@ chance follows from the rows' residuals e = z P: it is about E[e_a^2] E[e_b^2] /
 import numpy as np
 from scipy import sparse
 
-from skbm._training.table import Table
+from skbm._training.dataset import Dataset
 from skbm._utils.checks import as_dense
 from skbm._utils.repeats import FEWEST_ROWS, as_repeats
 from skbm._utils.threads import SERIAL, one_blas_thread, slices
@@ -20,10 +20,10 @@ _LEAST_RIDGE = 0.02
 _LEAST_RESIDUAL = 0.4  # of the variance that the precision implies
 
 
-def read_scores(table: Table, scores: sparse.csr_array) -> np.ndarray:
+def read_scores(dataset: Dataset, scores: sparse.csr_array) -> np.ndarray:
     """By (row, score), with NaN for a missing cell."""
-    scores = scores[: table.coder.visible.n_units].astype(np.float32)
-    return np.vstack([as_dense(table.read(part) @ scores) for part in table.parts()])
+    scores = scores[: dataset.coder.visible.n_units].astype(np.float32)
+    return np.vstack([as_dense(dataset.read(part) @ scores) for part in dataset.parts()])
 
 
 def _standardised(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -35,7 +35,8 @@ def _standardised(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def _z_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    n_rows, width = weights.sum(), values.shape[1]
+    n_rows = weights.sum()
+    width = values.shape[1]
     shares = (weights / n_rows).astype(np.float32)
     roots = np.sqrt(shares)[:, None]
     standard = _standardised(values, shares)
@@ -60,7 +61,7 @@ def _z_scores(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def choose_edges(
-    table: Table,
+    dataset: Dataset,
     scores: sparse.csr_array,
     owners: np.ndarray,
     rng: np.random.Generator,
@@ -69,7 +70,7 @@ def choose_edges(
     found = []
     for stretch in slices(len(owners), _WIDEST):
         SERIAL.map(int, [0])  # lets a cancelled fit stop
-        some = table.sample(_CELLS // (stretch.stop - stretch.start), rng)
+        some = dataset.sample(_CELLS // (stretch.stop - stretch.start), rng)
         with one_blas_thread():
             z_scores = _z_scores(read_scores(some, scores[:, stretch]), as_repeats(some.weights))
         apart = owners[stretch, None] < owners[stretch]

@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from skbm._algorithms.ais import walk
+from skbm._algorithms.ais import run_ais
 from skbm._models.interface import Model
 from skbm._models.units.units import Units
 from skbm._training.held_out import Scores, climb, make_folds
@@ -40,8 +40,8 @@ def _predictive_scores(
     means = np.zeros(rows.shape)
     for part in range(_PARTS):
         asked = parts == part
-        walks = walk(model, np.where(asked, np.nan, rows), _CHAINS, _SWEEPS, rng, workers)
-        found = walks.means(walks.chains.average(_SWEEPS, workers))[0]
+        annealed = run_ais(model, np.where(asked, np.nan, rows), _CHAINS, _SWEEPS, rng, workers)
+        found = annealed.means(annealed.chains.average(_SWEEPS, workers))[0]
         means[asked] = found[:, : visible.n_units][asked]
     return visible.log_densities(rows, visible.fields_at(means))
 
@@ -50,8 +50,9 @@ def with_validated_penalty(
     run: Run, make_trainer: Callable[[Start], tuple[Trainer, Model]]
 ) -> Request:
     """The request of a run yet to begin: as it is, unless another penalty is surely better."""
-    plan, workers = run.plan, run.workers
-    folds = make_folds(run.table, _HELD_OUT, np.random.default_rng([run.seed, 0, 5]))[:1]
+    plan = run.plan
+    workers = run.workers
+    folds = make_folds(run.dataset, _HELD_OUT, np.random.default_rng([run.seed, 0, 5]))[:1]
     if not folds:
         return plan.request
     training, held_out = folds[0]
@@ -65,7 +66,8 @@ def with_validated_penalty(
         with workers.progress("Choosing alpha", trial.n_updates, "update"):
             Loop(trial).run()
         # Each trial gets the same random numbers, which leaves less noise in their differences.
-        model, rng = trial.trainer.model(), np.random.default_rng([run.seed, 0, 7])
+        model = trial.trainer.model()
+        rng = np.random.default_rng([run.seed, 0, 7])
         rows = held_out.draw(slice(None), rng)
         return Scores.of([_predictive_scores(model, rows, rng, workers)], folds)
 

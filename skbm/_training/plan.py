@@ -20,10 +20,14 @@ _CHEAP_STEPS = 5e8  # updates times weights: about a second
 _PUZZLE_WIDTH = 16  # a few rows so narrow may state a whole rule, such as parity
 _WEAK_PENALTY = 3e-4
 _MOST_REPEATS, _MANY_ROWS = 10, 10_000  # that weights may count as, against the penalty
-_FEW_ROWS, _EPOCHS_TO_OVERFIT = 1000, 50
+_FEW_ROWS = 1000
+_EPOCHS_TO_OVERFIT = 50
 _WITH_LABELS = "hybrid", "discriminative"
 _TIED_PRIOR = 1.5  # the precision of a prior on weights that hold neighbours together
-_FEWEST_HIDDEN, _MOST_HIDDEN, _ROWS_PER_HIDDEN, _HIDDEN_PER_STRATUM = 32, 256, 100, 16
+_FEWEST_HIDDEN = 32
+_MOST_HIDDEN = 256
+_ROWS_PER_HIDDEN = 100
+_HIDDEN_PER_STRATUM = 16
 GRAPH_HIDDEN = 8  # units, unless a graph has more to do
 _MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with chains
 _WIDEST_FOR_CHAINS = 4250  # Potts units, or 200 amino acids: more take the best part of an hour
@@ -333,7 +337,8 @@ def make_plan(request: Request, work: Workload) -> Plan:
     words = _reads_as_words(work)
     plain_steps = objective == "features" and work.reading != "table" and not words
     optimizer = request.optimizer or ("sgd" if plain_steps else "adam")
-    adam, weights = optimizer == "adam", _term_weights(request, objective, work)
+    adam = optimizer == "adam"
+    weights = _term_weights(request, objective, work)
     by_chains = solver not in ("exact", "pseudolikelihood")
     coherence, ties = work.dependence() if objective == "likelihood" and by_chains else (0.0, 0.0)
     # Separate clusters tie columns too, but within each the columns may be mere noise.
@@ -357,10 +362,8 @@ def make_plan(request: Request, work: Workload) -> Plan:
     plain_alpha = pace.alpha / 10 if work.n_levels else pace.alpha
     pace = pace._replace(alpha=_or(request.validated_alpha, pace.alpha))
 
-    batch_size, alpha = (
-        _or(request.batch_size, math.ceil(pace.batch_size)),
-        float(_or(request.alpha, pace.alpha)),
-    )
+    batch_size = _or(request.batch_size, math.ceil(pace.batch_size))
+    alpha = float(_or(request.alpha, pace.alpha))
     usual_n_iter = (
         math.ceil(pace.n_updates / math.ceil(work.n_rows / batch_size)) if work.varies else 1
     )
@@ -444,11 +447,14 @@ def make_potts_plan(
     # them; samples need a lighter one, though under too light a one the chains lag the model.
     rate = float(np.clip(2.8 / reach, 0.003, 0.05))
     if by_chains := solver == "pcd":
-        penalty, rate = 1 + (reach / 23) ** 1.5, 0.0 if n_listed is None else rate / 4
-        n_iter, n_chains = 2000, 1024 if n_sites < 100 else 512
+        penalty = 1 + (reach / 23) ** 1.5
+        rate = 0.0 if n_listed is None else rate / 4
+        n_iter = 2000
+        n_chains = 1024 if n_sites < 100 else 512
     else:
         penalty = 1 + (reach / 29) ** 2
-        n_iter, n_chains = int(np.clip(12_000 / reach, 48, 200)), 2048
+        n_iter = int(np.clip(12_000 / reach, 48, 200))
+        n_chains = 2048
     n_chains = _or(request.n_chains, n_chains)
     check_size(20.0 * n_chains * n_sites, f"n_chains={n_chains}", "Lower it.")
     return Plan(

@@ -12,8 +12,8 @@ import numpy as np
 from skbm._kernels.isa import ADAM_DECAYS
 from skbm._models.interface import Population
 from skbm._models.layered.model import LayeredModel
+from skbm._training.dataset import Block
 from skbm._training.plan import Plan
-from skbm._training.table import Block
 from skbm._training.trainer import State
 from skbm._utils.threads import Workers, one_blas_thread
 
@@ -25,7 +25,10 @@ class PseudolikelihoodTrainer:
 
     def __init__(self, start: LayeredModel, edges: np.ndarray, plan: Plan, state: State) -> None:
         assert start.lateral
-        self.start, self.edges, self.plan, self.lateral = start, edges, plan, start.lateral
+        self.start = start
+        self.edges = edges
+        self.plan = plan
+        self.lateral = start.lateral
         self.scores = start.lateral.scores.astype(np.float32)
         self.unit_means = start.visible.mean(start.base)
         self.means = (self.unit_means @ self.scores).astype(np.float32)
@@ -75,10 +78,10 @@ class PseudolikelihoodTrainer:
 
     def _gradient(self, batch: Block, rng: np.random.Generator, workers: Workers) -> np.ndarray:
         rows = batch.values
-        if batch.filled is not None:
-            chains = self.model().population(len(rows), rng, batch.filled, rows)
+        if batch.imputed is not None:
+            chains = self.model().population(len(rows), rng, batch.imputed, rows)
             chains.sweep(_CLAMPED_SWEEPS, workers)
-            batch.filled[:] = chains.states()
+            batch.imputed[:] = chains.states()
         centred = batch.visible_rows(0) @ self.scores - self.means
         errors = np.nan_to_num(rows - self.start.visible.mean(self._fields(centred)))
         errors *= batch.shares[:, None] / 2
@@ -92,7 +95,8 @@ class PseudolikelihoodTrainer:
         if self.plan.optimizer == "adam":
             decays = np.array(ADAM_DECAYS)[:, None]
             self.moments = decays * self.moments + (1 - decays) * [gradient, gradient**2]
-            gradient, rates = self.moments[0], rates / np.sqrt(self.moments[1] + 1e-14)
+            gradient = self.moments[0]
+            rates = rates / np.sqrt(self.moments[1] + 1e-14)
         self.values += rates * gradient
         shrinkage = self.plan.l1 * rates[self.start.n_visible :]
         self.weights[:] -= self.weights.clip(-shrinkage, shrinkage)
@@ -115,7 +119,7 @@ class PseudolikelihoodTrainer:
         return {"edges": self.edges, "pairwise_moments": self.moments.copy()}
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        filled = np.where(np.isnan(values), self.unit_means, values)
+        imputed = np.where(np.isnan(values), self.unit_means, values)
         with one_blas_thread():
-            fields = self._fields(filled @ self.scores - self.means)
+            fields = self._fields(imputed @ self.scores - self.means)
         return -self.start.visible.log_densities(values, fields)

@@ -45,7 +45,8 @@ def _schedule(pairs: Any, name: str) -> Schedule | None:
     return schedule
 
 
-_flag, _share = _one_of(False, True), partial(check_number, high=1, closed="neither")
+_flag = _one_of(False, True)
+_share = partial(check_number, high=1, closed="neither")
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "optimizer": _or_auto(_one_of("auto", "adam", "sgd")),
     "learning_rate": _or_auto(partial(check_number, closed="neither")),

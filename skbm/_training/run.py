@@ -7,25 +7,25 @@ from itertools import pairwise
 
 import numpy as np
 
-from skbm._algorithms.ais import Walks
+from skbm._algorithms.ais import AnnealedChains
 from skbm._models.interface import Model
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
+from skbm._modes.audit import Verdict, advise, judge_weights
+from skbm._modes.clusters import find_modes, rows_to_cluster
+from skbm._modes.ending import Ending
+from skbm._modes.false_modes import with_false_modes
+from skbm._modes.fidelity import lowest_usual_score
+from skbm._modes.profile import Profile, dependence
 from skbm._training import restarts
-from skbm._training.audit import Verdict, advise, judge_weights
-from skbm._training.clusters import find_modes, rows_to_cluster
-from skbm._training.ending import Ending
-from skbm._training.fidelity import lowest_usual_score
-from skbm._training.fills import Fills
+from skbm._training.dataset import Block, Dataset
 from skbm._training.free_phases import free_phase
+from skbm._training.imputations import Fills
 from skbm._training.loop import Curves, Horizon, announce
 from skbm._training.memory import restored
-from skbm._training.phantoms import with_phantoms
 from skbm._training.plan import Workload, make_plan
-from skbm._training.profile import Profile, dependence
 from skbm._training.request import Request
 from skbm._training.stopping import EarlyStopping, Scorer, hold_out
-from skbm._training.table import Block, Table
 from skbm._training.trainer import Start, State, Trainer, is_finite
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.repeats import count_rows, fewest_rows
@@ -52,27 +52,30 @@ class Run:
 
     def __init__(
         self,
-        table: Table,
+        dataset: Dataset,
         request: Request,
         make_trainer: Callable[[Start], tuple[Trainer, Model]],
         memory: State,
         workers: Workers,
         earlier: Model | None = None,
         streaming: bool = False,
-        validation: Table | None = None,
+        validation: Dataset | None = None,
         scorer: Scorer | None = None,
         trial: bool = False,
     ) -> None:
         self.seed, self.n_epochs, self.age = memory["clock"]
         if request.early_stopping and not streaming and not trial and validation is None:
-            table, validation = hold_out(table, request.validation_fraction, self.seed)
-        self.table, self.workers = table, workers
-        self.weight = float(count_rows(table.weights))
-        self.totals = table.totals() * self.weight + (memory["totals"] if streaming else 0)
+            dataset, validation = hold_out(dataset, request.validation_fraction, self.seed)
+        self.dataset = dataset
+        self.workers = workers
+        self.weight = float(count_rows(dataset.weights))
+        self.totals = dataset.totals() * self.weight + (memory["totals"] if streaming else 0)
         self.weight += streaming * memory["weight"]
-        self.visible_base = visible_base = table.visible.fields_for(*self.totals)
+        self.visible_base = visible_base = dataset.visible.fields_for(*self.totals)
         if trial:  # it serves only p(y | x), which needs no clusters
-            self.modes = Modes(table.visible, np.ones(1), table.visible.mean(visible_base[None]))
+            self.modes = Modes(
+                dataset.visible, np.ones(1), dataset.visible.mean(visible_base[None])
+            )
         else:
             self.modes = self._modes(memory, streaming)
         if request.weighs_phantoms:
@@ -81,7 +84,7 @@ class Run:
         elif request.weighs_every_cluster:
             self.modes = self.modes.separated()
         self.plan = plan = make_plan(request, self._workload(visible_base, streaming))
-        self.n_batches = -(-len(table) // plan.batch_size)
+        self.n_batches = -(-len(dataset) // plan.batch_size)
         self.age *= memory["optimizer"] == plan.optimizer  # in updates
 
         self.rng = rng = np.random.default_rng([self.seed, self.n_epochs, 1])
@@ -89,62 +92,68 @@ class Run:
         if earlier and memory.get("class_shifts") is not None:
             earlier = _with_shifted_label(earlier, -memory["class_shifts"])
         self.trainer, start = make_trainer(
-            Start(table, visible_base, self.modes, plan, earlier, state, rng, workers)
+            Start(dataset, visible_base, self.modes, plan, earlier, state, rng, workers)
         )
         if plan.solver not in ("exact", "pseudolikelihood") and not (streaming or trial):
             n_sweeps = self._n_sweeps(plan.n_iter) + _STEP_SWEEPS * self.n_updates
             announce(plan, n_sweeps * start.sweep_cost / 2)  # they are cheaper than exact sweeps
         self.free_phase = free_phase(self.trainer, start, plan, state, rng)
         self.fills = (
-            Fills(table, start, memory.get("fills", {}), rng, workers)
-            if table.has_gaps and plan.generative
+            Fills(dataset, start, memory.get("fills", {}), rng, workers)
+            if dataset.has_missing and plan.generative
             else None
         )
-        self.probe = table.sample(_PROBE_ROWS, rng)
+        self.probe = dataset.sample(_PROBE_ROWS, rng)
         self.probe_values = self.probe.draw_with_labels(slice(None), rng)
         budget = _STOPPING_SHARE * self._n_sweeps(plan.n_iter)
         self.stopping = (
-            validation and scorer and EarlyStopping(table, validation, scorer, budget, rng)
+            validation and scorer and EarlyStopping(dataset, validation, scorer, budget, rng)
         )
         self.check_every = -(
             -max(plan.n_iter, 1) // (self.stopping.n_checks if self.stopping else _CHECKPOINTS)
         )
 
     def _workload(self, visible_base: np.ndarray, streaming: bool) -> Workload:
-        table, visible, labels = self.table, self.table.visible, self.table.labels
+        dataset = self.dataset
+        visible = self.dataset.visible
+        labels = self.dataset.labels
         return Workload(
-            reading=table.coder.reading,
-            images=table.coder.images,
-            is_grey=table.coder.is_grey,
-            n_rows=len(table),
+            reading=dataset.coder.reading,
+            images=dataset.coder.images,
+            is_grey=dataset.coder.is_grey,
+            n_rows=len(dataset),
             n_effective=self.weight,
-            n_distinct=self.weight * len(table) / float(count_rows(table.weights)),
+            n_distinct=self.weight * len(dataset) / float(count_rows(dataset.weights)),
             n_visible=visible.n_units,
             n_columns=np.maximum(visible.sizes / 4, 1).sum(),
             n_gaussian=len(visible.gaussian.units),
-            n_levels=table.coder.n_levels,
+            n_levels=dataset.coder.n_levels,
             entropy=max(visible.entropy(visible_base), 1e-9),
             n_strata=self.modes.strata.max() + 1,
             apart=1 - np.bincount(self.modes.strata, self.modes.shares).max(),
             dependence=self._dependence,
-            n_classes=table.n_classes,
-            labelled=0 if labels is None else np.average(labels >= 0, weights=table.weights),
-            varies=table.varies or bool(table.n_classes),
+            n_classes=dataset.n_classes,
+            labelled=0 if labels is None else np.average(labels >= 0, weights=dataset.weights),
+            varies=dataset.varies or bool(dataset.n_classes),
             streaming=streaming,
         )
 
     def _modes(self, memory: State, streaming: bool) -> Modes:
         """A stream of small chunks is clustered again only as it grows by a fifth."""
-        kinds, earlier = self.table.visible.kinds, None
+        kinds = self.dataset.visible.kinds
+        earlier = None
         if streaming and "clustered" in memory:
-            modes, self.clustered = Modes.read(kinds, memory["modes"]), memory["clustered"]
-            if len(self.table) < _PROBE_ROWS and self.weight < 1.2 * self.clustered:
+            modes = Modes.read(kinds, memory["modes"])
+            self.clustered = memory["clustered"]
+            if len(self.dataset) < _PROBE_ROWS and self.weight < 1.2 * self.clustered:
                 return modes
             earlier = modes, self.clustered / max(self.weight - self.clustered, 1)
         self.clustered = self.weight
         rows, weights, _ = self._typical
         # Sizes are counted in these rows, each of which stands for some repeats.
-        fewest = 0.9 * fewest_rows(self.weight) * len(self.table) / count_rows(self.table.weights)
+        fewest = (
+            0.9 * fewest_rows(self.weight) * len(self.dataset) / count_rows(self.dataset.weights)
+        )
         return find_modes(
             kinds, rows, weights, np.random.default_rng([self.seed, 0, 3]), earlier, fewest
         )
@@ -152,19 +161,22 @@ class Run:
     @cached_property
     def _typical(self) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """Some rows, their weights and their positions. The same table gives the same ones."""
-        rng, table = np.random.default_rng([self.seed, 0, 2]), self.table
-        some = table.subset(positions := table.choose(rows_to_cluster(table.visible.n_units), rng))
+        rng = np.random.default_rng([self.seed, 0, 2])
+        dataset = self.dataset
+        some = dataset.subset(
+            positions := dataset.choose(rows_to_cluster(dataset.visible.n_units), rng)
+        )
         plain = some.labels is None and not some.coder.holds_chances  # then sparse rows stay so
         rows = some.read(slice(None)) if plain else some.draw_with_labels(slice(None), rng)
         return rows, some.weights / some.weights.max(), positions
 
     def _dependence(self) -> tuple[float, float]:
         rows, weights, _ = self._typical
-        if not self.table.visible.all_binary:
+        if not self.dataset.visible.all_binary:
             return 0.0, 0.0
-        if self.table.has_gaps:
+        if self.dataset.has_missing:
             rows = np.where(
-                np.isnan(rows := as_dense(rows)), self.table.visible.mean(self.visible_base), rows
+                np.isnan(rows := as_dense(rows)), self.dataset.visible.mean(self.visible_base), rows
             )
         return dependence(rows, weights)
 
@@ -175,11 +187,12 @@ class Run:
     def _n_sweeps(self, n_iter: int) -> float:
         """The work of so many epochs, in which a row costs two sweeps of a chain."""
         per_update = self.plan.n_chains * self.plan.n_temperatures * self.plan.n_sweeps
-        return n_iter * (self.n_batches * per_update + 2 * len(self.table))
+        return n_iter * (self.n_batches * per_update + 2 * len(self.dataset))
 
     def _streaming_pace(self, updates: np.ndarray) -> np.ndarray | float:
         """A chunk of one row must not move the weights as far as a whole batch would."""
-        plan, fill = self.plan, len(self.table) / (self.n_batches * self.plan.batch_size)
+        plan = self.plan
+        fill = len(self.dataset) / (self.n_batches * self.plan.batch_size)
         if not plan.streaming or plan.request.learning_rate_schedule == "constant":
             return 1.0
         share = math.sqrt(fill) if plan.optimizer == "adam" else fill
@@ -199,33 +212,38 @@ class Run:
                 self.free_phase.restart(due, rows, rng, self.workers)
             self.free_phase.update(block.batches(first, last), rates[first:last], rng, self.workers)
 
-    def send_chains_to(self, walks: Walks) -> None:
+    def send_chains_to(self, annealed: AnnealedChains) -> None:
         """Every other chain moves to one of the model's own samples."""
         due = np.arange(0, self.free_phase.n_chains, 2)
-        states = walks.chains.states(walks.pick(len(due), self.rng)[0])
-        rows = restarts.WeightedRows(states[:, : self.table.visible.n_units], np.ones(len(due)))
+        states = annealed.chains.states(annealed.pick(len(due), self.rng)[0])
+        rows = restarts.WeightedRows(states[:, : self.dataset.visible.n_units], np.ones(len(due)))
         self.free_phase.restart(due, rows, self.rng, self.workers)
 
     def advance(self, done: int, horizon: Horizon) -> float:
-        plan, fills, batches = self.plan, self.fills, np.arange(self.n_batches)
-        rng, updates = np.random.default_rng([self.seed, self.n_epochs]), self.age + batches
+        plan = self.plan
+        fills = self.fills
+        batches = np.arange(self.n_batches)
+        rng = np.random.default_rng([self.seed, self.n_epochs])
+        updates = self.age + batches
         pace = horizon.pace(done + batches / self.n_batches) ** plan.cooling_power
         pace = pace * self._streaming_pace(updates)
         rates = (plan.learning_rate * pace * plan.corrections(updates)).clip(max=1e30).astype("f4")
-        for block in self.table.epoch(self.n_batches, plan.discriminative > 0, rng):
+        for block in self.dataset.epoch(self.n_batches, plan.discriminative > 0, rng):
             block, count = fills.lend(block) if fills else block, len(block.bounds) - 1
             self.trainer.prepare(rates[:count])
             self._update(block, rates[:count], int(updates[0]), rng)
             if fills:
                 fills.take_back(block)
-            rates, updates = rates[count:], updates[count:]
+            rates = rates[count:]
+            updates = updates[count:]
             self.workers.report(count, "update")
             if not is_finite(self.trainer):
                 raise ValueError(
                     f"Training diverged in epoch {done + 1}: the weights overflowed. Lower "
                     f"learning_rate (now {plan.learning_rate:g}), or leave it at 'auto'."
                 )
-        self.n_epochs, self.age = self.n_epochs + 1, self.age + self.n_batches
+        self.n_epochs = self.n_epochs + 1
+        self.age = self.age + self.n_batches
         return plan.learning_rate * float(pace[0])
 
     def measure(self) -> dict[str, float]:
@@ -242,7 +260,7 @@ class Run:
 
     def _state(self) -> State:
         state = self.trainer.state() | self.free_phase.state()
-        if not len(self.table.visible.gaussian.units):
+        if not len(self.dataset.visible.gaussian.units):
             state["chains"] = state["chains"].astype(bool)
         return state
 
@@ -251,7 +269,7 @@ class Run:
         kept = self.stopping.best if best and self.stopping else None
         model, state = kept or (self.trainer.model(), self._state())
         if best and self.plan.finishes and self.plan.generative and isinstance(model, LayeredModel):
-            model = with_phantoms(model, np.random.default_rng([self.seed, 0, 4]))
+            model = with_false_modes(model, np.random.default_rng([self.seed, 0, 4]))
         keeps_fills = self.plan.request.warm_start and not self.plan.streaming
         return model, {
             "clock": [self.seed, self.n_epochs, self.age],
@@ -261,21 +279,23 @@ class Run:
             "learner": state,
             "modes": (model.modes or self.modes).state(),
             "clustered": self.clustered,
-            "class_shifts": self.table.class_shifts,
+            "class_shifts": self.dataset.class_shifts,
             "fills": self.fills.state() if self.fills and keeps_fills else {},
         }
 
     def ending(self, n_iter: int) -> Ending | None:
         """None if there is no end, or no model of X. Gaps count as their chains now fill them."""
-        plan, table = self.plan, self.table
+        plan = self.plan
+        dataset = self.dataset
         if plan.streaming or not plan.generative:
             return None
-        n_inputs, (rows, weights, some) = table.coder.visible.n_units, self._typical
-        means = table.visible.mean(self.visible_base)[:n_inputs]
+        n_inputs = dataset.coder.visible.n_units
+        (rows, weights, some) = self._typical
+        means = dataset.visible.mean(self.visible_base)[:n_inputs]
         if self.fills:
-            rows = np.hstack([self.fills.filled(table, some), as_dense(rows[:, n_inputs:])])
-            means = self.fills.means(table)
-        profile = Profile.of(rows[:, :n_inputs], weights, means, table.coder.slopes())
+            rows = np.hstack([self.fills.imputed(dataset, some), as_dense(rows[:, n_inputs:])])
+            means = self.fills.means(dataset)
+        profile = Profile.of(rows[:, :n_inputs], weights, means, dataset.coder.slopes())
         n_sweeps = plan.finish_share * (
             self._n_sweeps(n_iter) + _STEP_SWEEPS * n_iter * self.n_batches
         )
@@ -285,10 +305,10 @@ class Run:
         return Ending(profile.state(), plan.finishes, n_sweeps, advice, seed, stray_score)
 
     def with_class_weights(self, model: Model) -> Model:
-        shifts = self.table.class_shifts
+        shifts = self.dataset.class_shifts
         return model if shifts is None else _with_shifted_label(model, shifts)
 
     def audit(self, model: Model, n_iter: int) -> Verdict:
-        rows = self.probe_values, self.probe.weights / self.probe.weights.max(), len(self.table)
+        rows = self.probe_values, self.probe.weights / self.probe.weights.max(), len(self.dataset)
         budget = _CHECK_SHARE * self._n_sweeps(n_iter)
         return judge_weights(model, *rows, self.plan, budget, self.rng, self.workers)

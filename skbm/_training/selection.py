@@ -29,7 +29,10 @@ class LogisticRegressions:
     def __init__(
         self, rows: np.ndarray, standard: np.ndarray, weights: np.ndarray, unit: int
     ) -> None:
-        self.rows, self.standard, self.weights, self.unit = rows, standard, weights, unit
+        self.rows = rows
+        self.standard = standard
+        self.weights = weights
+        self.unit = unit
 
     @classmethod
     def of(cls, rows: np.ndarray, weights: np.ndarray) -> list[Self]:
@@ -99,19 +102,22 @@ class LinearRegressions:
     """Of one score on some others. An edge of partial correlation r gains -n log(1 - r^2)."""
 
     def __init__(self, covariance: np.ndarray, n_rows: float, unit: int) -> None:
-        self.covariance, self.n_rows, self.unit = covariance, n_rows, unit
+        self.covariance = covariance
+        self.n_rows = n_rows
+        self.unit = unit
 
     @classmethod
     def of(
         cls, rows: np.ndarray, weights: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
     ) -> list[Self]:
         """``sizes`` are the scores of each column, which go missing together."""
-        n_rows, shares = weights.sum(), weights / weights.sum()
+        n_rows = weights.sum()
+        shares = weights / weights.sum()
         with one_blas_thread():
-            *_, filled = draw_missing(
+            *_, imputed = draw_missing(
                 rows.astype(float), sizes[sizes > 0], shares, 1 / n_rows, 10, rng
             )
-            covariance = moments(filled, shares, 1 / n_rows)[1]
+            covariance = moments(imputed, shares, 1 / n_rows)[1]
         return [cls(covariance, n_rows, unit) for unit in range(rows.shape[1])]
 
     def deviance(self, others: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skbm._models.interface import Model
-from skbm._training.table import Table
+from skbm._training.dataset import Dataset
 from skbm._training.trainer import State
 
 _CHECKS = 8, 50
@@ -14,19 +14,19 @@ _STEPS = 60, 500  # of the short AIS run
 _STEP_SWEEPS, _GAP_SWEEPS = 150, 150  # what a step of it and a row with gaps cost
 _MOST_ROWS = 5000  # their mean's error is then below that of the short AIS run
 
-Scorer = Callable[[Model, list[Table], int], list[float]]  # given the steps of AIS
+Scorer = Callable[[Model, list[Dataset], int], list[float]]  # given the steps of AIS
 
 
-def hold_out(table: Table, fraction: float, seed: int) -> tuple[Table, Table]:
+def hold_out(dataset: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset]:
     """Training and validation rows: the same ones whenever a model trains on."""
-    n_held = math.ceil(fraction * len(table))
-    if n_held >= len(table):
+    n_held = math.ceil(fraction * len(dataset))
+    if n_held >= len(dataset):
         raise ValueError(
-            f"validation_fraction={fraction} leaves none of the n_samples={len(table)} rows to "
+            f"validation_fraction={fraction} leaves none of the n_samples={len(dataset)} rows to "
             "train on. Lower it, or set early_stopping=False."
         )
-    order = np.random.default_rng(seed).permutation(len(table))
-    return table.subset(np.sort(order[n_held:])), table.subset(np.sort(order[:n_held]))
+    order = np.random.default_rng(seed).permutation(len(dataset))
+    return dataset.subset(np.sort(order[n_held:])), dataset.subset(np.sort(order[:n_held]))
 
 
 class EarlyStopping:
@@ -39,16 +39,16 @@ class EarlyStopping:
 
     def __init__(
         self,
-        training: Table,
-        validation: Table,
+        training: Dataset,
+        validation: Dataset,
         scorer: Scorer,
         budget: float,
         rng: np.random.Generator,
     ) -> None:
         n_rows = min(len(validation), _MOST_ROWS)
-        self.tables = [training.sample(max(n_rows // 5, 32), rng), validation.sample(n_rows, rng)]
+        self.datasets = [training.sample(max(n_rows // 5, 32), rng), validation.sample(n_rows, rng)]
         self.n_steps = int(np.clip(budget / _STEP_SWEEPS / 20, *_STEPS))
-        cost = self.n_steps * _STEP_SWEEPS + n_rows * (_GAP_SWEEPS if training.has_gaps else 3)
+        cost = self.n_steps * _STEP_SWEEPS + n_rows * (_GAP_SWEEPS if training.has_missing else 3)
         self.n_checks = int(np.clip(budget / cost, *_CHECKS))
         self.scorer = scorer
         self.best: tuple[Model, State] | None = None
@@ -58,10 +58,11 @@ class EarlyStopping:
 
     def check(self, model: Model, state: State) -> float:
         """Returns the held-out score."""
-        training, validation = self.scorer(model, self.tables, self.n_steps)
+        training, validation = self.scorer(model, self.datasets, self.n_steps)
         self.waited += 1
         if validation > self.best_scores[1]:
-            self.best, self.waited = (model, state), 0
+            self.best = (model, state)
+            self.waited = 0
             self.best_scores = training, validation
         self.overfitting = self.waited > 1 + self.n_checks // 8 and training > self.best_scores[0]
         return validation

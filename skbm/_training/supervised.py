@@ -22,11 +22,12 @@ from scipy.special import expit, log_softmax
 
 from skbm._algorithms.labelled import Labelled
 from skbm._models.layered.model import LayeredModel
+from skbm._training.dataset import Dataset
 from skbm._training.held_out import MOST_ROWS, Fold, Scores, climb, make_folds
 from skbm._training.layered import layered_trainer
 from skbm._training.logistic import (
+    Coefficients,
     Design,
-    Edges,
     Regression,
     graded_units,
     rows_in_hand,
@@ -37,7 +38,6 @@ from skbm._training.memory import first_memory
 from skbm._training.request import Request
 from skbm._training.run import Run
 from skbm._training.single import train_layer
-from skbm._training.table import Table
 from skbm._utils.repeats import count_rows
 from skbm._utils.threads import Workers
 
@@ -49,26 +49,29 @@ _LEAST_SPREAD = 4.0  # of a hidden unit's field, over the rows
 
 
 class HeadStart(NamedTuple):
-    table: Table  # the rows to train on, with their first edges
+    dataset: Dataset  # the rows to train on, with their first edges
     alpha: float
     n_iter: int | None  # None if nothing chose it
     scores: dict[int, float]  # of the held-out rows, by the length of a fit
 
 
-def _labelled(table: Table) -> Table:
-    assert table.labels is not None
-    return table.subset(np.flatnonzero(table.labels >= 0))
+def _labelled(dataset: Dataset) -> Dataset:
+    assert dataset.labels is not None
+    return dataset.subset(np.flatnonzero(dataset.labels >= 0))
 
 
-def label_scores(model: LayeredModel, table: Table) -> np.ndarray:
+def label_scores(model: LayeredModel, dataset: Dataset) -> np.ndarray:
     """log p(y | x) of each row, and 0 for one without a label."""
-    assert table.labels is not None
-    means = model.visible.mean(model.base[: model.n_visible])[: table.coder.visible.n_units]
-    labelled, found = Labelled(model), []
-    for part in table.parts():
-        logits = labelled.class_log_weights(graded_units(table, part, means)) + table.offsets(part)
-        found.append(log_softmax(logits, axis=1)[np.arange(len(logits)), table.labels[part]])
-    return np.concatenate(found) * (table.labels >= 0)
+    assert dataset.labels is not None
+    means = model.visible.mean(model.base[: model.n_visible])[: dataset.coder.visible.n_units]
+    labelled = Labelled(model)
+    found = []
+    for part in dataset.parts():
+        logits = labelled.class_log_weights(graded_units(dataset, part, means)) + dataset.offsets(
+            part
+        )
+        found.append(log_softmax(logits, axis=1)[np.arange(len(logits)), dataset.labels[part]])
+    return np.concatenate(found) * (dataset.labels >= 0)
 
 
 class _Regressions:
@@ -76,50 +79,53 @@ class _Regressions:
 
     def __init__(
         self,
-        table: Table,
+        dataset: Dataset,
         folds: list[Fold],
         means: np.ndarray,
         basis: sparse.csr_array,
         machine: LayeredModel | None,
         alpha: float | None,
     ) -> None:
-        self.table, self.folds, self.means, self.basis = table, folds, means, basis
+        self.dataset = dataset
+        self.folds = folds
+        self.means = means
+        self.basis = basis
         self.machine = machine
-        self.alpha = 1 / float(count_rows(table.weights)) if alpha is None else alpha
+        self.alpha = 1 / float(count_rows(dataset.weights)) if alpha is None else alpha
         if not folds:
             return
         self._training = [Regression(self._design(fold.training), basis) for fold in folds]
         self._held_out = [self._design(fold.held_out) for fold in folds]
-        self._edges: dict[float, list[Edges]] = {}
+        self._edges: dict[float, list[Coefficients]] = {}
         self._solutions: dict[float, np.ndarray] = {}
-        alphas = (_PRECISIONS / len(table)).tolist() if alpha is None else [alpha]
+        alphas = (_PRECISIONS / len(dataset)).tolist() if alpha is None else [alpha]
         self.alpha, self.scores = climb(alphas, self._try)
 
-    def _design(self, table: Table) -> Design:
-        return Design(table, self.means, self.machine)
+    def _design(self, dataset: Dataset) -> Design:
+        return Design(dataset, self.means, self.machine)
 
     def _try(self, alpha: float) -> Scores:
         # The same prior weighs more against the mean of fewer rows.
-        edges = [own.fit(alpha * len(self.table) / len(own.shares)) for own in self._training]
+        edges = [own.fit(alpha * len(self.dataset) / len(own.shares)) for own in self._training]
         self._edges[alpha] = edges
         self._solutions[alpha] = np.mean([own.solution for own in self._training], axis=0)
         return Scores.of(map(Design.scores, self._held_out, edges), self.folds)
 
     @property
-    def edges_of_folds(self) -> list[Edges]:
+    def edges_of_folds(self) -> list[Coefficients]:
         return self._edges[self.alpha]
 
     @property
     def most_rows(self) -> int:
-        return rows_in_hand(self.table, self.means, self.machine)
+        return rows_in_hand(self.dataset, self.means, self.machine)
 
-    def fit(self, most_rows: int) -> Edges:
+    def fit(self, most_rows: int) -> Coefficients:
         """To the held-out rows too."""
-        some = self.table.sample(min(most_rows, self.most_rows), np.random.default_rng(0))
+        some = self.dataset.sample(min(most_rows, self.most_rows), np.random.default_rng(0))
         regression = Regression(self._design(some), self.basis)
         if self.folds:
             regression.solution = self._solutions[self.alpha]
-        return regression.fit(self.alpha * len(self.table) / len(some))
+        return regression.fit(self.alpha * len(self.dataset) / len(some))
 
 
 class _Trial:
@@ -129,11 +135,11 @@ class _Trial:
     """
 
     def __init__(
-        self, fold: Fold, edges: Edges, request: Request, seed: int, workers: Workers
+        self, fold: Fold, edges: Coefficients, request: Request, seed: int, workers: Workers
     ) -> None:
         self.held_out = replace(fold.held_out, edges=edges)
-        table = replace(fold.training, edges=edges)
-        self.run = Run(table, request, layered_trainer, first_memory(seed), workers, trial=True)
+        dataset = replace(fold.training, edges=edges)
+        self.run = Run(dataset, request, layered_trainer, first_memory(seed), workers, trial=True)
         self.done = 0
 
     def scores(self, n_epochs: int) -> np.ndarray:
@@ -151,7 +157,7 @@ def _choose_length(
 ) -> tuple[int, Scores, dict[int, float]]:
     """It doubles for as long as that helps. Also returns the mean score of each one tried."""
     memory = first_memory(seed)
-    most = Run(plain.table, request, layered_trainer, memory, workers, trial=True).plan.n_iter
+    most = Run(plain.dataset, request, layered_trainer, memory, workers, trial=True).plan.n_iter
     trials = [
         _Trial(fold, edges.times(_EDGES_SHARE), request, seed, workers)
         for fold, edges in zip(plain.folds, plain.edges_of_folds, strict=True)
@@ -177,7 +183,8 @@ def _sharpened(machine: LayeredModel, fields: np.ndarray) -> LayeredModel:
     ``fields`` are theirs, for some rows.
     """
     scales = np.maximum(_LEAST_SPREAD / fields.std(axis=0).clip(0.01), 1)
-    growth, means = machine.weights * (scales - 1), fields.mean(axis=0)
+    growth = machine.weights * (scales - 1)
+    means = fields.mean(axis=0)
     activity = expit(means + scales * (fields - means)).mean(axis=0)
     return replace(
         machine,
@@ -188,34 +195,36 @@ def _sharpened(machine: LayeredModel, fields: np.ndarray) -> LayeredModel:
 
 
 def _pretrained(
-    table: Table, plain: _Regressions, request: Request, seed: int, workers: Workers
+    dataset: Dataset, plain: _Regressions, request: Request, seed: int, workers: Workers
 ) -> _Regressions:
-    rng, inputs = np.random.default_rng([seed, 0, 6]), replace(table, labels=None, n_classes=0)
+    rng = np.random.default_rng([seed, 0, 6])
+    inputs = replace(dataset, labels=None, n_classes=0)
     for_features = Request("layers", request.n_hidden, objective="features", sparsity=None)
     machine = train_layer(inputs, for_features, "Pretraining", rng, workers)
     some = inputs.sample(_ROWS_FOR_MOMENTS, rng)
     units = [graded_units(some, part, plain.means) for part in some.parts()]
-    if not table.coder.images:  # whose long fit leaves them sharp enough
+    if not dataset.coder.images:  # whose long fit leaves them sharp enough
         machine = _sharpened(machine, np.vstack(list(map(machine.hidden_fields, units))))
     basis = with_hidden_features(plain.basis, np.vstack(list(map(machine.hidden_means, units))))
-    return _Regressions(plain.table, plain.folds, plain.means, basis, machine, request.alpha)
+    return _Regressions(plain.dataset, plain.folds, plain.means, basis, machine, request.alpha)
 
 
 def head_start(
-    table: Table,
-    validation: Table | None,
+    dataset: Dataset,
+    validation: Dataset | None,
     request: Request,
     bases: list[sparse.csr_array],
     streaming: bool,
     seed: int,
     workers: Workers,
 ) -> HeadStart:
-    labelled, n_inputs = _labelled(table), table.coder.visible.n_units
+    labelled = _labelled(dataset)
+    n_inputs = dataset.coder.visible.n_units
     if not len(labelled):  # as in a first chunk
-        sizes = n_inputs, table.covariates.shape[1], 0
-        of_units, of_covariates, of_hidden = (np.zeros((n, table.n_classes)) for n in sizes)
-        edges = Edges(of_units, of_covariates, of_hidden, np.zeros(table.n_classes))
-        return HeadStart(replace(table, edges=edges), request.alpha or 0.0, None, {})
+        sizes = n_inputs, dataset.covariates.shape[1], 0
+        of_units, of_covariates, of_hidden = (np.zeros((n, dataset.n_classes)) for n in sizes)
+        edges = Coefficients(of_units, of_covariates, of_hidden, np.zeros(dataset.n_classes))
+        return HeadStart(replace(dataset, edges=edges), request.alpha or 0.0, None, {})
 
     holds_out = request.early_stopping is not False and not streaming
     chooses_length = holds_out and (request.n_iter is None or bool(request.early_stopping))
@@ -226,20 +235,20 @@ def head_start(
             folds = [Fold(labelled, held_out)]
         else:
             folds = make_folds(labelled, request.validation_fraction, rng)
-    totals = table.totals()[:, :n_inputs]
+    totals = dataset.totals()[:, :n_inputs]
     means = totals[0] / totals[1].clip(1e-300)
     plain = _Regressions(labelled, folds, means, bases[0], None, request.alpha)
     if folds and len(bases) > 1:
         curved = _Regressions(labelled, folds, means, bases[1], None, request.alpha)
         plain = curved if curved.scores.surely_beat(plain.scores) else plain
     best = plain
-    has_unlabelled = len(labelled) < len(table)
+    has_unlabelled = len(labelled) < len(dataset)
     if not (chooses_length and (folds or has_unlabelled)):
         edges = plain.fit(MOST_ROWS).times(_EDGES_SHARE)
-        return HeadStart(replace(table, edges=edges), plain.alpha, None, {})
+        return HeadStart(replace(dataset, edges=edges), plain.alpha, None, {})
 
-    if has_unlabelled or table.coder.reading == "counts":
-        pretrained = _pretrained(table, plain, request, seed, workers)
+    if has_unlabelled or dataset.coder.reading == "counts":
+        pretrained = _pretrained(dataset, plain, request, seed, workers)
         best = plain if folds and plain.scores.mean > pretrained.scores.mean else pretrained
     if folds:
         n_iter, scores, curve = _choose_length(plain, request, seed, workers)
@@ -249,5 +258,5 @@ def head_start(
             return HeadStart(replace(labelled, edges=edges), plain.alpha, n_iter, curve)
     edges = best.fit(len(labelled))
     return HeadStart(
-        replace(table, edges=edges), best.alpha, 0, {0: best.scores.mean} if folds else {}
+        replace(dataset, edges=edges), best.alpha, 0, {0: best.scores.mean} if folds else {}
     )

@@ -6,8 +6,8 @@ import numpy as np
 
 from skbm._models.interface import Model, Population
 from skbm._models.modes import Modes
+from skbm._training.dataset import Block, Dataset
 from skbm._training.plan import Plan
-from skbm._training.table import Block, Table
 from skbm._utils.threads import Workers
 
 State = dict[str, Any]  # numbers and arrays alone, so that it pickles without private classes
@@ -16,7 +16,7 @@ State = dict[str, Any]  # numbers and arrays alone, so that it pickles without p
 class Start(NamedTuple):
     """What a trainer is made from. ``earlier`` is a model to continue, with its ``state``."""
 
-    table: Table
+    dataset: Dataset
     visible_base: np.ndarray
     modes: Modes
     plan: Plan

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns.tables import fields
-from skbm._columns.tables.frames import Cells, as_table, read_cells
-from skbm._columns.validation import column_names
 from skbm._estimators.pipelines import machine_in
+from skbm._frames import fields
+from skbm._frames.cells import Cells, as_table, read_cells
 from skbm._utils.checks import Seed, as_floats, check_count
+from skbm._utils.validation import column_names
 from skbm.plot._display import Display, panels
 
 _LONGEST_LABEL = 32
@@ -29,12 +29,15 @@ def shortened(label: Any) -> str:
 def _named_weights(estimator: Any, names: Sequence[Any]) -> tuple[np.ndarray, list[str]]:
     """A weight for each bit and category, and for a number its slope for a standard deviation."""
     fitted = estimator._fitted(finished=False)
-    columns, weights, labels = fitted.columns, [], []
+    columns = fitted.columns
+    weights = []
+    labels = []
     means = columns.visible.mean(fitted.model.base[: columns.visible.n_units])
     names = columns.with_part_names(names)
     for column, (name, kind) in enumerate(zip(names, columns.kinds, strict=True)):
         units = columns.units_of(column)
-        own, shares = estimator.components_[:, units], means[units]
+        own = estimator.components_[:, units]
+        shares = means[units]
         field = columns.field(column)
         values = columns.codes_of(column) if kind == "categorical" else np.ones(1)
         if kind == "categorical":
@@ -74,7 +77,8 @@ class ColumnWeightsDisplay(Display):
     """
 
     def __init__(self, weights: ArrayLike, labels: Sequence[Any], *, n_labels: int = 8) -> None:
-        self.weights, self.labels = np.atleast_2d(as_floats(weights, "weights")), labels
+        self.weights = np.atleast_2d(as_floats(weights, "weights"))
+        self.labels = labels
         self.n_labels = check_count(n_labels, "n_labels")
         if self.weights.shape[1] != len(labels) or not self.weights.size:
             raise ValueError(f"weights must have a column for each of the {len(labels)} labels.")
@@ -116,7 +120,8 @@ class ColumnWeightsDisplay(Display):
         -------
         ColumnWeightsDisplay
         """
-        given, estimator = estimator, machine_in(estimator)[0]
+        given = estimator
+        estimator = machine_in(estimator)[0]
         check_is_fitted(estimator)
         if feature_names is None and given is not estimator and given[0] is not estimator:
             before = given[: [step for _, step in given.steps].index(estimator)]

@@ -41,7 +41,9 @@ class CouplingDisplay(Display):
                 f"network has {network.n_units:,} units, and the limit is from 1 to "
                 f"{_MOST_UNITS:,}. Plot a part of its weights."
             )
-        self.weights, self.names, self.n_visible = as_dense(network.weights), names, n_visible
+        self.weights = as_dense(network.weights)
+        self.names = names
+        self.n_visible = n_visible
 
     def _draw(self, ax: Axes) -> None:
         size = abs(self.weights).max() or 1

@@ -41,7 +41,8 @@ class HistoryDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         step, loss, second, label = _POTTS_CURVES if "update" in self.history else _CURVES
-        steps, scores = self.history[step], self.history[second]
+        steps = self.history[step]
+        scores = self.history[second]
         (self.line_,) = ax.plot(steps, self.history["train_loss"], color="C0", marker=".")
         ax.set_xlabel(step.capitalize())
         ax.set_ylabel(f"{loss} (nats)", color="C0")
@@ -84,7 +85,8 @@ class EnergyDisplay(Display):
         self, energies: ArrayLike, *, temperatures: ArrayLike | None = None, title: str = ""
     ) -> None:
         self.energies = np.atleast_2d(as_floats(energies, "energies"))
-        self.temperatures, self.title = temperatures, title
+        self.temperatures = temperatures
+        self.title = title
 
     def _draw(self, ax: Axes) -> None:
         steps = np.arange(1, self.energies.shape[1] + 1)
@@ -144,7 +146,8 @@ class FiltersDisplay(Display):
         self.n_columns = square if n_columns is None else check_count(n_columns, "n_columns")
 
     def _draw(self, ax: Axes) -> None:
-        self.lines_, steps = [], np.linspace(0, 0.8, self.filters.shape[1])
+        self.lines_ = []
+        steps = np.linspace(0, 0.8, self.filters.shape[1])
         for number, own in enumerate(self.filters):
             row, column = divmod(number, self.n_columns)
             ax.set_prop_cycle(None)

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 def panels(ax: Axes, count: int, n_columns: int) -> list[Axes]:
     """A grid of axes in the place of one."""
     ax.set_axis_off()
-    spec, n_columns = ax.get_subplotspec(), min(count, n_columns)
+    spec = ax.get_subplotspec()
+    n_columns = min(count, n_columns)
     if spec is None:
         raise ValueError("ax must be a subplot, such as plt.subplots gives.")
     grid = spec.subgridspec(-(-count // n_columns), n_columns)

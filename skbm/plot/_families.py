@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from skbm._columns.sequences import alignments, reading
 from skbm._estimators.potts_machine import PottsMachine
 from skbm._models.potts.statistics import connected_frequencies
+from skbm._sequences import alignments, reading
 from skbm._utils.checks import Seed, as_floats, check_count
 from skbm.plot._display import Display
 
@@ -61,7 +61,8 @@ class ContactDisplay(Display):
         separation: int = 5,
         first_residue: int | None = None,
     ) -> None:
-        self.scores, self.first_residue = as_floats(scores, "scores"), first_residue
+        self.scores = as_floats(scores, "scores")
+        self.first_residue = first_residue
         self.contacts = None if contacts is None else np.asarray(contacts)
         if self.contacts is not None:
             if self.contacts.shape != self.scores.shape or not np.isin(self.contacts, (0, 1)).all():
@@ -77,7 +78,8 @@ class ContactDisplay(Display):
             raise ValueError(f"No two sites are {separation} apart. Lower separation.")
 
     def _draw(self, ax: Axes) -> None:
-        first, n_sites = self.first_residue or 0, len(self.scores)
+        first = self.first_residue or 0
+        n_sites = len(self.scores)
         ends = first - 0.5, first + n_sites - 0.5
         groups = {"Predicted": (self.pairs_, "C0", "o")}
         self.precision_ = np.nan
@@ -126,7 +128,8 @@ class ContactDisplay(Display):
         -------
         ContactDisplay
         """
-        scores, numbering = estimator.contact_scores(sequence), _numbering(estimator, sequence)
+        scores = estimator.contact_scores(sequence)
+        numbering = _numbering(estimator, sequence)
         return cls(scores, contacts, n_pairs=n_pairs, separation=separation, **numbering).plot(ax)
 
 
@@ -151,10 +154,12 @@ class MutationDisplay(Display):
         self, effects: ArrayLike, alphabet: Sequence[Any], *, first_residue: int | None = None
     ) -> None:
         self.effects = as_floats(effects, "effects")
-        self.alphabet, self.first_residue = alphabet, first_residue
+        self.alphabet = alphabet
+        self.first_residue = first_residue
 
     def _draw(self, ax: Axes) -> None:
-        (n_sites, n_states), first = self.effects.shape, self.first_residue or 0
+        (n_sites, n_states) = self.effects.shape
+        first = self.first_residue or 0
         size = float(np.nanquantile(abs(self.effects), 0.99)) or 1
         extent = first - 0.5, first + n_sites - 0.5, n_states - 0.5, -0.5
         self.im_ = ax.imshow(
@@ -209,7 +214,8 @@ class PairsDisplay(Display):
     _size = 5.4, 4.4
 
     def __init__(self, data: ArrayLike, model: ArrayLike) -> None:
-        self.data, self.model = as_floats(data, "data"), as_floats(model, "model")
+        self.data = as_floats(data, "data")
+        self.model = as_floats(model, "model")
 
     def _draw(self, ax: Axes) -> None:
         self.pearson_ = float(np.corrcoef(self.data, self.model)[0, 1])
@@ -246,7 +252,8 @@ class PairsDisplay(Display):
         """
         data = estimator._symbols(X)
         drawn = estimator._symbols(estimator.sample(n_samples, random_state=random_state))
-        n_states, weights = len(estimator.alphabet_), estimator._weigh(data, None)
+        n_states = len(estimator.alphabet_)
+        weights = estimator._weigh(data, None)
         stride = int(np.ceil(estimator.fields_.size / (2 * _MOST_PAIRS) ** 0.5))
         return cls(
             connected_frequencies(data[:, ::stride], weights, n_states),

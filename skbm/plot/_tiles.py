@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skbm._columns.validation import with_nan_gaps
 from skbm._estimators.pipelines import machine_in
 from skbm._utils.checks import as_dense, as_floats, check_count, check_option
+from skbm._utils.validation import with_nan_for_missing
 from skbm.plot._columns import ColumnWeightsDisplay
 from skbm.plot._curves import FiltersDisplay
 from skbm.plot._display import Display
@@ -20,7 +20,7 @@ Shape = tuple[int, ...] | None
 
 
 def _as_images(rows: ArrayLike, image_shape: Shape) -> np.ndarray:
-    values = np.atleast_2d(as_floats(with_nan_gaps(as_dense(rows)), "rows"))
+    values = np.atleast_2d(as_floats(with_nan_for_missing(as_dense(rows)), "rows"))
     side = math.isqrt(values.shape[1])
     shape = (side, side) if image_shape is None else tuple(image_shape)
     if (
@@ -39,7 +39,8 @@ def _as_images(rows: ArrayLike, image_shape: Shape) -> np.ndarray:
 
 def _is_image(estimator: Any) -> bool:
     """Named columns are pixels only if there are many, and of one kind."""
-    n, kinds = estimator.components_.shape[1], set(getattr(estimator, "column_kinds_", ()))
+    n = estimator.components_.shape[1]
+    kinds = set(getattr(estimator, "column_kinds_", ()))
     few_names = hasattr(estimator, "feature_names_in_") and n < 64
     words = getattr(estimator, "_coding", {}).get("reading") == "counts"
     return (
@@ -76,7 +77,8 @@ class WeightsDisplay(Display):
     def __init__(
         self, weights: ArrayLike, *, image_shape: Shape = None, n_columns: int | None = None
     ) -> None:
-        self.images, self.n_columns = _as_images(weights, image_shape), n_columns
+        self.images = _as_images(weights, image_shape)
+        self.n_columns = n_columns
 
     def _draw(self, ax: Axes) -> None:
         sizes = abs(self.images).max(axis=tuple(range(1, self.images.ndim)), keepdims=True)
@@ -153,7 +155,8 @@ class SamplesDisplay(Display):
     def __init__(
         self, rows: ArrayLike, *, image_shape: Shape = None, n_columns: int | None = None
     ) -> None:
-        self.images, self.n_columns = _as_images(rows, image_shape), n_columns
+        self.images = _as_images(rows, image_shape)
+        self.n_columns = n_columns
 
     def _draw(self, ax: Axes) -> None:
         known = self.images[~np.isnan(self.images)]
@@ -220,6 +223,6 @@ class SamplesDisplay(Display):
         SamplesDisplay
         """
         estimator, X = machine_in(estimator, X)
-        filled = as_dense(estimator.complete(X, **complete_params))
-        rows = np.vstack([as_floats(with_nan_gaps(as_dense(X)), "X"), filled])
-        return cls(rows, image_shape=image_shape, n_columns=len(filled)).plot(ax)
+        imputed = as_dense(estimator.complete(X, **complete_params))
+        rows = np.vstack([as_floats(with_nan_for_missing(as_dense(X)), "X"), imputed])
+        return cls(rows, image_shape=image_shape, n_columns=len(imputed)).plot(ax)

@@ -19,7 +19,8 @@ from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix, as_dense
 from skbm._utils.threads import Workers
 
-_PASSES, _TOLERANCE = 60, 1e-4
+_PASSES = 60
+_TOLERANCE = 1e-4
 
 
 @dataclass(eq=False)
@@ -44,7 +45,8 @@ class DeepModel:
             layers.join([first.visible_bias, first.hidden_bias, *biases]), layers.shape[:1]
         )
         units = first.visible.with_bits(layers.shape[0] - first.n_visible)
-        matrix, lateral = layers.matrix([first.weights, *blocks]), first.lateral
+        matrix = layers.matrix([first.weights, *blocks])
+        lateral = first.lateral
         lateral = lateral and lateral.over(units)
         return cls(LayeredModel(matrix, sides[0], sides[1], base, units, None, lateral), layers)
 
@@ -99,7 +101,8 @@ class DeepModel:
 
     def even_side(self, rows: Matrix, n_passes: int = _PASSES) -> np.ndarray:
         """The rows, and then the means of the even hidden layers."""
-        weights, rows = self.joint.kernel_weights, as_dense(rows)
+        weights = self.joint.kernel_weights
+        rows = as_dense(rows)
         chains = Chains(weights, max(len(rows), 1))
         chains.visible[: len(rows), : rows.shape[1]] = rows
         usual = layout.padded(expit(self.base[: self.joint.n_visible]), weights.visible_width)
@@ -146,8 +149,8 @@ class DeepModel:
     def tilted(self, shifts: np.ndarray) -> Self:
         return replace(self, joint=self.joint.tilted(self._widened(shifts[None], 0)[0]))
 
-    def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    def climb(self, rows: np.ndarray, imputed: np.ndarray) -> np.ndarray:
         for _ in range(0 if self.joint.lateral else 5):
-            modes = self.visible.mode(self.visible_means(self.hidden_means(filled)))
-            filled = np.where(np.isnan(rows), modes, rows)
-        return filled
+            modes = self.visible.mode(self.visible_means(self.hidden_means(imputed)))
+            imputed = np.where(np.isnan(rows), modes, rows)
+        return imputed

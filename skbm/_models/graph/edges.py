@@ -10,8 +10,10 @@ from skbm._models.graph.graph import Graph
 
 class Edges:
     def __init__(self, first: np.ndarray, second: np.ndarray, n_visible: int, n_units: int) -> None:
-        self.first, self.second = first.astype(np.int32), second.astype(np.int32)
-        self.n_visible, self.n_units = n_visible, n_units
+        self.first = first.astype(np.int32)
+        self.second = second.astype(np.int32)
+        self.n_visible = n_visible
+        self.n_units = n_units
         ends = np.concatenate([self.first, self.second]), np.concatenate([self.second, self.first])
         numbers = np.tile(np.arange(len(first)), 2)
         self._pattern = sparse.csr_array((numbers, ends), shape=(n_units, n_units))

@@ -10,7 +10,7 @@ from skbm._models.listing import MAX_LISTED, StateSum, is_affordable, units_to_l
 from skbm._utils.threads import Workers
 
 MAX_LISTED_PER_ROW = 12  # about a millisecond
-MAX_LISTED_WITH_GAPS = 14  # as cheap as the chains that would replace it
+MAX_LISTED_IF_INCOMPLETE = 14  # as cheap as the chains that would replace it
 
 
 def mean_field(
@@ -44,11 +44,12 @@ def marginals(graph: Graph, clamps: np.ndarray) -> Marginals:
     log_weights = np.full(len(clamps), np.nan)
     for row, clamp in enumerate(clamps):
         rest = graph.given(clamp)
-        listed = units_to_list(rest.matrix, MAX_LISTED_WITH_GAPS)
+        listed = units_to_list(rest.matrix, MAX_LISTED_IF_INCOMPLETE)
         if listed is not None:
             states = StateSum(rest.matrix[listed].toarray(), listed)
             totals, means = states.log_totals_and_means(rest.biases[None])
-            log_weights[row], clamp[np.isnan(clamp)] = totals[0] - rest.offset, means[0]
+            log_weights[row] = totals[0] - rest.offset
+            clamp[np.isnan(clamp)] = means[0]
     return Marginals(log_weights, clamps)
 
 
@@ -69,7 +70,8 @@ class Conditional:
 
     def infer(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row of known values: the log sum of exp(-E), and the free units' means."""
-        graph, free = self.graph, self.free
+        graph = self.graph
+        free = self.free
         values = np.zeros((len(known), graph.n_units))
         values[:, ~free] = known
         if self.states is None:

@@ -30,23 +30,26 @@ def _codes(bits: np.ndarray) -> np.ndarray:
 
 def _spread_over_fillings(batch: Batch, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gives each row's share to its fillings, in proportion to their probability."""
-    values, visible = batch.values, Units.of_bits(batch.values.shape[1])
+    values = batch.values
+    visible = Units.of_bits(batch.values.shape[1])
     patterns = _codes(np.isnan(values)) << visible.n_units | _codes(values == 1)
     _, firsts, copies = np.unique(patterns, return_index=True, return_inverse=True)
-    counts = visible.count_fillings(values[firsts])
+    counts = visible.count_completions(values[firsts])
     n_bytes = 16 * counts.sum() * visible.n_units
     check_size(n_bytes, "solver='exact' with so many missing values", "Use 'pcd'.")
-    fillings = visible.list_fillings(values[firsts])
-    choice = Categorical(firsts, np.arange(len(fillings)), counts)
+    completions = visible.list_completions(values[firsts])
+    choice = Categorical(firsts, np.arange(len(completions)), counts)
     shares = np.bincount(copies, batch.shares).repeat(counts)
-    return fillings, shares * choice.mean(log_weights[_codes(fillings)])
+    return completions, shares * choice.mean(log_weights[_codes(completions)])
 
 
 def exact_gradient(graph: Graph, edges: Edges, batch: Batch) -> Gradient:
-    n_visible, n_units = edges.n_visible, edges.n_units
+    n_visible = edges.n_visible
+    n_units = edges.n_units
     log_weights = all_log_weights(graph.matrix.toarray(), graph.biases).reshape(2**n_visible, -1)
-    values, shares = batch.values, batch.shares
-    if batch.filled is not None:
+    values = batch.values
+    shares = batch.shares
+    if batch.imputed is not None:
         values, shares = _spread_over_fillings(batch, logsumexp(log_weights, axis=1))
     data = np.bincount(_codes(values), shares, 2**n_visible)
     clamped = _moments(data[:, None] * softmax(log_weights, axis=1), n_units)

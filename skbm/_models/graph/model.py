@@ -30,8 +30,11 @@ class GraphModel:
         modes: Modes | None = None,
         temperature: float = 1.0,
     ) -> None:
-        self.graph, self.base, self.modes = graph, base, modes
-        self.n_visible, self.n_hidden = n_visible, graph.n_units - n_visible
+        self.graph = graph
+        self.base = base
+        self.modes = modes
+        self.n_visible = n_visible
+        self.n_hidden = graph.n_units - n_visible
         self.coldness = min(1 / temperature, COLDEST_BETA / 2 / graph.scale, 1e300)
         self.sweep_cost = graph.group_cost / GROUP
 
@@ -94,13 +97,15 @@ class GraphModel:
 
     @cached_property
     def _uncoupled_hidden(self) -> Affine | None:
-        matrix, n = self.graph.matrix, self.n_visible
+        matrix = self.graph.matrix
+        n = self.n_visible
         if matrix[n:, n:].nnz:
             return None
         return Affine(matrix[:n, n:].toarray(), self.graph.biases[n:])
 
     def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
-        bits, n = as_dense(rows), self.n_visible
+        bits = as_dense(rows)
+        n = self.n_visible
         if self._uncoupled_hidden:
             fields = bits @ self.graph.matrix[:n, :n] + self.graph.biases[:n]
             gains = (1 - 2 * bits) * fields + self._uncoupled_hidden.flip_gains(bits)
@@ -126,8 +131,8 @@ class GraphModel:
         biases = self.graph.biases + np.pad(shifts, (0, self.n_hidden))
         return type(self)(Graph(self.graph.matrix, biases), self.n_visible, self.base, self.modes)
 
-    def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
-        states = np.hstack([filled, self.hidden_fields(filled) > 0])
+    def climb(self, rows: np.ndarray, imputed: np.ndarray) -> np.ndarray:
+        states = np.hstack([imputed, self.hidden_fields(imputed) > 0])
         chains = self.population(len(rows), np.random.default_rng(0), states, rows)
         chains.sweep(np.full((10, 1), np.inf), SERIAL)
         return chains.states()[:, : self.n_visible]

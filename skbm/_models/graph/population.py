@@ -19,7 +19,8 @@ SAMPLING_ERROR = 0.005  # in a unit's log-odds: about a thousandth of a probabil
 
 def kernel_cycles(graph: Graph, n_chains: int) -> dict[str, float]:
     """For a unit. Lanes cost the same for 1 chain as for 32; cached fields pay for each flip."""
-    n, chains = max(graph.n_units, 1), min(n_chains, GROUP)
+    n = max(graph.n_units, 1)
+    chains = min(n_chains, GROUP)
     degree = len(graph.index) / n
     return {
         "lanes": graph.group_cost / n,
@@ -76,7 +77,9 @@ class GraphPopulation:
         bases: np.ndarray | None = None,
         coldness: float = 1.0,
     ) -> None:
-        self.graph, self.n_chains, self.coldness = graph, n_chains, coldness
+        self.graph = graph
+        self.n_chains = n_chains
+        self.coldness = coldness
         n_groups = -(-n_chains // GROUP)
         self.streams = layout.new_streams(rng, n_groups)
         self.clamp = np.full((1 if clamp is None else len(clamp), graph.n_units), np.nan, "f4")
@@ -92,7 +95,8 @@ class GraphPopulation:
         self.rebase(np.zeros(n_chains, int))
 
     def rebase(self, base_of: np.ndarray) -> None:
-        self.base_of, self._lane_bases = base_of, None
+        self.base_of = base_of
+        self._lane_bases = None
         if self.bases is not None:
             lanes = np.zeros((len(self.on), self.graph.width, GROUP), np.float32)
             chosen = self.bases[np.resize(base_of, (len(lanes), GROUP))]
@@ -130,7 +134,8 @@ class GraphPopulation:
         return (1 - betas) * base_terms - betas * (self.coldness * energies)
 
     def sweep(self, betas: np.ndarray, workers: Workers, record: Record | None = None) -> None:
-        graph, (thin, energies, base_terms, words) = self.graph, record or Record()
+        graph = self.graph
+        (thin, energies, base_terms, words) = record or Record()
 
         def run(kernel: str, betas: np.ndarray, slots: np.ndarray | None, groups: slice) -> None:
             lanes = slice(groups.start * GROUP, None)
@@ -155,7 +160,8 @@ class GraphPopulation:
         fastest = "sparse" if self.shuffled else fastest_kernel(graph, self.n_chains)
         cost = graph.group_cost * (8 if self.shuffled else 1 if fastest == "lanes" else 1 / 4)
         for part in slices(len(betas), per_task(cost, 2**16)):
-            some, slots = self.coldness * betas[part], None
+            some = self.coldness * betas[part]
+            slots = None
             if record:
                 done = np.arange(part.start, part.stop) + 1
                 slots = np.where(done % thin, -1, done // thin - 1)
@@ -167,10 +173,13 @@ class GraphPopulation:
             workers.report(len(some), "sweep")
 
     def anneal(self, betas: np.ndarray, workers: Workers) -> np.ndarray:
-        log_importance, ends = np.zeros(self.n_chains), np.array([[1.0], [0.0]])
+        log_importance = np.zeros(self.n_chains)
+        ends = np.array([[1.0], [0.0]])
         for part in slices(len(betas) - 1, _SWEEPS_IN_HAND):
-            steps, shape = np.diff(betas)[part], (part.stop - part.start, len(self.on) * GROUP)
-            energies, base_terms = np.empty(shape), np.empty(shape, np.float32)
+            steps = np.diff(betas)[part]
+            shape = (part.stop - part.start, len(self.on) * GROUP)
+            energies = np.empty(shape)
+            base_terms = np.empty(shape, np.float32)
             log_importance += steps[0] * np.subtract(*self.log_weights(ends, workers))
             self.sweep(betas[1:][part, None], workers, Record(1, energies, base_terms))
             slopes = self.coldness * (energies + self.graph.offset) + base_terms
@@ -178,8 +187,10 @@ class GraphPopulation:
         return log_importance
 
     def average(self, n_sweeps: int, workers: Workers) -> np.ndarray:
-        graph, shape = self.graph, (self.graph.n_units, len(self.on) * GROUP)
-        totals, fields = np.zeros(shape), np.empty(shape)
+        graph = self.graph
+        shape = (self.graph.n_units, len(self.on) * GROUP)
+        totals = np.zeros(shape)
+        fields = np.empty(shape)
         for _ in range(n_sweeps):
             self.sweep(np.ones((1, 1)), workers)
             states = layout.unpack_columns(self.on, graph.n_units).astype(np.float64)

@@ -15,9 +15,11 @@ class Reduction:
     """
 
     def __init__(self, graph: Graph, deadline: float) -> None:
-        self.whole, self.removed = graph, list[tuple[int, float, dict[int, float]]]()
+        self.whole = graph
+        self.removed = list[tuple[int, float, dict[int, float]]]()
         self._rows: dict[int, dict[int, float]] = {}  # of the units that were touched
-        self._biases, self._offset = graph.biases.tolist(), graph.offset
+        self._biases = graph.biases.tolist()
+        self._offset = graph.offset
         alive = np.ones(graph.n_units, bool)
         for most in 2, 3:
             degrees = np.diff(graph.start)
@@ -39,7 +41,8 @@ class Reduction:
         return self._rows[unit]
 
     def _remove(self, unit: int, row: dict[int, float]) -> bool:
-        terms, others = [self._biases[unit]], list(row)
+        terms = [self._biases[unit]]
+        others = list(row)
         for weight in row.values():
             terms += [field + weight for field in terms]
         terms = [max(field, 0.0) for field in terms]

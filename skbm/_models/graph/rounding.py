@@ -37,7 +37,8 @@ def exact_step(graph: Graph, reach: float) -> tuple[float, float] | None:
 
 def cheapest_form(graph: Graph, n_chains: int, whole_bytes: bool) -> str | None:
     """None if float32 is faster."""
-    n, chains = graph.n_units, min(n_chains, GROUP)
+    n = graph.n_units
+    chains = min(n_chains, GROUP)
     degree = len(graph.index) / n
     cycles = {
         None: min(kernel_cycles(graph, n_chains).values()),
@@ -55,13 +56,13 @@ class Rounded:
     """
 
     def __init__(self, graph: Graph, n_chains: int, shares_noise: bool = False) -> None:
-        self.graph, self.kernel, self.error = graph, None, math.inf
+        self.graph = graph
+        self.kernel = None
+        self.error = math.inf
         if not suits_narrow_lanes(graph):
             return
-        reach, degree = (
-            field_reach(graph.start, graph.weights, graph.biases),
-            np.diff(graph.start).max(),
-        )
+        reach = field_reach(graph.start, graph.weights, graph.biases)
+        degree = np.diff(graph.start).max()
         finest = reach / max(2**15 - 2 - degree, 1)  # each rounding may add a half
         step, rest = exact_step(graph, reach) or (finest, finest / 2)
         in_bytes = step * (2**7 - 1) >= reach
@@ -83,11 +84,14 @@ class Rounded:
 
     def sweep(self, chains: GraphPopulation, betas: np.ndarray, workers: Workers) -> None:
         assert self.kernel is not None
-        kernel, clamped = self.kernel, not np.isnan(chains.clamp).all()
+        kernel = self.kernel
+        clamped = not np.isnan(chains.clamp).all()
 
         def run(some: np.ndarray, groups: slice) -> None:
             n_chains = chains.n_chains - groups.start * GROUP
-            on, movable, streams = chains.on[groups], chains.movable[groups], chains.streams[groups]
+            on = chains.on[groups]
+            movable = chains.movable[groups]
+            streams = chains.streams[groups]
             if self.coloured:
                 count = min(n_chains, GROUP)
                 self.coloured.run(chains.metropolis, some, count, on[0], movable[0], streams[0])

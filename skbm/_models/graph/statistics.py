@@ -22,7 +22,7 @@ class Gradient(NamedTuple):
 class Batch(NamedTuple):
     values: np.ndarray  # NaN at the gaps
     shares: np.ndarray
-    filled: np.ndarray | None  # in and out: the values with each gap's current state
+    imputed: np.ndarray | None  # in and out: the values with each gap's current state
 
 
 def pseudolikelihood_gradient(
@@ -30,7 +30,8 @@ def pseudolikelihood_gradient(
 ) -> Gradient:
     """Of sum_i log p(v_i | the others) (Besag 1975), which needs no free phase."""
     weights = graph.weights.astype(np.float32)
-    products, biases = np.zeros(len(edges), np.float32), np.zeros(edges.n_units)
+    products = np.zeros(len(edges), np.float32)
+    biases = np.zeros(edges.n_units)
     for rows in slices(len(values), _ROWS_IN_CACHE):
         width = layout.round_up(rows.stop - rows.start)
         states = layout.padded(values[rows].T, edges.n_units, width)

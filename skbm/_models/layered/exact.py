@@ -54,10 +54,12 @@ def mixed_log_partition(
 
     The limit on the work is shared by ``n_like_it`` such sums.
     """
-    n_hidden, most = len(hidden_bias), _MAX_MIXED_TERMS / n_like_it
-    blank, n_units = np.full((1, visible.n_units), np.nan), visible.n_units + n_hidden
-    if int(visible.count_fillings(blank)[0]) * n_units <= most / 16:
-        return float(logsumexp(log_weights(visible.list_fillings(blank))))
+    n_hidden = len(hidden_bias)
+    most = _MAX_MIXED_TERMS / n_like_it
+    blank = np.full((1, visible.n_units), np.nan)
+    n_units = visible.n_units + n_hidden
+    if int(visible.count_completions(blank)[0]) * n_units <= most / 16:
+        return float(logsumexp(log_weights(visible.list_completions(blank))))
     if down is None or 2**n_hidden * n_units > most:
         return None
 
@@ -82,7 +84,9 @@ class HiddenTable:
         self.means = Affine(means, np.zeros(means.shape[1]))
 
     def marginals(self, rows: np.ndarray) -> Marginals:
-        terms = self.log_weights(np.hstack([np.nan_to_num(rows), self.visible.gaps(rows)]))
+        terms = self.log_weights(
+            np.hstack([np.nan_to_num(rows), self.visible.missing_columns(rows)])
+        )
         peaks = terms.max(axis=1)
         terms -= peaks[:, None]
         # A state 40 nats down adds nothing in float64, and the product skips zeros.

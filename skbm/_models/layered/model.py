@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from skbm._kernels import layout, walks
+from skbm._kernels import block_sweeps, layout
 from skbm._kernels.blocks import Chains, Weights
 from skbm._models.affine import Affine
 from skbm._models.interface import Marginals
@@ -30,9 +30,10 @@ def reconstruct(
     """Draws hidden units for each row, and returns the visible units' fields or a draw of them."""
     chains = Chains(weights, len(rows))
     visible = chains.visible[:, : rows.shape[1]]
-    visible[:], chains.streams[:] = rows, layout.new_streams(rng, len(rows))
+    visible[:] = rows
+    chains.streams[:] = layout.new_streams(rng, len(rows))
     workers.map(
-        lambda part: walks.reconstruct(weights, chains, draw, part.start, part.stop),
+        lambda part: block_sweeps.reconstruct(weights, chains, draw, part.start, part.stop),
         workers.share(len(rows), sweep_cost(weights)),
     )
     return visible
@@ -127,7 +128,8 @@ class LayeredModel:
 
     def new_weights(self, tabled_noise: bool = False, edges: np.ndarray = NO_EDGES) -> Weights:
         """``edges`` are the couplings that training will change."""
-        arrays, lateral = (self.weights, self.visible_bias, self.hidden_bias), self.lateral
+        arrays = (self.weights, self.visible_bias, self.hidden_bias)
+        lateral = self.lateral
         if lateral is None:
             return Weights(*arrays, self.visible.kernels(), tabled_noise, self.direct)
         units = self.visible.kernels(lateral.columns)
@@ -194,7 +196,8 @@ class LayeredModel:
         if not self.lateral:
             return self.visible.mean(self.down(hidden))
         usual = np.tile(self.visible.mean(self.base[: self.n_visible]), (len(hidden), 1))
-        fields, free = self.visible_fields(usual, hidden), np.ones(usual.shape, bool)
+        fields = self.visible_fields(usual, hidden)
+        free = np.ones(usual.shape, bool)
         return self.visible.mean(self.lateral.settle(fields, usual, free, n_passes=4))
 
     def visible_terms(self, rows: Matrix) -> np.ndarray:
@@ -210,12 +213,14 @@ class LayeredModel:
         return self.visible_terms(rows) + self.up.softplus_sums(rows)
 
     def pseudo_log_likelihoods(self, rows: Matrix) -> np.ndarray:
-        values, visible = as_dense(rows), self.visible
+        values = as_dense(rows)
+        visible = self.visible
         if len(visible.gaussian.units):
             raise ValueError(
                 "pseudo_log_likelihood has no exact form for Gaussian columns; use score."
             )
-        total, fields = np.zeros(len(values)), self.up.fields(values)
+        total = np.zeros(len(values))
+        fields = self.up.fields(values)
         biases = self.visible_bias + (self.lateral.fields(values) if self.lateral else 0)
         if len(bits := visible.binary.units):
             gains = ((1 - 2 * values) * biases + self.up.flip_gains(values))[:, bits]
@@ -232,7 +237,8 @@ class LayeredModel:
         biases = self.visible_bias, self.hidden_bias
         if self.direct is not None:
             # The inputs are independent given the hidden units only within a class.
-            machines, found = self.given_classes(), []
+            machines = self.given_classes()
+            found = []
             for machine, bias in zip(machines, self.visible_bias[-len(machines) :], strict=True):
                 if (log_z := machine._listed_log_partition(workers, len(machines))) is None:
                     return None
@@ -253,13 +259,15 @@ class LayeredModel:
     @cached_property
     def _hidden_table(self) -> exact.HiddenTable:
         hidden = all_states(self.n_hidden).astype(float)
-        fields, log_priors = self.down(hidden), (hidden * self.hidden_bias).sum(axis=1)
+        fields = self.down(hidden)
+        log_priors = (hidden * self.hidden_bias).sum(axis=1)
         if self.direct is not None:  # the label is listed with the hidden units
             n_classes = self.direct.shape[1]
             shifts = self.direct.T.copy()
             shifts[:, -n_classes:] = exact.IMPOSSIBLE * (1 - np.eye(n_classes))
             fields = (fields + shifts[:, None]).reshape(-1, self.n_visible)
-            hidden, log_priors = np.tile(hidden, (n_classes, 1)), np.tile(log_priors, n_classes)
+            hidden = np.tile(hidden, (n_classes, 1))
+            log_priors = np.tile(log_priors, n_classes)
         return exact.HiddenTable(self.visible, hidden, fields, log_priors)
 
     def exact_marginals(self, rows: np.ndarray) -> Marginals:
@@ -277,8 +285,8 @@ class LayeredModel:
                 setattr(new, name, weights and weights.with_visible_bias(new.visible_bias))
         return new
 
-    def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    def climb(self, rows: np.ndarray, imputed: np.ndarray) -> np.ndarray:
         for _ in range(0 if self.lateral else 10):  # EM, which never lowers p(v)
-            modes = self.visible.mode(self.visible_means(self.hidden_means(filled)))
-            filled = np.where(np.isnan(rows), modes, rows)
-        return filled
+            modes = self.visible.mode(self.visible_means(self.hidden_means(imputed)))
+            imputed = np.where(np.isnan(rows), modes, rows)
+        return imputed

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from skbm._kernels import layout, walks
+from skbm._kernels import block_sweeps, layout
 from skbm._kernels.blocks import Chains, Weights
 from skbm._utils.threads import Workers, per_task, slices
 
@@ -36,11 +36,16 @@ class LayeredPopulation:
         reuses_sums: bool = True,
         rounded: Weights | None = None,
     ) -> None:
-        self.weights, self.n_chains, self.reuses_sums = weights, n_chains, reuses_sums
+        self.weights = weights
+        self.n_chains = n_chains
+        self.reuses_sums = reuses_sums
         self.rounded = rounded
-        self.clamp, self.bases, self._cost = clamp, bases, sweep_cost(weights)
+        self.clamp = clamp
+        self.bases = bases
+        self._cost = sweep_cost(weights)
         n_visible, n_hidden = weights.shape
-        self._visible, self._hidden = slice(n_visible), slice(n_hidden)
+        self._visible = slice(n_visible)
+        self._hidden = slice(n_hidden)
         self._units = np.r_[:n_visible, weights.visible_width + np.arange(n_hidden)]
         padded = layout.aligned_zeros(len(bases), weights.visible_width + weights.hidden_width)
         padded[:, self._units] = bases
@@ -85,7 +90,7 @@ class LayeredPopulation:
 
         def run(chains: slice) -> None:
             if self.stale:
-                walks.refresh(self.weights, self.chains, chains.start, chains.stop)
+                block_sweeps.refresh(self.weights, self.chains, chains.start, chains.stop)
             kernel(chains.start, chains.stop)
 
         workers.map(run, workers.share(self.n_chains, self._cost * n_sweeps))
@@ -97,13 +102,14 @@ class LayeredPopulation:
     def _sweep(
         self, betas: np.ndarray, before: float, log_importance: np.ndarray | None, workers: Workers
     ) -> None:
-        long_walk = log_importance is not None and len(betas) >= ROUNDED_RUN
-        weights = self.rounded if self.rounded and long_walk else self.weights
+        is_long = log_importance is not None and len(betas) >= ROUNDED_RUN
+        weights = self.rounded if self.rounded and is_long else self.weights
         for part in self._parts(len(betas)):
             some = betas[part].astype(np.float32)
-            follow, is_calm = self.reuses_sums and len(some) > 1, some[0].min() > _CALM_BETA
+            follow = self.reuses_sums and len(some) > 1
+            is_calm = some[0].min() > _CALM_BETA
             arguments = weights, self.chains, some, follow, is_calm, before, log_importance
-            self._run(partial(walks.sweep, *arguments), len(some), workers)
+            self._run(partial(block_sweeps.sweep, *arguments), len(some), workers)
             workers.report(len(some), "sweep")
             before = some[-1, 0]
         self.stale |= bool(weights.step)
@@ -116,11 +122,12 @@ class LayeredPopulation:
             for part in slices(n_runs, 1 + self._parts(len(betas))[0].stop // ROUNDED_RUN):
                 count = part.stop - part.start
                 runs = partial(
-                    walks.corrected_sweeps, self.rounded, self.chains, count, ROUNDED_RUN
+                    block_sweeps.corrected_sweeps, self.rounded, self.chains, count, ROUNDED_RUN
                 )
                 self._run(runs, count * ROUNDED_RUN, workers)
                 workers.report(count * ROUNDED_RUN, "sweep")
-            betas, self.stale = betas[n_runs * ROUNDED_RUN :], True
+            betas = betas[n_runs * ROUNDED_RUN :]
+            self.stale = True
         self._sweep(betas, 0, None, workers)
 
     def anneal(self, betas: np.ndarray, workers: Workers) -> np.ndarray:
@@ -130,7 +137,9 @@ class LayeredPopulation:
 
     def log_weights(self, betas: np.ndarray, workers: Workers) -> np.ndarray:
         out = np.empty((len(betas), self.n_chains))
-        self._run(partial(walks.log_weights, self.weights, self.chains, betas, out), 1, workers)
+        self._run(
+            partial(block_sweeps.log_weights, self.weights, self.chains, betas, out), 1, workers
+        )
         return out
 
     def average(self, n_sweeps: int, workers: Workers) -> np.ndarray:
@@ -138,5 +147,5 @@ class LayeredPopulation:
         for part in self._parts(n_sweeps):
             count = part.stop - part.start
             arguments = self.weights, self.chains, count, self.reuses_sums, totals
-            self._run(partial(walks.add_means, *arguments), count, workers)
+            self._run(partial(block_sweeps.add_means, *arguments), count, workers)
         return totals[:, self._units] / np.float32(n_sweeps)

@@ -12,7 +12,7 @@ from skbm._models.interface import Marginals
 from skbm._models.modes import Modes
 from skbm._models.potts.pair_list import PairList
 from skbm._models.potts.population import Kernel, PottsPopulation, held_log_weights, held_means
-from skbm._models.potts.tiles import Table, Tiles
+from skbm._models.potts.tiles import CouplingTable, Tiles
 from skbm._models.units.units import Units
 from skbm._utils.checks import Matrix
 from skbm._utils.threads import SERIAL, Workers, slices
@@ -25,10 +25,11 @@ _FROZEN = np.full((8, 1), 1e6)  # betas at which a sweep gives each site its bes
 @dataclass(eq=False)
 class PottsModel:
     fields: np.ndarray  # (site, state)
-    table: Table | PairList
+    table: CouplingTable | PairList
     base: np.ndarray
     modes: Modes | None = None
-    n_hidden, n_lanes = 0, GROUP
+    n_hidden = 0
+    n_lanes = GROUP
 
     @property
     def tiles(self) -> Tiles:
@@ -62,11 +63,12 @@ class PottsModel:
         clamp: np.ndarray | None = None,
         bases: np.ndarray | None = None,
     ) -> PottsPopulation:
-        symbols, known = np.zeros((n_chains, self.tiles.n_sites), np.int8), None
+        symbols = np.zeros((n_chains, self.tiles.n_sites), np.int8)
+        known = None
         if states is not None:
             symbols = self.tiles.read_one_hot(states)
         if clamp is not None and not np.isnan(clamp).all():
-            known = np.broadcast_to(~self.visible.gaps(clamp), symbols.shape)
+            known = np.broadcast_to(~self.visible.missing_columns(clamp), symbols.shape)
             symbols = np.where(known, self.tiles.read_one_hot(clamp), symbols)
         bases = self.base[None] if bases is None else bases
         return PottsPopulation(self.kernel, self.tiles, symbols, rng, known, bases)
@@ -90,7 +92,8 @@ class PottsModel:
 
     def site_log_likelihoods(self, symbols: np.ndarray, workers: Workers) -> np.ndarray:
         """log p(a site's state | the other sites), by (sequence, site)."""
-        out, firsts = np.empty(symbols.shape), self.visible.starts
+        out = np.empty(symbols.shape)
+        firsts = self.visible.starts
         for part in slices(len(symbols), 1024):
             means = held_means(self.kernel, self.tiles, self.tiles.hold(symbols[part]), workers)
             own = np.take_along_axis(means[: len(out[part])], firsts + symbols[part], axis=1)
@@ -105,7 +108,9 @@ class PottsModel:
         n_sites, q = self.fields.shape
         if q**n_sites > MOST_LISTED:
             return None
-        couplings, log_weights, fields = self.table.couplings(), np.zeros(1), self.fields[None]
+        couplings = self.table.couplings()
+        log_weights = np.zeros(1)
+        fields = self.fields[None]
         for site in range(n_sites):
             log_weights = (log_weights[:, None] + fields[:, 0]).ravel()
             fields = fields[:, None, 1:] + couplings[site, site + 1 :].swapaxes(0, 1)
@@ -132,8 +137,8 @@ class PottsModel:
         table = self.table.scaled(1 / temperature)
         return replace(self, fields=fields, table=table, base=self.base / temperature, modes=modes)
 
-    def climb(self, rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    def climb(self, rows: np.ndarray, imputed: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(0)
-        chains = self.population(len(rows), rng, filled, rows, 0 * self.base[None])
+        chains = self.population(len(rows), rng, imputed, rows, 0 * self.base[None])
         chains.sweep(_FROZEN, SERIAL)
         return chains.states().astype(float)

@@ -18,12 +18,14 @@ def pair_tiles(n_sites: int, n_states: int, n_pairs: int) -> Tiles:
 
 
 class PairList:
-    """It has the methods of ``Table``. ``cells`` has a block for each of the ``pairs`` i < j."""
+    """It has the methods of ``CouplingTable``. ``cells`` has a block for each of the ``pairs`` i < j."""
 
     step = 0.0
 
     def __init__(self, tiles: Tiles, pairs: np.ndarray, cells: np.ndarray) -> None:
-        self.tiles, self.pairs, self.cells = tiles, pairs, cells
+        self.tiles = tiles
+        self.pairs = pairs
+        self.cells = cells
 
     @property
     def parts(self) -> list[slice]:
@@ -35,7 +37,8 @@ class PairList:
 
     @cached_property
     def _neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        numbers, shape = np.arange(1, len(self.pairs) + 1), (self.tiles.n_sites,) * 2
+        numbers = np.arange(1, len(self.pairs) + 1)
+        shape = (self.tiles.n_sites,) * 2
         half = sparse.csr_array((numbers, tuple(self.pairs.T)), shape)
         both = (half + half.T).tocsr()
         return both.indptr.astype(np.int64), both.indices.astype("i4"), (both.data - 1).astype("i4")
@@ -49,7 +52,8 @@ class PairList:
         means = means.reshape(len(means), self.tiles.n_sites, -1).transpose(1, 2, 0).astype("f4")
         out = np.zeros(means.shape, np.float32)
         for part in self.parts:
-            (first, second), blocks = self.pairs[part].T, self.cells[part]
+            (first, second) = self.pairs[part].T
+            blocks = self.cells[part]
             np.add.at(out, first, np.einsum("pab,pbr->par", blocks, means[second]))
             np.add.at(out, second, np.einsum("pab,par->pbr", blocks, means[first]))
         return out.transpose(2, 0, 1).reshape(means.shape[2], -1)
@@ -63,6 +67,8 @@ class PairList:
         check_size(
             4.0 * np.prod(shape, dtype=float), "couplings_", "Use pairs_ and pair_couplings_."
         )
-        out, (first, second) = np.zeros(shape, np.float32), self.pairs.T
-        out[first, second], out[second, first] = self.cells, self.cells.swapaxes(1, 2)
+        out = np.zeros(shape, np.float32)
+        (first, second) = self.pairs.T
+        out[first, second] = self.cells
+        out[second, first] = self.cells.swapaxes(1, 2)
         return out

@@ -51,8 +51,12 @@ class PottsPopulation:
         known: np.ndarray | None,
         bases: np.ndarray,
     ) -> None:
-        self.kernel, self.tiles, self.known, self.bases = kernel, tiles, known, bases
-        self.n_chains, self.held = len(symbols), tiles.hold(symbols)
+        self.kernel = kernel
+        self.tiles = tiles
+        self.known = known
+        self.bases = bases
+        self.n_chains = len(symbols)
+        self.held = tiles.hold(symbols)
         self._padded_bases = tiles.padded(bases)
         self._base_of = np.zeros(len(self.held) * PAD, np.int64)
         self._movable = None

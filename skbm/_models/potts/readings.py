@@ -22,10 +22,12 @@ def contact_scores(couplings: Couplings, gap: int | None) -> np.ndarray:
             norms[tuple(couplings.pairs[part].T)] = _norms(couplings.cells[part], gap)
         coupled[tuple(couplings.pairs.T)] = 1
     else:
-        norms, coupled = np.zeros(couplings.shape[:2]), np.tri(len(couplings), k=-1)
+        norms = np.zeros(couplings.shape[:2])
+        coupled = np.tri(len(couplings), k=-1)
         for site, blocks in enumerate(couplings):
             norms[site, :site] = _norms(blocks[:site], gap)
-    norms, coupled = norms + norms.T, coupled + coupled.T
+    norms = norms + norms.T
+    coupled = coupled + coupled.T
     # The product of two sites' mean norms, over the mean of all.
     means = norms.sum(axis=0) / coupled.sum(axis=0).clip(1)
     return (norms - np.outer(means, means) * coupled.sum() / (norms.sum() or 1)) * coupled

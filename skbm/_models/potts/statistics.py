@@ -30,7 +30,8 @@ def sequence_weights(
 ) -> np.ndarray:
     """Each sequence's repeats, over those of all that are at least so identical to it."""
     n_rows, n_sites = symbols.shape
-    allowed, n_padded = int(n_sites * (1 - identity) + 1e-9), layout.round_up(n_rows, TILE)
+    allowed = int(n_sites * (1 - identity) + 1e-9)
+    n_padded = layout.round_up(n_rows, TILE)
     panels = layout.padded(symbols, n_padded, n_sites, dtype=np.int8).reshape(-1, TILE, n_sites)
     others = panels.swapaxes(1, 2).copy(), np.pad(repeats, (0, n_padded - n_rows)).reshape(-1, TILE)
     near = workers.map(
@@ -47,7 +48,8 @@ def frequencies(symbols: np.ndarray, shares: np.ndarray, n_states: int) -> np.nd
 
 def connected_frequencies(symbols: np.ndarray, weights: np.ndarray, n_states: int) -> np.ndarray:
     """Of every two states of different sites, as a flat list."""
-    tiles, shares = Tiles(symbols.shape[1], n_states), weights / weights.sum()
+    tiles = Tiles(symbols.shape[1], n_states)
+    shares = weights / weights.sum()
     measured = Covariances(tiles, frequencies(symbols, shares, n_states))
     measured.measure_counts(symbols, shares, SERIAL)
     site = np.arange(len(tiles.units)) // n_states
@@ -67,7 +69,8 @@ class Covariances:
     """The mean of residual x (unit - its entry in ``means``), for every two units."""
 
     def __init__(self, tiles: Tiles, means: np.ndarray) -> None:
-        self.tiles, self.means = tiles, tiles.padded(means.ravel())
+        self.tiles = tiles
+        self.means = tiles.padded(means.ravel())
         self._commonest = means.argmax(axis=1)
         self._table = layout.aligned_zeros(tiles.count, tiles.width, TILE)
         self.totals = layout.aligned_zeros(tiles.count, TILE)  # of the residuals alone
@@ -79,7 +82,8 @@ class Covariances:
 
     def indicators(self, symbols: np.ndarray, tile: int) -> np.ndarray:
         """Which of a tile's units each sequence has on."""
-        out, own = layout.aligned_zeros(len(symbols), TILE), self.tiles.sites_of(tile)
+        out = layout.aligned_zeros(len(symbols), TILE)
+        own = self.tiles.sites_of(tile)
         np.put_along_axis(out, symbols[:, own] + self.tiles.firsts[own] % TILE, 1, axis=1)
         return out
 
@@ -97,7 +101,8 @@ class Covariances:
     def measure(
         self, symbols: np.ndarray, shares: np.ndarray, residuals: Residuals, workers: Workers
     ) -> None:
-        tiles, shares = self.tiles, shares.astype(np.float32)
+        tiles = self.tiles
+        shares = shares.astype(np.float32)
         places = tiles.firsts, tiles.firsts + self._commonest, tiles.n_states
 
         def add(task: tuple[int, slice, _Members]) -> None:
@@ -149,7 +154,8 @@ def agreement(data: np.ndarray, model: np.ndarray) -> tuple[float, float]:
 
     Those add up to zero, so there are no means to take away.
     """
-    counts, rows = np.ones(len(data)), np.arange(int((2 * len(data)) ** 0.5))
+    counts = np.ones(len(data))
+    rows = np.arange(int((2 * len(data)) ** 0.5))
     counts[rows * (rows + 3) // 2] = 0.5  # a tile on the diagonal holds each pair twice
     return correlation(data, model, counts)
 

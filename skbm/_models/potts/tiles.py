@@ -13,7 +13,9 @@ FINEST_STEP = 2.0**-14
 
 class Tiles:
     def __init__(self, n_sites: int, n_states: int, sweep_cost: float | None = None) -> None:
-        self.n_sites, self.n_states, self.per_tile = n_sites, n_states, TILE // n_states
+        self.n_sites = n_sites
+        self.n_states = n_states
+        self.per_tile = TILE // n_states
         self.count = -(-n_sites // self.per_tile)
         self.width = self.count * TILE
         tile, place = np.divmod(np.arange(n_sites), self.per_tile)
@@ -47,17 +49,18 @@ class Tiles:
         return rows.reshape(len(rows), self.n_sites, -1).argmax(axis=2).astype(np.int8)
 
 
-class Table:
+class CouplingTable:
     """Couplings by (tile, unit, unit of the tile): whole multiples of ``step``, or if 0, floats."""
 
     def __init__(self, tiles: Tiles, step: float) -> None:
-        self.tiles, self.step = tiles, step
+        self.tiles = tiles
+        self.step = step
         dtype = np.int16 if step else np.float32
         self._buffer = layout.aligned_zeros(tiles.count * tiles.width + 1, TILE, dtype=dtype)
         self.cells = self._buffer[:-1].reshape(tiles.count, tiles.width, TILE)
 
     @classmethod
-    def of(cls, couplings: np.ndarray) -> "Table":
+    def of(cls, couplings: np.ndarray) -> "CouplingTable":
         """In 16 bits if that changes no coupling."""
         reach = max(abs(site).max(axis=2).sum(axis=0).max() for site in couplings)
         step = 2.0 ** np.ceil(np.log2(max(reach / MOST_STEPS, FINEST_STEP)))
@@ -80,14 +83,15 @@ class Table:
         pulls = np.hstack([means @ cells.astype(np.float32) for cells in self.cells])
         return pulls[:, self.tiles.units] * (self.step or 1)
 
-    def scaled(self, factor: float) -> "Table":
-        table = Table(self.tiles, self.step * factor)
+    def scaled(self, factor: float) -> "CouplingTable":
+        table = CouplingTable(self.tiles, self.step * factor)
         table.cells[:] = self.cells if self.step else self.cells * np.float32(factor)
         return table
 
     def couplings(self) -> np.ndarray:
         """By (site, site, state, state)."""
-        tiles, q = self.tiles, self.tiles.n_states
+        tiles = self.tiles
+        q = self.tiles.n_states
         out = np.empty((tiles.n_sites, tiles.n_sites, q, q), np.float32)
         for tile, cells in enumerate(self.cells):
             some = out[tiles.sites_of(tile)]

@@ -8,7 +8,8 @@ class Binary:
     count: np.ndarray | float = 2
 
     def __init__(self, columns: np.ndarray, units: np.ndarray) -> None:
-        self.columns, self.units = columns, units
+        self.columns = columns
+        self.units = units
 
     def energy(self, values: np.ndarray) -> np.ndarray:
         return np.zeros_like(values)

@@ -5,7 +5,9 @@ import numpy as np
 
 class Categorical:
     def __init__(self, columns: np.ndarray, units: np.ndarray, sizes: np.ndarray) -> None:
-        self.columns, self.units, self.sizes = columns, units, sizes
+        self.columns = columns
+        self.units = units
+        self.sizes = sizes
         self.count: np.ndarray | float = sizes
         self.starts = sizes.cumsum() - sizes
 

@@ -7,7 +7,9 @@ class Gaussian:
     count: np.ndarray | float = np.inf
 
     def __init__(self, columns: np.ndarray, units: np.ndarray, precisions: np.ndarray) -> None:
-        self.columns, self.units, self.precisions = columns, units, precisions
+        self.columns = columns
+        self.units = units
+        self.precisions = precisions
 
     def energy(self, values: np.ndarray) -> np.ndarray:
         return self.precisions * values**2 / 2

@@ -45,7 +45,8 @@ class Lateral:
 
         entries = self.couplings.tocoo()
         is_within = self.owners[entries.row] == self.owners[entries.col]
-        self.within, self.between = _only(entries, is_within), _only(entries, ~is_within)
+        self.within = _only(entries, is_within)
+        self.between = _only(entries, ~is_within)
 
     @property
     def is_valid(self) -> bool:
@@ -75,7 +76,8 @@ class Lateral:
 
     def with_weights(self, edges: np.ndarray, weights: np.ndarray) -> Self:
         """``edges`` has two rows of scores, and lists each pair once."""
-        pairs, shape = tuple(edges), self.couplings.shape
+        pairs = tuple(edges)
+        shape = self.couplings.shape
         listed = sparse.csr_array((np.ones(len(weights)), pairs), shape=shape)
         new = sparse.csr_array((weights.astype(np.float64), pairs), shape=shape)
         others = self.couplings - self.couplings * (listed + listed.T)
@@ -88,7 +90,8 @@ class Lateral:
 
     def new_kernels(self, edges: np.ndarray = NO_EDGES) -> CouplingKernels:
         """With room for those ``edges``, which need bits and categories to have indicators."""
-        visible, n_scores = self.visible, np.bincount(self.owners)[self.columns]
+        visible = self.visible
+        n_scores = np.bincount(self.owners)[self.columns]
         is_bit = visible.kinds[self.columns] == BINARY
         has_curves = ~is_bit & (n_scores <= MOST_CURVES)
         lateral = self.with_indicators(self.columns[~has_curves])
@@ -109,10 +112,12 @@ class Lateral:
 
         scores = lateral.scores.tocoo()
         ranks = scores.col - np.searchsorted(lateral.owners, lateral.owners[scores.col])
-        curves, few = np.zeros((MOST_CURVES, visible.n_units)), ranks < MOST_CURVES
+        curves = np.zeros((MOST_CURVES, visible.n_units))
+        few = ranks < MOST_CURVES
         curves[ranks[few], scores.row[few]] = scores.data[few]
 
-        between, room = lateral.between.tocoo(), np.hstack([edges, edges[::-1]])
+        between = lateral.between.tocoo()
+        room = np.hstack([edges, edges[::-1]])
         entries = (
             np.append(room[0], between.row),
             np.append(room[1], between.col),
@@ -160,7 +165,8 @@ class Lateral:
 
         The columns move in turn, since tight ones would swing if they moved at once.
         """
-        fields, means = np.ascontiguousarray(fields, float), np.array(means, float, order="C")
+        fields = np.ascontiguousarray(fields, float)
+        means = np.array(means, float, order="C")
         out = fields.copy()
         self._settler.settle(fields, means, free.astype(np.uint8, order="C"), n_passes, out)
         return out

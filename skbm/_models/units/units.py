@@ -95,38 +95,41 @@ class Units:
     def fields_for(self, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return self._by_unit(lambda kind, t, c: kind.fields_for(t, c), totals, counts)
 
-    def gaps(self, values: np.ndarray) -> np.ndarray:
+    def missing_columns(self, values: np.ndarray) -> np.ndarray:
         """Which columns of each row are missing."""
         return np.isnan(values[..., self.starts])
 
-    def count_fillings(self, rows: np.ndarray) -> np.ndarray:
+    def count_completions(self, rows: np.ndarray) -> np.ndarray:
         """How many ways each row can be filled. Only counts below 2**40 are exact."""
         bits = np.log2(self.counts).clip(max=40)
-        return np.rint(2 ** (self.gaps(rows) * bits).sum(axis=1).clip(max=40)).astype(np.int64)
+        return np.rint(2 ** (self.missing_columns(rows) * bits).sum(axis=1).clip(max=40)).astype(
+            np.int64
+        )
 
-    def list_fillings(self, rows: np.ndarray) -> np.ndarray:
+    def list_completions(self, rows: np.ndarray) -> np.ndarray:
         """Every filling of the first row, then of the second, and so on."""
-        counts = self.count_fillings(rows)
+        counts = self.count_completions(rows)
         owners = np.arange(len(rows)).repeat(counts)
-        filled = np.nan_to_num(rows)[owners]
+        imputed = np.nan_to_num(rows)[owners]
         # A filling's number within its row is read as digits, one for each gap.
         numbers = np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
-        gaps = self.gaps(rows)
-        while gaps.any():
-            columns, left = gaps.argmax(axis=1), gaps.sum(axis=1) > 0
-            gaps[np.arange(len(rows)), columns] = False
+        missing = self.missing_columns(rows)
+        while missing.any():
+            columns = missing.argmax(axis=1)
+            left = missing.sum(axis=1) > 0
+            missing[np.arange(len(rows)), columns] = False
             lines = np.flatnonzero(left[owners])
             column = columns[owners[lines]]
             grouped = self.kinds[column] > 0
             numbers[lines], digits = np.divmod(
                 numbers[lines], np.where(grouped, self.kinds[column], 2)
             )
-            filled[lines, self.starts[column] + digits * grouped] = np.where(grouped, 1, digits)
-        return filled
+            imputed[lines, self.starts[column] + digits * grouped] = np.where(grouped, 1, digits)
+        return imputed
 
     def log_densities(self, values: np.ndarray, fields: np.ndarray) -> np.ndarray:
         """log p of each row's known cells, if the columns are independent under these fields."""
-        normalisers = (self.cumulant(fields) * ~self.gaps(values)).sum(axis=-1)
+        normalisers = (self.cumulant(fields) * ~self.missing_columns(values)).sum(axis=-1)
         return np.nansum(values * fields, axis=-1) - self.energy(values) - normalisers
 
     def entropy(self, fields: np.ndarray) -> float:

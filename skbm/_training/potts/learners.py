@@ -29,14 +29,18 @@ class PottsLearner:
     check_every = 50
 
     def __init__(self, trainer: FamilyTrainer, plan: Plan, rng: np.random.Generator) -> None:
-        self.trainer, self.plan, self.rng, self.n_updates = trainer, plan, rng, 0
+        self.trainer = trainer
+        self.plan = plan
+        self.rng = rng
+        self.n_updates = 0
         self._probe = trainer.symbols[trainer.draw_rows(_PROBE_ROWS, rng)]
 
     def _step(self, rate: float) -> None:
         raise NotImplementedError
 
     def advance(self, done: int, horizon: Horizon) -> float:
-        rate, self.n_updates = self.plan.learning_rate * float(horizon.pace(done)), done + 1
+        rate = self.plan.learning_rate * float(horizon.pace(done))
+        self.n_updates = done + 1
         self._step(rate)
         self.trainer.workers.report(1, "update")
         return rate
@@ -58,8 +62,10 @@ class FollowsData(PottsLearner):
         self.adam = Adam(trainer, plan.alpha)
 
     def _step(self, rate: float) -> None:
-        trainer, size = self.trainer, self.plan.batch_size
-        rows, shares = np.arange(len(trainer.shares)), trainer.shares
+        trainer = self.trainer
+        size = self.plan.batch_size
+        rows = np.arange(len(trainer.shares))
+        shares = trainer.shares
         if len(rows) > size:
             rows, counts = np.unique(trainer.draw_rows(size, self.rng), return_counts=True)
             shares = counts / size
@@ -78,7 +84,8 @@ class FollowsChains(PottsLearner):
             self.optimiser = Adam(trainer, plan.alpha)
         super().__init__(trainer, plan, rng)
         self.chains = trainer.chains(plan.n_chains, rng)
-        self._pooled, self._n_pooled = np.zeros_like(trainer.wanted), 0
+        self._pooled = np.zeros_like(trainer.wanted)
+        self._n_pooled = 0
 
     def _pool(self) -> None:
         self.trainer.pool(self._pooled)
@@ -86,7 +93,9 @@ class FollowsChains(PottsLearner):
 
     def _agreement(self) -> tuple[float, float]:
         pearson, slope = self.trainer.agreement(self._pooled)
-        slope, self._pooled[:], self._n_pooled = slope / self._n_pooled, 0, 0
+        slope = slope / self._n_pooled
+        self._pooled[:] = 0
+        self._n_pooled = 0
         return pearson, slope
 
     def _restart(self) -> None:
@@ -113,7 +122,8 @@ class FollowsChains(PottsLearner):
 
     def review(self, done: int, curves: Curves, horizon: Horizon) -> Horizon:
         """It cools down once the chains reach the target, or get no nearer to the data."""
-        pearsons, slopes = np.array(curves["pearson"]), np.array(curves["slope"])
+        pearsons = np.array(curves["pearson"])
+        slopes = np.array(curves["slope"])
         if done >= horizon.cools_at or len(pearsons) < 2 * _PATIENCE:
             return horizon
         misfits = 1 - 2 * slopes + (slopes / pearsons.clip(1e-3)) ** 2  # over the data's own square

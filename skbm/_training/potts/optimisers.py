@@ -9,7 +9,7 @@ from skbm._kernels import isa
 from skbm._kernels.gradient import ascend as step_in_place
 from skbm._models.potts.statistics import new_triangle, triangle_row
 from skbm._models.potts.tiles import TILE
-from skbm._training.potts.trainer import FamilyTrainer, Gradient, PottsTrainer
+from skbm._training.potts.trainer import FamilyTrainer, PottsGradient, PottsTrainer
 from skbm._utils.threads import Workers
 
 _FIELD_PACE = 5  # a field has one noisy gradient, where a site's couplings have thousands
@@ -19,12 +19,15 @@ _LEAST_FREQUENCY = 0.02  # added to each, so that a rare state's noise is not bl
 
 class Adam:
     def __init__(self, trainer: FamilyTrainer, alpha: float) -> None:
-        self.trainer, self.alpha, self._n_steps = trainer, alpha, 0
+        self.trainer = trainer
+        self.alpha = alpha
+        self._n_steps = 0
         self._moments = [np.zeros(trainer.couplings.shape, np.float32) for _ in range(2)]
         self._field_moments = np.zeros((2, trainer.tiles.width), np.float32)
 
-    def ascend(self, gradient: Gradient, rate: float) -> None:
-        trainer, self._n_steps = self.trainer, self._n_steps + 1
+    def ascend(self, gradient: PottsGradient, rate: float) -> None:
+        trainer = self.trainer
+        self._n_steps = self._n_steps + 1
         momentum, power = (1 - decay**self._n_steps for decay in isa.ADAM_DECAYS)
         rate *= power**0.5 / momentum
 
@@ -70,8 +73,10 @@ class NaturalGradient:
     """
 
     def __init__(self, trainer: PottsTrainer, alpha: float) -> None:
-        self.trainer, self.alpha = trainer, np.float32(alpha)
-        self._gradient, means = new_triangle(trainer.tiles), trainer.measured.means[:-TILE]
+        self.trainer = trainer
+        self.alpha = np.float32(alpha)
+        self._gradient = new_triangle(trainer.tiles)
+        means = trainer.measured.means[:-TILE]
         wanted = trainer.wanted
         # A penalty adds alpha to the information, or about its root to each side.
         self._scales = (means > 0) / (means + np.float32(max(alpha**0.5, _LEAST_FREQUENCY)))
@@ -86,22 +91,27 @@ class NaturalGradient:
         covariance = LinearOperator((len(means),) * 2, covariance_times, dtype=np.float32)
         first = np.random.default_rng(0).standard_normal(len(means), np.float32)
         values, directions = eigsh(covariance, _DIRECTIONS, which="LA", v0=first, tol=0.01)
-        values, self._directions = values.clip(1), roots * directions
+        values = values.clip(1)
+        self._directions = roots * directions
         self._damped = self._directions * (1 - values[0] / values)
         self.rate = 0.15 / max(float(values[0]), 1.5)  # that suits the curvature that is left
 
-    def ascend(self, gradient: Gradient, rate: float) -> None:
-        trainer, damped, scales = self.trainer, self._damped, self._scales
+    def ascend(self, gradient: PottsGradient, rate: float) -> None:
+        trainer = self.trainer
+        damped = self._damped
+        scales = self._scales
 
         def penalised(tile: int) -> np.ndarray:
-            own, couplings = triangle_row(tile), trainer.couplings
+            own = triangle_row(tile)
+            couplings = trainer.couplings
             return np.subtract(
                 gradient.of_row(tile), self.alpha * couplings[own], self._gradient[own]
             )
 
         pulled = _times(penalised, self._directions, trainer.workers)
         other = scales[:, None] * pulled - damped @ (self._directions.T @ pulled) / 2
-        left, right = np.hstack([damped, other]), rate * np.hstack([other, damped])
+        left = np.hstack([damped, other])
+        right = rate * np.hstack([other, damped])
 
         def ascend_row(tile: int) -> None:
             step = self._gradient[triangle_row(tile)].reshape(-1, TILE)

@@ -10,7 +10,7 @@ from skbm._kernels.site_graph import pair_sums
 from skbm._models.potts.pair_list import PAIRS_IN_HAND, PairList, pair_tiles
 from skbm._models.potts.population import held_means
 from skbm._models.potts.statistics import correlation
-from skbm._training.potts.trainer import FamilyTrainer, Gradient
+from skbm._training.potts.trainer import FamilyTrainer, PottsGradient
 from skbm._utils.threads import Workers, slices
 
 Blocks = Callable[[int], np.ndarray]  # of one of the trainer's parts
@@ -31,7 +31,8 @@ class PairTrainer(FamilyTrainer):
             symbols, weights, pair_tiles(symbols.shape[1], n_states, len(pairs)), workers
         )
         self.couplings = np.zeros((layout.round_up(len(pairs)), n_states, n_states), np.float32)
-        self.parts, self.pairs = slices(len(self.couplings), PAIRS_IN_HAND), pairs.copy("C")
+        self.parts = slices(len(self.couplings), PAIRS_IN_HAND)
+        self.pairs = pairs.copy("C")
         self.table = PairList(self.tiles, pairs, self.couplings[: len(pairs)])
         self._kernel = self.table.kernel(self._fields)
 
@@ -39,22 +40,22 @@ class PairTrainer(FamilyTrainer):
         self, symbols: np.ndarray, shares: np.ndarray, residuals: np.ndarray
     ) -> tuple[np.ndarray, Blocks]:
         """The mean of residuals by (sequence, site, state), and of residual x centred unit."""
-        q, means = self.tiles.n_states, self.means.astype(np.float32)
+        q = self.tiles.n_states
+        means = self.means.astype(np.float32)
         weighted = np.zeros((self.tiles.n_sites, len(symbols), layout.round_up(q)), np.float32)
         np.multiply(
             residuals.swapaxes(0, 1), shares[:, None], out=weighted[..., :q], casting="same_kind"
         )
-        totals, ones = weighted.sum(axis=1)[:, :q], np.ones(len(symbols), np.float32)
+        totals = weighted.sum(axis=1)[:, :q]
+        ones = np.ones(len(symbols), np.float32)
         members = np.argsort(symbols.T.copy(), axis=1, kind="stable").astype(np.int32)
         start = np.array(
             [np.bincount(column + 1, minlength=q + 1).cumsum() for column in symbols.T], np.int64
         )
 
         def blocks(part: int) -> np.ndarray:
-            pairs, out = (
-                self.pairs[self.parts[part]],
-                np.zeros_like(self.couplings[self.parts[part]]),
-            )
+            pairs = self.pairs[self.parts[part]]
+            out = np.zeros_like(self.couplings[self.parts[part]])
             pair_sums(pairs, weighted, start, members, ones, out)
             first, second = pairs.T
             out[: len(pairs)] -= totals[first, :, None] / 2 * means[second, None]
@@ -81,27 +82,28 @@ class PairTrainer(FamilyTrainer):
 
     @cached_property
     def wanted(self) -> np.ndarray:  # type: ignore[override]
-        out, residuals = np.zeros_like(self.couplings), self._indicators(self.symbols)
+        out = np.zeros_like(self.couplings)
+        residuals = self._indicators(self.symbols)
         residuals -= self.means
         self._add_connected(out, *self._covariances(self.symbols, self.shares, residuals))
         return out
 
-    def likelihood_gradient(self, chains: np.ndarray) -> Gradient:
+    def likelihood_gradient(self, chains: np.ndarray) -> PottsGradient:
         shares = np.full(len(chains), 1 / len(chains))
         self._last = totals, blocks = self._covariances(
             chains, shares, self._conditionals(chains) - self.means
         )
         wanted = self.wanted
-        return Gradient(
+        return PottsGradient(
             self._of_fields(-totals), lambda part: wanted[self.parts[part]] - blocks(part)
         )
 
-    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> Gradient:
+    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> PottsGradient:
         symbols = self.symbols[rows]
         totals, blocks = self._covariances(
             symbols, shares, self._indicators(symbols) - self._conditionals(symbols)
         )
-        return Gradient(self._of_fields(totals + self.means - self.seen) / 2, blocks)
+        return PottsGradient(self._of_fields(totals + self.means - self.seen) / 2, blocks)
 
     def pool(self, pooled: np.ndarray) -> None:
         self._add_connected(pooled, *self._last)

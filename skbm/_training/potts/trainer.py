@@ -22,11 +22,11 @@ from skbm._models.potts.statistics import (
     new_triangle,
     triangle_row,
 )
-from skbm._models.potts.tiles import FINEST_STEP, MOST_STEPS, TILE, Table, Tiles
+from skbm._models.potts.tiles import FINEST_STEP, MOST_STEPS, TILE, CouplingTable, Tiles
 from skbm._utils.threads import Workers
 
 
-class Gradient(NamedTuple):
+class PottsGradient(NamedTuple):
     of_fields: np.ndarray  # the centred ones
     of_row: Callable[[int], np.ndarray]  # of one of the trainer's parts
 
@@ -43,8 +43,11 @@ class FamilyTrainer(ABC):
     def __init__(
         self, symbols: np.ndarray, weights: np.ndarray, tiles: Tiles, workers: Workers
     ) -> None:
-        self.symbols, self.shares, self.workers = symbols, weights / weights.sum(), workers
-        self.tiles, self.seen = tiles, frequencies(symbols, self.shares, tiles.n_states)
+        self.symbols = symbols
+        self.shares = weights / weights.sum()
+        self.workers = workers
+        self.tiles = tiles
+        self.seen = frequencies(symbols, self.shares, tiles.n_states)
         pseudocount = 1 / max(weights.sum(), 2)
         self.means = (1 - pseudocount) * self.seen + pseudocount / tiles.n_states
         self.base = np.log(self.means).ravel()
@@ -52,10 +55,10 @@ class FamilyTrainer(ABC):
         self.centred_fields = self._fields[:-TILE].copy()
 
     @abstractmethod
-    def likelihood_gradient(self, chains: np.ndarray) -> Gradient: ...
+    def likelihood_gradient(self, chains: np.ndarray) -> PottsGradient: ...
 
     @abstractmethod
-    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> Gradient:
+    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> PottsGradient:
         """Of half the pseudolikelihood, in which each coupling counts twice."""
 
     @abstractmethod
@@ -98,10 +101,11 @@ class PottsTrainer(FamilyTrainer):
         self, symbols: np.ndarray, weights: np.ndarray, n_states: int, workers: Workers
     ) -> None:
         super().__init__(symbols, weights, tiles := Tiles(symbols.shape[1], n_states), workers)
-        self.measured, self.couplings = Covariances(tiles, self.means), new_triangle(tiles)
+        self.measured = Covariances(tiles, self.means)
+        self.couplings = new_triangle(tiles)
         self.parts = list(map(triangle_row, range(tiles.count)))
         self._data_totals = tiles.padded((self.seen - self.means).ravel())[:-TILE]
-        self.table = Table(tiles, FINEST_STEP)
+        self.table = CouplingTable(tiles, FINEST_STEP)
         self._kernel = self.table.kernel(self._fields)
 
     @cached_property
@@ -127,19 +131,22 @@ class PottsTrainer(FamilyTrainer):
 
         self.measured.measure(symbols, shares, residuals, self.workers)
 
-    def likelihood_gradient(self, chains: np.ndarray) -> Gradient:
-        wanted, measured, shares = self.wanted, self.measured, np.full(len(chains), 1 / len(chains))
+    def likelihood_gradient(self, chains: np.ndarray) -> PottsGradient:
+        wanted = self.wanted
+        measured = self.measured
+        shares = np.full(len(chains), 1 / len(chains))
         self._measure(chains, shares, lambda tile, _: measured.centres(tile))
-        return Gradient(
+        return PottsGradient(
             -measured.totals.ravel(),
             lambda tile: wanted[triangle_row(tile)] - measured.row(tile),
         )
 
-    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> Gradient:
-        symbols, measured = self.symbols[rows], self.measured
+    def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> PottsGradient:
+        symbols = self.symbols[rows]
+        measured = self.measured
         self._measure(symbols, shares, lambda tile, part: measured.indicators(symbols[part], tile))
         of_fields = -(measured.totals.ravel() + self._data_totals) / 2
-        return Gradient(of_fields, lambda tile: -measured.row(tile))
+        return PottsGradient(of_fields, lambda tile: -measured.row(tile))
 
     def publish(self) -> None:
         """Rounds the couplings into the kernel's table, at a step where no sum can wrap."""

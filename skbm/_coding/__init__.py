@@ -1,0 +1,1 @@
+"""Numbers as visible units and as plain features, and back."""

@@ -1,0 +1,270 @@
+"""The one path from the user's X to a matrix of numbers, and to the coding that makes it units."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from skbm._coding.blanks import first_blanks, with_blanks, without_blanks
+from skbm._coding.columns import Columns
+from skbm._coding.fitting import Kinds, fit_bits, fit_coding
+from skbm._coding.kinds import choose_kinds, read_visible, reading_of_bits
+from skbm._coding.plain.text import hashed_ngrams
+from skbm._coding.style import Style
+from skbm._coding.survey import Ranges, Survey, column_ranges, column_values, whole_range
+from skbm._frames import fields, writing
+from skbm._frames.cells import Cells, as_table, names_of, plain_numbers, read_cells
+from skbm._frames.labels import POOLED
+from skbm._frames.schema import Schema, warn_of_columns, warn_unseen
+from skbm._frames.timeline import Timeline, part_names, with_parts
+from skbm._utils.checks import Matrix, as_dense, check_option, is_auto, name_some
+from skbm._utils.validation import check_sample_weight, column_names
+
+
+class Parsed(NamedTuple):
+    """``places`` has each fitted column's position in ``table``, or -1 if it is absent."""
+
+    numbers: Matrix
+    ranges: Ranges
+    table: Any = None  # the user's frame or array of objects
+    places: list[int] | None = None
+    unseen: np.ndarray | None = None  # which cells hold a category that fit did not see
+    cells: Sequence[Cells | None] | None = None  # of each fitted column, if the table needed them
+
+    @property
+    def has_missing(self) -> bool:
+        return self.ranges.has_missing or self.unseen is not None
+
+    def as_missing(self) -> "Parsed":
+        """With unseen categories as plain gaps."""
+        return self._replace(ranges=self.ranges._replace(has_missing=self.has_missing), unseen=None)
+
+    def without_parts(self, columns: Columns) -> "Parsed":
+        """With any calendar parts missing, which a density of the times would count twice."""
+        if self.numbers.shape[1] == columns.n_given:
+            return self
+        numbers = self.numbers.copy()
+        numbers[:, columns.n_given :] = np.nan
+        return self._replace(numbers=numbers, ranges=self.ranges._replace(has_missing=True))
+
+    def ngrams(self, columns: Columns, pooled_only: bool = False) -> sparse.csr_array | None:
+        """Of the columns whose text reaches the features, if there are any."""
+        if not (columns.schema and self.cells and (texts := columns.schema.having("ngrams"))):
+            return None
+        if absent := [columns.schema.names[c] for c in texts if self.cells[c] is None]:
+            warnings.warn(
+                f"Column {name_some(absent)} is absent, so its text adds nothing to the features.",
+                stacklevel=2,
+            )
+        chosen = []
+        for column in texts:
+            cells = self.cells[column]
+            if cells and pooled_only and "levels" in columns.field(column):
+                cells = cells.only(~(self.numbers[:, column] >= 0))
+            chosen.append(cells)
+        return hashed_ngrams(chosen, self.numbers.shape[0])
+
+
+def find_places(estimator: BaseEstimator, table: Any, optional: list[int]) -> list[int]:
+    """By name where there are names. Any other mismatch gets scikit-learn's own message."""
+    given = names_of(table)
+    fitted = getattr(estimator, "feature_names_in_", None)
+    if given and fitted is not None:
+        place_of = {name: place for place, name in enumerate(given)}
+        if set(np.delete(fitted, optional)) <= set(given) <= set(fitted):
+            return [place_of.get(name, -1) for name in fitted]
+    if given or fitted is not None or table.shape[1] != estimator.n_features_in_:
+        validate_data(estimator, table, skip_check_array=True, reset=False)
+    return list(range(table.shape[1]))
+
+
+def cells_at(table: Any, places: list[int]) -> list[Cells | None]:
+    columns = read_cells(table)
+    return [columns[place] if place >= 0 else None for place in places]
+
+
+def _fit_schema(
+    table: Any,
+    cells: list[Cells],
+    weights: np.ndarray,
+    names: list[Any],
+    wanted: list[str],
+    style: Style,
+) -> Schema:
+    used = weights > 0
+    choices = [
+        fields.choose_field(own.of_rows(used), weights[used], name, kind, len(names))
+        for own, name, kind in zip(cells, names, wanted, strict=True)
+    ]
+    warn_of_columns(choices, names, "is skipped", reads_ngrams=style.predicts)
+    found = [choice.field for choice in choices]
+    return Schema(found, names, writing.describe(table, [f.get("levels", ()) for f in found]))
+
+
+def _fit_timelines(schema: Schema, numbers: np.ndarray) -> list[Timeline]:
+    """Of the times that are not read as labels or as flags."""
+    return [
+        Timeline.fit(column, numbers[:, column], field["form"].get("zone"))
+        for column, field in enumerate(schema.fields)
+        if field.get("type") == "time" and field["kind"] in ("ordinal", "gaussian")
+    ]
+
+
+def _refuse_binarize(binarize: Any, schema: Schema) -> None:
+    """It is a rule for numbers, and would cut the codes of labels too."""
+    pairs = zip(schema.names, schema.fields, strict=True)
+    others = [name for name, field in pairs if field.get("type", "number") != "number"]
+    if others and not is_auto(binarize):
+        raise ValueError(
+            f"binarize is a rule for numbers, but column {name_some(others)} holds other values. "
+            "Leave binarize at 'auto', or pass numeric columns alone."
+        )
+
+
+def read_first(
+    estimator: BaseEstimator,
+    X: Any,
+    sample_weight: Any,
+    visible: Any,
+    binarize: Any,
+    style: Style,
+    missing: str,
+    more_to_come: bool = False,
+) -> tuple[Parsed, np.ndarray, Columns]:
+    """The numbers, the rows' weights, and a coding fitted to them."""
+    table = as_table(X)
+    validate_data(estimator, table, skip_check_array=True)
+    weights = check_sample_weight(sample_weight, table.shape[0])
+    names = column_names(estimator)
+    given = names_of(table)
+    rows = np.flatnonzero(weights)
+    wanted = read_visible(visible, names)
+    schema = None
+    cells = None
+    timelines = []
+    codes: dict[int, np.ndarray] = {}
+    numbers = None if given else plain_numbers(table)
+    if numbers is None:
+        cells = read_cells(table)
+        schema = _fit_schema(table, cells, weights, given or names.tolist(), wanted, style)
+        numbers = schema.encode(cells, warn=False)[0]
+        wanted = schema.kinds
+        codes = {c: fields.codes_of(f) for c, f in enumerate(schema.fields) if "levels" in f}
+        timelines = _fit_timelines(schema, numbers[rows])
+        _refuse_binarize(binarize, schema)
+    if style.predicts and timelines:
+        numbers = with_parts(numbers, timelines)
+        names = np.array([*names, *part_names(timelines, names)], object)
+        for part in (part for timeline in timelines for part in timeline.parts):
+            codes[len(wanted)] = np.arange(part.n_codes, dtype=float)
+            wanted.append("categorical" if part.n_codes else "ordinal")
+
+    survey = Survey(numbers, rows, weights[rows])
+    blanks: dict[int, float] = {}
+    if check_option(missing, "missing", ("latent", "category")) == "category":
+        numbers, blanks, wanted = first_blanks(numbers, rows, survey.ranges, wanted, names)
+        survey = Survey(numbers, rows, weights[rows])
+    if is_auto(binarize):
+        kinds, reading = choose_kinds(wanted, survey, style, more_to_come)
+    else:
+        kinds = [kind.replace("auto", "binary") for kind in wanted]
+        reading = "bits"
+    if "gaussian" in kinds and not style.has_gaussian_units:
+        raise ValueError("This machine has no Gaussian units. Use 'ordinal' in visible, or an RBM.")
+    # Graded steps of a time would fit the past alone, so it keeps only its own distribution.
+    flat = [timeline.column for timeline in timelines if style.predicts and style.as_bits]
+    given_kinds = Kinds(kinds, reading, codes, blanks, flat)
+    state = fit_coding(survey, given_kinds, binarize, names, style, more_to_come)
+    state["schema"] = schema and schema._asdict()
+    state["timelines"] = [own._asdict() for own in timelines]
+    return Parsed(numbers, survey.ranges, cells=cells), weights, Columns(state)
+
+
+def with_binarize(columns: Columns, binarize: Any, numbers: Matrix) -> Columns:
+    """The same units, with the binary columns coded afresh."""
+    n_rows = numbers.shape[0]
+    binary = columns.groups.binary.columns
+    survey = Survey(numbers, np.arange(n_rows), np.ones(n_rows))
+    return Columns(
+        columns.state | fit_bits(survey, binary, binarize, reading_of_bits(survey, binary))
+    )
+
+
+def _unseen_codes(numbers: Matrix, columns: Columns, names: np.ndarray) -> np.ndarray | None:
+    coded = np.setdiff1d(columns.groups.categorical.columns, list(columns.ordinals)).astype(int)
+    found = column_values(numbers, np.arange(numbers.shape[0]), coded)
+    unseen = None
+    for column, values in zip(coded, found, strict=True):
+        if len(new := np.setdiff1d(values, columns.codes_of(column))):
+            warn_unseen(names[column], new.tolist())
+            unseen = np.zeros(numbers.shape, bool) if unseen is None else unseen
+            unseen[:, column] = np.isin(as_dense(numbers[:, [column]]).ravel(), new)
+    return unseen
+
+
+def read_again(
+    estimator: BaseEstimator, X: Any, columns: Columns, by_column: bool = False
+) -> Parsed:
+    """Unless ``by_column``, one range may stand for all the columns."""
+    if not np.array_equal(estimator.n_features_in_, columns.n_given):
+        raise ValueError(f"n_features_in_ must be {columns.n_given}, as fit left it.")
+    table = as_table(X)
+    schema = columns.schema
+    unseen = None
+    cells = None
+    places = find_places(estimator, table, schema.skipped if schema else [])
+    numbers = plain_numbers(table) if schema is None or schema.is_plain else None
+    if numbers is None:
+        plain = Schema([fields.NUMBERS] * len(places), column_names(estimator).tolist(), {})
+        cells = cells_at(table, places)
+        numbers, unseen = (schema or plain).encode(cells)
+        if n_parts := len(columns.sizes) - columns.n_given:
+            numbers = with_parts(numbers, columns.timelines)
+            unseen = np.pad(unseen, ((0, 0), (0, n_parts)))
+    elif places != sorted(places):
+        numbers = numbers[:, places]
+    numbers = with_blanks(numbers, columns, unseen)
+    if columns.groups.all_binary and not by_column:
+        ranges = whole_range(numbers)
+    else:
+        ranges = column_ranges(numbers, np.arange(numbers.shape[0]))
+    columns.bits.check(numbers, np.arange(numbers.shape[0]), columns.groups.binary.columns, ranges)
+    if schema is None and len(columns.groups.categorical.columns) > len(columns.ordinals):
+        unseen = _unseen_codes(numbers, columns, column_names(estimator))
+        numbers = numbers if unseen is None else np.where(unseen, np.nan, as_dense(numbers))
+    unseen = unseen if unseen is not None and unseen.any() else None
+    return Parsed(numbers, ranges, None if table is numbers else table, places, unseen, cells)
+
+
+def as_given(numbers: np.ndarray, columns: Columns, given: Any = ()) -> Any:
+    """Whole rows, in the kind of table and the dtypes that ``fit`` saw."""
+    numbers, empty = without_blanks(numbers, columns) if columns.blanks else (numbers, None)
+    if columns.pools:
+        empty = np.zeros(numbers.shape, bool) if empty is None else empty
+        empty[:, columns.pools] |= numbers[:, columns.pools] == POOLED
+    if columns.schema:
+        table = columns.schema.decode(numbers, given)
+    else:
+        dtype = writing.array_dtype([numbers], np.dtype(columns.bits.dtype))
+        table = numbers.astype(dtype, copy=False)
+    return table if empty is None else writing.with_nulls(table, empty[:, : columns.n_given])
+
+
+def with_imputed(reading: Parsed, columns: Columns, numbers: Matrix) -> Any:
+    """A copy of the user's rows, with their gaps taken from ``numbers``."""
+    if columns.blanks and not columns.schema:
+        numbers = np.where(without_blanks(numbers, columns)[1], np.nan, numbers)
+    if reading.table is None or reading.places is None:
+        return numbers
+    table = as_dense(reading.table)
+    if columns.schema:
+        found = reading.cells or cells_at(table, reading.places)
+        found = [None if c in columns.blanks else cells for c, cells in enumerate(found)]
+        return columns.schema.impute(table, reading.places, found, numbers)
+    if reading.unseen is not None:
+        numbers[reading.unseen] = np.asarray(table)[:, reading.places][reading.unseen]
+    return numbers

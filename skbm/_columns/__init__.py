@@ -1,1 +1,0 @@
-"""The user's X, read once: to numbers, and those to units."""

@@ -1,1 +1,0 @@
-"""Rows as images or signals."""

@@ -1,1 +1,0 @@
-"""Numbers to visible units, and back."""

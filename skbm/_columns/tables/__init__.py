@@ -1,1 +1,0 @@
-"""The cells of a data frame to numbers, and back."""

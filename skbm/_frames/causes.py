@@ -1,0 +1,82 @@
+"""Names the cause, when a column of text shows that its file was not read as it was meant."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from skbm._utils.checks import name_some
+
+_DIGITS = r"[-+]?[$£€]?\d[\d,.' ]*(e[-+]?\d+)?"
+NUMBER = re.compile(rf"\s*{_DIGITS}\s*", re.IGNORECASE)
+_WITH_UNIT = re.compile(rf"\s*{_DIGITS}\s*[^\d\s,.]{{1,8}}\d?\s*", re.IGNORECASE)
+_DAY = r"\d{1,2}"
+_MONTH = r"(\d{1,2}|[a-z]{3,9})"
+_DATE = re.compile(
+    rf"\s*(({_DAY}[-/. ]{_MONTH}|{_MONTH}[-/. ]{_DAY},?)[-/. ]\d\d|\d{{4}}[-/.]{_DAY}[-/.]\d).*",
+    re.IGNORECASE,
+)
+_MADE_UP_NAME = re.compile(r"Unnamed: \d+|_duplicated_\d+|")
+_FEW_LABELS = 12  # so few may well be categories, however they are spelt
+
+
+def title_above(names: list[Any]) -> bool:
+    """Whether the reader of the file had to make up all the names but the first."""
+    return len(names) > 2 and all(_MADE_UP_NAME.fullmatch(str(name)) for name in names[1:])
+
+
+def misreading(levels: Iterable[Any], name: Any, n_columns: int) -> str | None:
+    """What the column holds, and the remedy."""
+    texts = [level for level in levels if isinstance(level, str)]
+    for mark in ";\t|,":
+        counts = [text.count(mark) for text in texts]
+        joined = sum(map(bool, counts)) > len(texts) / 2
+        if joined and (mark in str(name) or (n_columns == 1 and len(set(counts)) == 1)):
+            return (
+                f"whole lines, as if read with the wrong separator. Pass sep={mark!r} to read_csv"
+            )
+    if any(text.isspace() for text in texts):
+        return "blanks held as spaces. Pass skipinitialspace=True to read_csv, or make them NaN"
+
+    def others(pattern: re.Pattern[str]) -> list[str] | None:
+        """The texts that it does not fit, if those are very few among many."""
+        odd = [text for text in texts if not pattern.fullmatch(text)]
+        return odd if len(texts) > _FEW_LABELS and len(odd) <= max(2, len(texts) / 20) else None
+
+    for pattern, things in (_DATE, "dates"), (NUMBER, "numbers"):
+        if odd := others(pattern):
+            return (
+                f"{things} as text, because of {name_some(odd)}. Add those to read_csv's "
+                "na_values, or if the header is among them, pass skiprows"
+            )
+        if odd is not None and pattern is _DATE:
+            return (
+                f"dates as text, such as {texts[0]!r}, whose day and month are uncertain. "
+                "Pass parse_dates and date_format to read_csv"
+            )
+        if odd is not None:
+            example = next((text for text in texts if "," in text), texts[0])
+            remedy = "Pass thousands or decimal to read_csv" if "," in example else "Convert them"
+            return f"numbers as text, such as {example!r}. {remedy}"
+    if others(_WITH_UNIT) is not None:
+        return f"numbers with units, such as {texts[0]!r}. Strip the units, and convert them"
+    return None
+
+
+def _tidied(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def near_twins(levels: Iterable[Any]) -> list[str]:
+    """Texts that differ only by case, spaces or Unicode form."""
+    groups: dict[str, list[str]] = {}
+    for level in levels:
+        if isinstance(level, str):
+            groups.setdefault(_tidied(level), []).append(level)
+    return [level for group in groups.values() if len(group) > 1 for level in group]
+
+
+def twins_among(new: Iterable[Any], known: Iterable[Any]) -> list[str]:
+    """The new texts that are near twins of known ones."""
+    tidy = {_tidied(text) for text in known if isinstance(text, str)}
+    return [text for text in new if isinstance(text, str) and _tidied(text) in tidy]

@@ -1,0 +1,1 @@
+"""The clusters of the training rows, and the weighted chains that start from them."""

@@ -1,0 +1,1 @@
+"""Alignments and tables of symbols, as the sites of a Potts model."""
