@@ -183,7 +183,7 @@ def potts_speed(data: Path) -> Iterator[Row]:
         def gradient(trainer=trainer, shares=shares) -> None:
             found = trainer.pseudolikelihood_gradient(np.arange(2048), shares)
             for tile in range(trainer.tiles.count):
-                found.of_row(tile)
+                found.of_part(tile)
 
         flat = matrix.reshape(rows.shape[1], -1), machine.fields_
         plain = (partial(plain_gradient, form, *flat) for form in (rows, sparse.csr_array(rows)))

@@ -16,6 +16,7 @@ from skbm._estimators.boltzmann_classifier import BoltzmannClassifier
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.deep_machine import DeepBoltzmannMachine
 from skbm._estimators.imputer import BoltzmannImputer
+from skbm._estimators.migration import package_name as _package  # noqa: F401
 from skbm._estimators.outlier_detector import BoltzmannOutlierDetector
 from skbm._estimators.patch_rbm import PatchRBM
 from skbm._estimators.potts_machine import PottsMachine
@@ -38,34 +39,6 @@ __all__ = [
 ]
 __version__ = _version("skbm")
 
-
-def _package() -> str:
-    return __name__
-
-
-class _PublicPath(str):
-    """A class's ``__module__``: it reads "skbm", but looks up the module that holds the source.
-
-    pickle and skops store the text, so private modules are free to move. ``inspect`` finds a
-    class's file through ``sys.modules``, and so by hash and equality.
-    """
-
-    source: str
-
-    def __hash__(self) -> int:
-        return hash(self.source)
-
-    def __eq__(self, other: object) -> bool:
-        return other in (__name__, self.source)
-
-    def __reduce__(self) -> tuple[object, tuple[()]]:
-        return _package, ()
-
-
-for _class in map(globals().__getitem__, __all__):
-    _path = _PublicPath(__name__)
-    _line = vars(_class).get("__firstlineno__")
-    _path.source = _class.__module__
-    _class.__module__ = _path
-    if _line:  # Python 3.13 forgets it when the module changes
-        _class.__firstlineno__ = _line
+# pickle and skops store this path, so the private modules are free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

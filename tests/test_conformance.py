@@ -177,7 +177,9 @@ def check_missing_values(problem):
     for by_chains, tolerance in (False, 1e-6), (True, 0.08):
         lists_completions = not by_chains and problem.case.kernel in COUPLED  # its only exact way
         with contextlib.ExitStack() as stack:
-            stack.enter_context(mock.patch.object(missing_values, "MAX_COMPLETIONS", 64 * lists_completions))
+            stack.enter_context(
+                mock.patch.object(missing_values, "MAX_COMPLETIONS", 64 * lists_completions)
+            )
             if by_chains:
                 stack.enter_context(mock.patch.object(model, "exact_marginals", too_costly))
             means = np.hstack(
@@ -215,7 +217,14 @@ CASES = st.builds(
     st.integers(0, 999),
     st.sampled_from([0, 3]),
 )
-CHECKS = [check_sweeps, check_long_runs, check_tempering, check_ais, check_sampling, check_missing_values]
+CHECKS = [
+    check_sweeps,
+    check_long_runs,
+    check_tempering,
+    check_ais,
+    check_sampling,
+    check_missing_values,
+]
 
 
 @pytest.mark.slow

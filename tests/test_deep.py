@@ -124,7 +124,7 @@ def test_any_kind_of_column():
         }
     )
     model = DeepBoltzmannMachine(
-        (8, 3), visible={"b": "gaussian"}, alpha=1e-4, n_iter=600, random_state=0
+        (16, 3), visible={"b": "gaussian"}, alpha=1e-4, n_iter=600, random_state=0
     ).fit(X)
     assert (model.complete(X.assign(a=None)).a == X.a).mean() > 0.95
     assert_allclose(model.sample(1000).b.mean(), X.b.mean(), atol=5)

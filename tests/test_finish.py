@@ -14,7 +14,7 @@ from skbm._algorithms.partition import log_partition
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
 from skbm._models.units.units import GAUSSIAN, Units
-from skbm._modes.calibration import finished
+from skbm._modes.calibration import calibrate
 from skbm._modes.false_modes import with_false_modes
 from skbm._modes.profile import Profile
 from skbm._utils.threads import SERIAL
@@ -32,7 +32,7 @@ def test_the_finish_undoes_a_tilt():
     model = RBM(12, random_state=0).fit(X)._fitted().model.tilted(np.linspace(0, 0.6, 10))
     profile = Profile.of(X, np.ones(len(X)), X.mean(axis=0), sparse.eye_array(10, format="csr"))
     assert abs(exact_means(model) - X.mean(axis=0)).max() > 0.15
-    model = finished(model, profile, 1e6, np.random.default_rng(0), SERIAL)[0]
+    model = calibrate(model, profile, 1e6, np.random.default_rng(0), SERIAL)[0]
     assert_allclose(exact_means(model), X.mean(axis=0), atol=0.02)
 
 

@@ -16,6 +16,7 @@ from skbm import RBM, BoltzmannMachine, PottsMachine, RBMClassifier
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
 from skbm._models.units.units import Units
+from skbm._modes.audit import Expectations
 from skbm._modes.ending import Ending
 from skbm._modes.profile import Profile
 from skbm._training import restarts
@@ -76,8 +77,8 @@ def test_the_audit_sees_a_mode_far_from_every_row():
     biases, base = (np.full(n, -3.0), np.array([3 - 3.0 * n])), np.full(n + 1, -3.0)
     model = LayeredModel(np.full((n, 1), 6.0), *biases, base, visible, modes)
     profile = Profile.of(rows, np.ones(500), rows.mean(axis=0), sparse.eye_array(n, format="csr"))
-    advice = {"skewed": "", "faint": None, "is_short": False, "has_room": True}
-    ending = Ending(profile._asdict(), False, 1e6, advice, 0, -np.inf)
+    expected = Expectations(is_short=False, has_room=True, if_skewed="", if_faint=None)
+    ending = Ending(profile, False, 1e6, expected, 0, -np.inf)
     assert "Samples lie" in ending.run(model, SERIAL)[2].trouble.problem
     model = LayeredModel(model.weights, biases[0], biases[1] - 20, base, visible, modes)
     assert ending.run(model, SERIAL)[2].trouble is None
@@ -206,16 +207,16 @@ def test_chains_that_are_sent_to_the_samples_fill_in_a_false_mode(monkeypatch):
     """The first attempt is given a deep mode at all on, and only a little more training."""
     X = (np.random.default_rng(0).random((2000, 30)) < 0.05).astype(int)
     X[:, 1] = X[:, 0]
-    outcome, lengths = Run.outcome, []
+    outcome, lengths = Run.result, []
 
-    def with_false_mode(run, best=False):
-        model, memory = outcome(run, best)
+    def with_false_mode(run):
+        model, memory = outcome(run)
         lengths.append(run.plan.n_iter)
         if len(lengths) == 1:
             model.weights[:, 0], model.hidden_bias[0] = 6, -85
         return model, memory
 
-    monkeypatch.setattr(Run, "outcome", with_false_mode)
+    monkeypatch.setattr(Run, "result", with_false_mode)
     drawn = RBM(4, random_state=0).fit(X).sample(500)
     assert_allclose(drawn.mean(), 0.05, atol=0.01)
     assert len(lengths) == 2

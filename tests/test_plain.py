@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from skbm import RBM, BoltzmannOutlierDetector, RBMClassifier
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 
 N_ROWS = 1500  # more than the features of any table below, so that reading back is no memorising
 COLUMNS = {

@@ -130,7 +130,7 @@ def test_both_gradients(instruction_set, n_sites, q, n_rows):
 
     def assert_gradient(found, of_fields, of_couplings):
         for tile in range(tiles.count):
-            square[: (tile + 1) * TILE, tile * TILE : (tile + 1) * TILE] = found.of_row(
+            square[: (tile + 1) * TILE, tile * TILE : (tile + 1) * TILE] = found.of_part(
                 tile
             ).reshape(-1, TILE)
         upper = np.triu(square[np.ix_(tiles.units, tiles.units)])
@@ -299,7 +299,7 @@ def test_both_gradients_under_a_mask(instruction_set, n_sites, q, n_rows):
 
     def assert_gradient(found, products):
         blocks = ((products + products.T) / 2).reshape(n_sites, q, n_sites, q).swapaxes(1, 2)
-        own = np.vstack([trainer.couplings[:0], *map(found.of_row, range(len(trainer.parts)))])
+        own = np.vstack([trainer.couplings[:0], *map(found.of_part, range(len(trainer.parts)))])
         assert_allclose(own[: len(pairs)], blocks[tuple(pairs.T)], atol=2e-5)
 
     found = trainer.pseudolikelihood_gradient(np.arange(n_rows), shares)

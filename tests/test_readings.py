@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, scale
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, DeepBoltzmannMachine, RBMClassifier
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 
 PIXELS, DIGITS = load_digits(return_X_y=True)
 BITS = (PIXELS > 8) * 1.0

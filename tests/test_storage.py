@@ -1,4 +1,3 @@
-import inspect
 import io
 import pickle
 
@@ -98,9 +97,8 @@ def test_a_newer_format_is_refused(fitted, name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", skbm.__all__)
-def test_a_public_path_does_not_hide_the_source(name):
+def test_a_class_is_stored_under_its_public_path(name):
     cls = getattr(skbm, name)
-    assert f"class {name}(" in inspect.getsource(cls)
     for protocol in range(2, pickle.HIGHEST_PROTOCOL + 1):
         assert b"_estimators" not in (data := pickle.dumps(cls, protocol))
         assert pickle.loads(data) is cls

@@ -18,7 +18,6 @@ from skbm._training.dataset import Block
 from skbm._training.graph import GraphTrainer
 from skbm._training.layered import LayeredTrainer
 from skbm._training.plan import Plan
-from skbm._training.request import Request
 from skbm._utils.threads import SERIAL
 
 N_VISIBLE, N_HIDDEN, N_ROWS, N_CHAINS, RATE = 70, 19, 21, 5, 0.01
@@ -68,8 +67,7 @@ def test_mean_field(instruction_set):
 
 
 def plan(optimizer, alpha):
-    request = Request("layers", N_HIDDEN, l1_ratio=0.25)
-    return Plan(request, "likelihood", "pcd", optimizer, RATE, N_ROWS, 1, 1, N_CHAINS, alpha)
+    return Plan("likelihood", "pcd", optimizer, RATE, N_ROWS, 1, 1, N_CHAINS, alpha, l1_ratio=0.25)
 
 
 def step(trainer, rows, chains, shares):

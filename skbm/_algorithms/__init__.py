@@ -1,1 +1,1 @@
-"""AIS, tempering, sampling and gaps, each written once against ``Model`` and ``Population``."""
+"""AIS, tempering, sampling and missing values, written once for ``Model`` and ``Population``."""

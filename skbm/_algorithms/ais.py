@@ -1,6 +1,6 @@
 """Annealed importance sampling (Neal 2001), from every mode of the training rows at once.
 
-Chains walk from a mixture of independent units (beta = 0) to the model (beta = 1). With bases q_k
+Chains anneal from a mixture of independent units (beta = 0) to the model (beta = 1). With bases q_k
 and shares pi_k, a state and its label k follow pi_k q_k(s)**(1 - beta) exp(-beta E(s)). The mean
 of the importance weights estimates Z without bias, whatever the mixture; with some cells clamped,
 it estimates the sum over the others. Labels are drawn again now and then, so a chain that moves to
@@ -14,11 +14,12 @@ import numpy as np
 from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from skbm._models.interface import Model, Population
+from skbm._utils.resampling import systematic
 from skbm._utils.threads import Workers
 
-TRUSTED_STDERR = 0.3  # of a logarithm. Past it a few walks hold all the weight, and hide the error.
+TRUSTED_STDERR = 0.3  # of a logarithm. Past it, a few chains hold the weight and hide the error.
 _SUREST_BASE = 12  # log-odds. A surer unit would hardly ever show its other value.
-_FLATTENING = 0.4  # a mode gets walks by this power of its share, so that small ones get some
+_FLATTENING = 0.4  # a mode gets chains by this power of its share, so that small ones get some
 _REFIT_SWEEPS = 32
 _LATERAL_SHARE = 0.6  # mean field is too sure of tightly coupled columns
 _RELAXATIONS = 3  # mean-field passes that fit a base to a row's known cells
@@ -28,11 +29,9 @@ def blank_row(model: Model) -> np.ndarray:
     return np.full((1, model.visible.n_units), np.nan)
 
 
-def spread(shares: np.ndarray, n_chains: int) -> np.ndarray:
+def allot_chains(shares: np.ndarray, n_chains: int) -> np.ndarray:
     """For each row of shares, the mode of each chain, in order."""
-    edges = (shares**_FLATTENING).cumsum(axis=-1)
-    marks = (np.arange(n_chains) + 0.5) / n_chains * edges[..., -1:]
-    return (marks[..., None] > edges[..., None, :]).sum(axis=-1)
+    return systematic(shares**_FLATTENING, n_chains)
 
 
 def log_sums(groups: np.ndarray, log_terms: np.ndarray, count: int) -> np.ndarray:
@@ -92,7 +91,7 @@ def _start(
         means = modes.means
         shares = softmax(modes.log_odds(rows).astype(float), axis=1)
     shares = shares if measured is None else shares / 2 + measured
-    labels = spread(shares, n_chains)
+    labels = allot_chains(shares, n_chains)
     used = np.zeros(shares.shape, bool)
     np.put_along_axis(used, labels, True, axis=1)
     shares = used * shares
@@ -184,6 +183,12 @@ class AnnealedChains(NamedTuple):
         errors = np.where(errors > TRUSTED_STDERR, np.maximum(errors, spreads), errors)
         return logsumexp(self.log_importance, axis=1), errors
 
+    @property
+    def stderr(self) -> float:
+        """Of the first row's ``log_totals``."""
+        _, errors = self.log_totals()
+        return float(errors[0])
+
     def means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's weighted mean of its chains' values, and its error."""
         shares = self.shares.astype(np.float32)
@@ -205,9 +210,9 @@ class AnnealedChains(NamedTuple):
         return totals, self._errors(parts[None])[0]
 
     def refit(self, model: Model, workers: Workers) -> np.ndarray:
-        """For one row: a base that fits where each mode's walks ended, or NaN if it had none.
+        """For one row: a base that fits where each mode's chains ended, or NaN if it had none.
 
-        A model that is blunter than its clusters wastes most of a walk from their own rates.
+        A model that is blunter than its clusters wastes most of a run from their own rates.
         """
         units = model.visible.with_bits(model.n_hidden)
         labels = self.start.labels[0]
@@ -242,7 +247,7 @@ def run_ais(
 ) -> AnnealedChains:
     """With ``same_noise`` every row gets the same random numbers, so it alone sets its result.
 
-    ``measured`` holds the ``mode_shares`` of a shorter walk, and ``refitted`` its ``refit``.
+    ``measured`` holds the ``mode_shares`` of a shorter run, and ``refitted`` its ``refit``.
     """
     start = _start(model, rows, n_chains, measured, refitted)
     labels = start.labels
@@ -266,7 +271,7 @@ def run_ais(
 def run_reverse_ais(
     model: Model, forward: AnnealedChains, n_steps: int, rng: np.random.Generator, workers: Workers
 ) -> AnnealedChains:
-    """From the ends of one row's walks, drawn by weight. Its own weights estimate 1 / Z."""
+    """From the ends of one row's chains, drawn by weight. Its own weights estimate 1 / Z."""
     start = forward.start
     n_chains = forward.chains.n_chains
     chains = forward.chains.take(forward.pick(n_chains, rng)[0], rng)

@@ -7,21 +7,19 @@ from scipy.special import softmax
 from skbm._algorithms import missing_values
 from skbm._kernels import sums
 from skbm._models.layered.model import LayeredModel
-from skbm._utils.checks import Matrix
+from skbm._utils.matrices import Matrix
 
 
 class Labelled:
-    """Rows hold the inputs alone. Each method comes in a second form for rows with gaps."""
+    """Rows hold the inputs alone. Each method comes in a second form for incomplete rows."""
 
     def __init__(self, joint: LayeredModel) -> None:
         self.joint = joint
         self.n_classes = int(joint.visible.sizes[-1])
         self.label = slice(joint.n_visible - self.n_classes, None)
         row_cost = joint.row_cost + 4 * self.n_classes * joint.n_hidden
-        self.costs = (
-            row_cost,
-            self.n_classes * missing_values.row_cost(joint),
-        )  # without gaps, and with
+        self.row_cost = row_cost
+        self.incomplete_cost = self.n_classes * missing_values.row_cost(joint)
 
     def _widen(self, rows: Matrix) -> Matrix:
         """With every label unit off."""

@@ -1,4 +1,4 @@
-"""Rows with gaps: summed over exactly where that is affordable, else by walks for each row."""
+"""Missing values: summed over exactly where that is affordable, or else by AIS for each row."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,9 +13,10 @@ from skbm._models.units.categorical import Categorical
 from skbm._utils.advice import MIX_FASTER, warn_unsure
 from skbm._utils.threads import SERIAL, slices
 
-MAX_COMPLETIONS = 256  # as cheap as the shortest walks
-MAX_ROW_COST = 1e9  # of a row's longest walks: a third of a second
+MAX_COMPLETIONS = 256  # as cheap as the shortest run of AIS
+MAX_ROW_COST = 1e9  # of a row's longest run: a third of a second
 _FIRST_STEPS = 20
+ROUGH_ROW_SWEEPS = 150  # about what ``rough_log_weights`` costs for a row
 _ROUGH_RUN = 4, 8  # chains and steps
 _SURE_EFFORT, _IMPUTING_EFFORT = (
     (GROUP, _FIRST_STEPS, 6),
@@ -38,7 +39,7 @@ def row_cost(model: Model) -> float:
 
 
 class Completions:
-    """Some rows' fillings. Each row's choice among its own is a categorical variable."""
+    """Some rows' completions. Each row's choice among its own is a categorical variable."""
 
     def __init__(self, model: Model, rows: np.ndarray) -> None:
         self.rows = model.visible.list_completions(rows)
@@ -57,7 +58,7 @@ class Completions:
 def _split(
     model: Model, rows: np.ndarray
 ) -> tuple[Iterator[tuple[np.ndarray, Completions]], np.ndarray]:
-    """Positions of rows with their fillings, and the positions of the rows that have too many."""
+    """Positions of rows with their completions, and those of the rows that have too many."""
     counts = model.visible.count_completions(rows)
     few = np.flatnonzero(counts <= MAX_COMPLETIONS)
     many = np.flatnonzero(counts > MAX_COMPLETIONS)
@@ -141,7 +142,7 @@ def _marginals(
     scales = np.ones(len(model.base))
     scales[model.visible.gaussian.units] = 2
     known = np.pad(~np.isnan(rows), ((0, 0), (0, model.n_hidden)))
-    # Only importance weights can share a row between strata, and a few walks cannot measure them.
+    # Only importance weights can share a row between strata, and a few chains cannot measure them.
     split = _between_strata(model, rows) & rough
 
     def use(positions: np.ndarray, annealed: AnnealedChains, n_steps: int) -> np.ndarray:
@@ -172,7 +173,7 @@ def log_weights(model: Model, rows: np.ndarray) -> np.ndarray:
 
 
 def rough_log_weights(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """From a few short walks, at a fixed cost. They err low, and serve to compare models."""
+    """From a few short chains, at a fixed cost. They err low, and serve to compare models."""
     out = np.empty(len(rows))
     incomplete = np.isnan(rows).any(axis=1)
     if not incomplete.all():
@@ -208,7 +209,7 @@ def draw(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray
         out[positions] = completions.best(rng.gumbel(size=len(completions.rows)))
 
     def use(positions: np.ndarray, annealed: AnnealedChains, n_steps: int) -> np.ndarray:
-        # Choosing among few walks leaves a small bias, which further sweeps wear away.
+        # Choosing among few chains leaves a small bias, which further sweeps wear away.
         chosen = annealed.chains.take(annealed.pick(1, rng)[:, 0], rng)
         chosen.sweep(np.ones((5 * n_steps, 1)), SERIAL)
         out[positions] = chosen.states()[:, : rows.shape[1]]
@@ -219,7 +220,7 @@ def draw(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 
 def likeliest(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The likeliest joint filling, or the best local optimum near the ends of some walks."""
+    """The likeliest completion, or the best local optimum near the ends of some annealed chains."""
     out = np.empty(rows.shape)
     listed, many = _split(model, rows)
     for positions, completions in listed:
@@ -237,7 +238,7 @@ def likeliest(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.nd
 def _polish(
     model: Model, rows: np.ndarray, imputed: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Climbing moves the hidden units in turn. This refits a few gaps at a time, exactly."""
+    """Climbing moves the hidden units in turn. This refits a few values at a time, exactly."""
     visible = model.visible
     discrete = visible.missing_columns(rows) & np.isfinite(visible.counts)
     widths = np.where(discrete, np.log2(visible.counts), 0)

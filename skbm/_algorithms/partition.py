@@ -20,7 +20,7 @@ FIRST_STEPS = 250
 MAX_STEPS = 128_000
 EVEN_WEIGHTS = 0.8  # their standard deviation over their mean
 MOST_ANNEALED = 4096
-MAX_COST = 5e10  # of all the walks for one estimate: under 20 seconds on one thread
+MAX_COST = 5e10  # of all the chains for one estimate: under 20 seconds on one thread
 TARGET_STDERR = 0.03
 SCORE_STDERR = 0.1  # about the sampling error of a mean over a thousand rows
 
@@ -62,7 +62,7 @@ def lengthening_runs(
     rng: np.random.Generator,
     workers: Workers,
 ) -> Iterator[tuple[AnnealedChains, int, bool]]:
-    """Ever longer walks, with their steps and whether they are the last, until the caller stops."""
+    """Ever longer runs, with their steps and whether they are the last, until the caller stops."""
     n_steps = FIRST_STEPS
     measured = None
     refitted = None
@@ -89,7 +89,7 @@ def lengthening_runs(
         elif stderr > first_stderr / 2:  # no better than twice the steps should be
             refitted = None
         growth = room if 3 * growth > room else growth
-        # Steps even out the weights, up to a floor that only more walks can lower.
+        # Steps even out the weights, up to a floor that only more chains can lower.
         if target < stderr < EVEN_WEIGHTS / n_chains**0.5 and growth * n_chains <= MOST_ANNEALED:
             n_chains = round_up(int(growth * n_chains), GROUP)
         else:
@@ -99,7 +99,7 @@ def lengthening_runs(
 def estimate_log_partition(
     model: Model, rng: np.random.Generator, workers: Workers, target: float = TARGET_STDERR
 ) -> LogPartition:
-    """Lengthens the walk until its error is small and the reverse walk agrees."""
+    """Lengthens the run until its error is small and the reverse run agrees."""
     row = blank_row(model)
     n_chains = count_annealed(model)
     for annealed, n_steps, last in lengthening_runs(model, row, n_chains, target, rng, workers):
@@ -145,6 +145,6 @@ def log_partition(
 def rough_log_partition(
     model: Model, n_steps: int, rng: np.random.Generator, workers: Workers
 ) -> float:
-    """One short walk, which errs low."""
+    """One short run, which errs low."""
     annealed = run_ais(model, blank_row(model), count_annealed(model) // 2, n_steps, rng, workers)
     return float(annealed.log_totals()[0][0])

@@ -36,10 +36,6 @@ _CHAINS_AT_ONCE = 4096
 _MOST_POOLS = 16  # for so many clamps, such as a classifier's labels
 
 
-def _stderr(annealed: AnnealedChains) -> float:
-    return float(annealed.log_totals()[1][0])
-
-
 def _run_on(
     model: Model,
     annealed: AnnealedChains,
@@ -81,7 +77,7 @@ class Pool(NamedTuple):
         thin, time = find_spacing(model, ladders, groups, rng, workers, _LONGEST_WINDOW)
         if time <= 2 * LONGEST_TIME:
             return cls(model, clamp, annealed, math.ceil(3 * max(time, 1) * thin))
-        if model.modes.strata.any() or _stderr(annealed) <= _ROUGHEST:
+        if model.modes.n_strata > 1 or annealed.stderr <= _ROUGHEST:
             return cls(model, clamp, annealed, None)
         # The weights are so uneven that long runs may cost less than better weights would.
         longest = min(_LONGEST_RUN, MAX_COST / model.sweep_cost / n_annealed)
@@ -94,13 +90,13 @@ class Pool(NamedTuple):
             annealed = self._enough_chains(n_samples, self.spacing, rng, workers)
             return _run_on(model, annealed, n_samples, self.spacing, rng, workers)[0]
         annealed, goal = self._new_chains(n_samples, rng, workers)
-        stderr = _stderr(annealed)
-        # Uneven weights draw a few walks many times over, and only sweeps can part those copies.
+        stderr = annealed.stderr
+        # Uneven weights draw a few chains many times over, and only sweeps can part those copies.
         affordable = MAX_COST / 2 / model.sweep_cost / round_up(n_samples, GROUP)
         longest = _LONGEST_RUN * min(stderr / TRUSTED_STDERR, 1) ** 2 * (stderr > goal)
         n_sweeps = max(int(min(affordable, longest)), WINDOW)
         states, stays = _run_on(model, annealed, n_samples, n_sweeps, rng, workers)
-        if stderr > TRUSTED_STDERR and (stays > _MOST_STAYING or model.modes.strata.any()):
+        if stderr > TRUSTED_STDERR and (stays > _MOST_STAYING or model.modes.n_strata > 1):
             warn_unsure("The samples may show the modes in the wrong proportions.", MIX_FASTER)
         return states
 
@@ -125,12 +121,12 @@ class Pool(NamedTuple):
         goal = min(EVEN_WEIGHTS / math.sqrt(min(n_samples, MOST_ANNEALED)), _ROUGHEST)
         n_pooled = self.annealed.chains.n_chains
         # Rougher weights than these are evened out sooner by more steps than by more chains.
-        needed = _SPARE * n_pooled * (min(_stderr(self.annealed), _ROUGHEST) / goal) ** 2
+        needed = _SPARE * n_pooled * (min(self.annealed.stderr, _ROUGHEST) / goal) ** 2
         n_annealed = round_up(int(np.clip(max(needed, n_samples), n_pooled, MOST_ANNEALED)), GROUP)
         for annealed, _, _ in lengthening_runs(
             self.model, self.clamp, n_annealed, goal, rng, workers
         ):
-            if _stderr(annealed) <= goal:
+            if annealed.stderr <= goal:
                 break
         return annealed, goal
 

@@ -87,7 +87,7 @@ def sample(
         pools = pools or Pools(model, int(rng.integers(2**62)))
         return pools.under(clamp, workers).sample(n_samples, rng, workers)
     # So many chains that drawing the samples takes about as long as a window.
-    n_chains = min(round_up(-(-n_samples // WINDOW), GROUP), 4096)
+    n_chains = min(round_up(math.ceil(n_samples / WINDOW), GROUP), 4096)
     chains = _dispersed(model, n_chains, clamp, rng, workers)
     settled = burn_in(model, chains, np.zeros(min(n_chains, 64), int), rng, workers)
     if settled is None:

@@ -11,7 +11,7 @@ from scipy.linalg import solve
 
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import BINARY
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 from skbm._utils.threads import SERIAL, slices
 
 MOST_PARAMETERS = 6000  # their covariance then takes about a minute
@@ -22,7 +22,7 @@ _CELLS_IN_HAND = 2**22
 class Sandwich:
     """``means`` are each unit's given the other columns. ``rows`` have NaN at missing cells.
 
-    ``filled`` has draws there, as training did. Those add noise to J, and no information to H.
+    ``imputed`` has draws there, as training did. Those add noise to J, and no information to H.
 
     The parameters are the units' biases and then the ``edges``, which are two rows of scores.
     """

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from skbm._coding.kinds import shared_scale
+from skbm._coding.scale import Scale
 from skbm._coding.survey import Ranges, Survey, spaced_rows
-from skbm._utils.checks import Matrix, as_dense, is_auto
+from skbm._utils.checks import is_auto
+from skbm._utils.matrices import Matrix, as_dense
 
 _PROBABILITIES_ONLY = (
     "With binarize=None, X must hold probabilities, but it runs from {:g} to {:g}. Scale it to "
@@ -81,7 +82,7 @@ class BinaryCoding(NamedTuple):
             zeros = np.zeros(len(columns))
             return cls("presence", zeros, _typical_sizes(survey, columns), zeros, dtype.str)
         else:
-            scale = shared_scale(survey, columns)
+            scale = Scale(survey, columns)
             coding = cls.spanning(float(scale.low), float(scale.high), dtype)
         if not coding.check(survey.X, survey.rows, columns, survey.ranges):
             coding._check_columns(lows, highs)

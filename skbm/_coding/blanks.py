@@ -1,14 +1,11 @@
 """``missing="category"``: a blank is a value of its own, held as a number below all the others."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from skbm._coding.columns import Columns
 from skbm._coding.survey import Ranges
-from skbm._utils.checks import Matrix, as_dense, name_some
-
-if TYPE_CHECKING:
-    from skbm._coding.columns import Columns
+from skbm._utils.checks import name_some
+from skbm._utils.matrices import Matrix, as_dense
 
 
 def first_blanks(
@@ -32,13 +29,13 @@ def first_blanks(
                 "Make it 'ordinal' in visible, or set missing='latent'."
             )
         kinds[c] = "categorical" if kinds[c] == "categorical" else "ordinal"
-        out[empty[:, c], c] = blanks[c] = float(
-            ranges.lows[c] - 2 * (ranges.highs[c] - ranges.lows[c] or 1)
-        )
+        span = ranges.highs[c] - ranges.lows[c] or 1
+        blanks[c] = float(ranges.lows[c] - 2 * span)
+        out[empty[:, c], c] = blanks[c]
     return out, blanks, kinds
 
 
-def _lowest(columns: "Columns", column: int) -> tuple[float, float]:
+def _lowest(columns: Columns, column: int) -> tuple[float, float]:
     """The border above a column's blank, and one of its real values."""
     if levels := columns.ordinals.get(column):
         return levels.edges[1], levels.lows[1]
@@ -46,7 +43,7 @@ def _lowest(columns: "Columns", column: int) -> tuple[float, float]:
     return codes[0] + 0.5, codes[1]
 
 
-def with_blanks(numbers: Matrix, columns: "Columns", unseen: np.ndarray | None = None) -> Matrix:
+def with_blanks(numbers: Matrix, columns: Columns, unseen: np.ndarray | None = None) -> Matrix:
     """An ``unseen`` category stays missing."""
     if not columns.blanks:
         return numbers
@@ -60,7 +57,7 @@ def with_blanks(numbers: Matrix, columns: "Columns", unseen: np.ndarray | None =
     return out
 
 
-def without_blanks(numbers: np.ndarray, columns: "Columns") -> tuple[np.ndarray, np.ndarray]:
+def without_blanks(numbers: np.ndarray, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
     """The numbers with a real value in place of each blank, and where those are."""
     out = numbers.copy()
     empty = np.zeros(numbers.shape, bool)

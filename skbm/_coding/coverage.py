@@ -1,7 +1,8 @@
 """Whether the coding that the first rows fixed still suits the later ones.
 
 A few cells always fall outside it, and are read as their nearest value or as missing. A column is
-refused once its share of such cells is surely larger than the first rows led one to expect.
+refused once its share of such cells is surely larger than the first rows led one to expect, by
+a one-sided binomial test.
 """
 
 from typing import Any
@@ -13,7 +14,8 @@ from skbm._coding.columns import Columns
 from skbm._coding.levels import Levels
 from skbm._coding.parsing import Parsed
 from skbm._frames.labels import POOLED
-from skbm._utils.checks import as_dense, name_some
+from skbm._utils.checks import name_some
+from skbm._utils.matrices import as_dense
 from skbm._utils.repeats import FEWEST_ROWS
 
 _TOLERATED = 0.05  # of the rows
@@ -23,9 +25,9 @@ _REMEMBERED_ROWS = 500  # so that a stream of single rows is judged too
 Tally = dict[str, Any]  # recent "n_rows", and each column's "n_missed" among them
 
 
-def _missed_shares(reading: Parsed, columns: Columns, shares: np.ndarray) -> np.ndarray:
+def _missed_shares(parsed: Parsed, columns: Columns, shares: np.ndarray) -> np.ndarray:
     """Of the rows, for each column."""
-    X = reading.numbers
+    X = parsed.numbers
     binary = columns.groups.binary.columns
     out = np.zeros(X.shape[1])
     if columns.word_sizes:
@@ -34,12 +36,12 @@ def _missed_shares(reading: Parsed, columns: Columns, shares: np.ndarray) -> np.
         out[binary] = shares @ columns.bits.third_values(X[:, binary])
     for column, levels in columns.ordinals.items():
         out[column] = shares @ levels.misses(as_dense(X[:, [column]]).ravel().astype(np.float64))
-    for column in columns.pools:
+    for column in columns.pooled:
         out[column] = shares @ (X[:, column] == POOLED)
-    if reading.unseen is not None:
-        out[: columns.n_given] += shares @ reading.unseen[:, : columns.n_given]
+    if parsed.unseen is not None:
+        out[: columns.n_given] += shares @ parsed.unseen[:, : columns.n_given]
     for column in columns.schema.having("empty") if columns.schema else ():
-        if reading.cells and (cells := reading.cells[column]):
+        if parsed.cells and (cells := parsed.cells[column]):
             out[column] = shares @ ~cells.missing
     out[columns.n_given :] = 0  # a calendar part was seen to go all the way round
     return out
@@ -52,12 +54,12 @@ def _expected_shares(columns: Columns) -> np.ndarray:
     out[list(columns.ordinals)] = 2 / (n_rows + 2)
     if columns.word_sizes:
         out[columns.groups.binary.columns] = 2 / (n_rows + 2)
-    out[columns.pools] = [columns.field(column)["pooled_share"] for column in columns.pools]
+    out[columns.pooled] = [columns.field(column)["pooled_share"] for column in columns.pooled]
     return out + 3 * np.sqrt(out * (1 - out) / max(n_rows, 1))
 
 
 def check_coverage(
-    reading: Parsed,
+    parsed: Parsed,
     weights: np.ndarray,
     columns: Columns,
     names: np.ndarray,
@@ -66,13 +68,12 @@ def check_coverage(
 ) -> Tally:
     """Raises, or returns the tally with these rows counted in."""
     n_rows = float(np.count_nonzero(weights))
-    n_missed = n_rows * _missed_shares(reading, columns, weights / weights.sum())
+    n_missed = n_rows * _missed_shares(parsed, columns, weights / weights.sum())
     if for_features:  # which take only the trend of a time, and its calendar parts
         n_missed[[timeline.column for timeline in columns.timelines]] = 0
     if tally:
-        kept = max(_REMEMBERED_ROWS - n_rows, 0) / max(
-            tally["n_rows"], _REMEMBERED_ROWS - n_rows, 1
-        )
+        room = max(_REMEMBERED_ROWS - n_rows, 0)
+        kept = room / max(tally["n_rows"], room, 1)
         n_rows += kept * tally["n_rows"]
         n_missed += kept * tally["n_missed"]
     allowed = (_expected_shares(columns) + _TOLERATED).clip(max=1)

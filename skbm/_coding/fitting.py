@@ -7,21 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skbm._coding.binary import BinaryCoding
-from skbm._coding.kinds import KINDS, are_images
+from skbm._coding.kinds import KINDS
 from skbm._coding.levels import Levels
-from skbm._coding.margins import completed_margins
+from skbm._coding.margins import completed_margins, observed_margins
 from skbm._coding.relations import find_relations
+from skbm._coding.scale import are_images
 from skbm._coding.sizes import Sizes
 from skbm._coding.style import FEWEST_LEVELS, Style
 from skbm._coding.survey import Survey, column_moments, column_values
 from skbm._coding.tails import find_tails
 from skbm._frames.labels import MAX_CATEGORIES, POOLED, too_many
 from skbm._models.units.units import BINARY, GAUSSIAN
-from skbm._utils.checks import as_dense, name_some
+from skbm._utils.checks import name_some
+from skbm._utils.matrices import as_dense
 from skbm._utils.threads import one_blas_thread
 
 _CELLS_FOR_LEVELS = 2**22
-_MOST_COMPLETED, _ROWS_TO_COMPLETE = 200, 20_000  # columns and rows
+_MOST_COMPLETED = 200  # columns
+_ROWS_TO_COMPLETE = 20_000
 
 
 def _check_codes(codes: np.ndarray, name: Any, n_rows: float) -> np.ndarray:
@@ -44,7 +47,8 @@ def _indicators(cells: np.ndarray) -> list[np.ndarray]:
     blocks = []
     for values in cells.T:
         codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        if len(codes := codes[counts > counts.sum() / 50][1:]):
+        codes = codes[counts > counts.sum() / 50][1:]
+        if len(codes):
             blocks.append(np.where(np.isnan(values[:, None]), np.nan, values[:, None] == codes))
     return blocks
 
@@ -68,25 +72,28 @@ def _fit_ordinals(
     cells = as_dense(X[rows][:, columns]).astype(np.float64)
     most = np.clip(len(rows) ** 0.5 / 4, *style.n_levels)
     n_levels = int(np.clip(style.budget // len(columns), FEWEST_LEVELS, most))
-    margins = [(values, weights, weights) for values in cells.T]
     some = slice(None, None, 1 + len(rows) // _ROWS_TO_COMPLETE)
+
+    def cells_of(others: np.ndarray) -> np.ndarray:
+        return as_dense(X[rows[some]][:, others]).astype(np.float64)
+
     with one_blas_thread():
+        margins = observed_margins(cells, weights)
         if not style.as_bits and np.isnan(cells).any() and X.shape[1] <= _MOST_COMPLETED:
-            rest = _indicators(
-                as_dense(X[rows[some]][:, np.append(binary, grouped)]).astype(np.float64)
-            )
-            margins = completed_margins(cells[some], rest, weights[some], rng)
-        every = {
-            int(c): Levels.fit(values, own, n_levels, c in blanks, masses)
-            for c, (values, own, masses) in zip(columns, margins, strict=True)
+            others = _indicators(cells_of(np.append(binary, grouped)))
+            margins = completed_margins(cells[some], others, weights[some], rng)
+        ordinals = {
+            column: Levels.fit(own.values, own.weights, n_levels, column in blanks, own.masses)
+            for column, own in zip(columns.tolist(), margins, strict=True)
         }
-        plain = {c: levels for c, levels in every.items() if c not in blanks and not style.as_bits}
+        # Only real numbers that are held as levels can follow the others more finely.
+        plain = {c: own for c, own in ordinals.items() if c not in blanks and not style.as_bits}
         numbers = cells[some][:, np.isin(columns, list(plain))]
-        flags = as_dense(X[rows[some]][:, binary[:_MOST_COMPLETED]]).astype(np.float64)
+        flags = cells_of(binary[:_MOST_COMPLETED])
         relations = find_relations(numbers, plain, flags, binary, weights[some], rng)
         tails = find_tails(numbers, weights[some], plain) if len(plain) <= _MOST_COMPLETED else []
-    ordinals = [[c, levels.state] for c, levels in every.items()]
-    return {"ordinals": ordinals, "relations": relations, "tails": tails}
+    states = [[column, levels.state] for column, levels in ordinals.items()]
+    return {"ordinals": states, "relations": relations, "tails": tails}
 
 
 def _fit_gaussians(survey: Survey, columns: np.ndarray, names: np.ndarray) -> dict[str, Any]:
@@ -137,11 +144,11 @@ def fit_coding(
     state = fit_bits(survey, binary, binarize, reading, more_to_come)
     state |= _fit_gaussians(survey, gaussian, names)
     state |= _fit_ordinals(survey, ordinal, binary, grouped, style, blanks)
-    for column, cells in state["ordinals"]:
+    codes = {}
+    for column, bins in state["ordinals"]:
         if column in flat:
-            cells["levels"] = np.zeros_like(cells["levels"])
-
-    codes = {c: np.arange(cells["levels"][-1] + 1.0) for c, cells in state["ordinals"]}
+            bins["levels"] = np.zeros_like(bins["levels"])
+        codes[column] = np.arange(bins["levels"][-1] + 1.0)
     found = column_values(survey.X, survey.rows, grouped)
     for column, seen in zip(grouped.tolist(), found, strict=True):
         if column in known_codes:

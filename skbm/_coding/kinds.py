@@ -6,24 +6,17 @@ counts are on unless zero, and ``sizes.py`` keeps what that leaves out.
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from skbm._coding.scale import FEWEST_ROWS_FOR_RANGE, Scale
 from skbm._coding.style import Style
-from skbm._coding.survey import Survey, spaced_rows
-from skbm._images.geometry import shows_lines
+from skbm._coding.survey import Survey
 from skbm._utils.checks import check_option, name_some
 
 KINDS = "binary", "gaussian", "categorical", "ordinal"
-_ODD = 0.01  # the share of cells that may be outliers
-_BACKGROUND = 0.25  # of an image's cells lie at one end of its range
-_KEPT = 0.75  # of the variance of grey levels survives a cut at mid-range; of normal ones, 0.64
-_FEWEST_LIT = 0.6  # of the columns that vary at all must cross mid-range
-_FEWEST_GREYS = 12  # a scale of answers has up to 11 points
 _FEWEST_WORDS = 100  # narrower rows are fast under any reading
-_FEWEST_ROWS = 20  # in fewer, a column's values say little of its range
 
 
 def read_visible(visible: Any, names: np.ndarray) -> list[str]:
@@ -45,83 +38,12 @@ def read_visible(visible: Any, names: np.ndarray) -> list[str]:
     return [check_option(kind, "visible", options) for kind in visible]
 
 
-class Scale(NamedTuple):
-    """The range that all the cells share, but for a few, and how they lie in it."""
-
-    low: float
-    high: float
-    is_grey: bool
-    mostly_zero: bool
-
-
-def _explained(values: np.ndarray, counts: np.ndarray, above: np.ndarray) -> float:
-    """The share of the variance that lies between the two sides of a cut."""
-    centred = (values - np.average(values, weights=counts)) / (np.ptp(values) or 1)
-    sums = np.bincount(above, counts * centred)
-    sizes = np.bincount(above, counts)
-    return float((sums**2 / sizes.clip(1)).sum() / (counts @ centred**2 or 1))
-
-
-def are_images(survey: Survey, columns: np.ndarray) -> bool:
-    return shows_lines(survey.X[spaced_rows(len(columns), survey.rows, 2**18, 1)][:, columns])
-
-
-def shared_scale(survey: Survey, columns: np.ndarray) -> Scale:
-    """Judged from quantiles of some rows, so that a few odd cells change nothing."""
-    X = survey.X
-    some = sparse.coo_array(
-        X[spaced_rows(len(columns), survey.rows, 2**18)][:, columns].astype(np.float64)
-    )
-    known = ~np.isnan(some.data)
-    cells = some.data[known]
-    own = some.col[known]
-    n_rows = some.shape[0]
-    n_zeros = n_rows - np.bincount(some.col, minlength=len(columns))
-    values, copies = np.unique(np.append(cells, 0), return_inverse=True)
-    counts = np.bincount(copies, np.append(np.ones(len(cells)), n_zeros.sum()))
-    values = values[counts > 0]
-    counts = counts[counts > 0]
-    lows = survey.ranges.lows[columns]
-    highs = survey.ranges.highs[columns]
-    if len(values) < 2:
-        return Scale(lows.min(), highs.max(), False, values.tolist() == [0])
-    commonest = values[counts.argmax()]
-    others = np.where(values == commonest, 0, counts)
-    ends = np.quantile(values, [_ODD, 1 - _ODD], weights=others, method="inverted_cdf")
-    low = min(ends[0], commonest)
-    high = max(ends[1], commonest)
-
-    def share(test: Any) -> np.ndarray:
-        """Of each column's rows."""
-        return (np.bincount(own, test(cells), len(columns)) + n_zeros * test(0.0)) / n_rows
-
-    inner = share(lambda v: (v != low) & (v != high))
-    busy = share(lambda v: v != commonest)
-    spans = highs - lows
-    values = values.clip(low, high)
-    narrow = (busy > 0.5) & (spans > 0) & (spans < (high - low) / 8) & (n_rows >= _FEWEST_ROWS)
-    middle = low / 2 + high / 2
-    kept = _explained(values, counts, values > middle)
-    is_grey = (
-        len(values) >= _FEWEST_GREYS
-        and commonest in (low, high)
-        and counts.max() >= _BACKGROUND * counts.sum()
-        and kept > max(_KEPT, _explained(values, counts, values != commonest))
-        and (inner > 0).sum() > (busy > 0).sum() / 2
-        and ((lows <= middle) & (middle < highs)).sum()
-        >= _FEWEST_LIT * (spans > 0).sum() * (n_rows >= _FEWEST_ROWS)
-        and not (narrow | (share(lambda v: (v < low) | (v > high)) > 0.5)).any()
-        and are_images(survey, columns)
-    )
-    return Scale(low, high, bool(is_grey), bool(commonest == 0 and counts.max() > 2 * others.sum()))
-
-
 def reading_of_bits(survey: Survey, columns: np.ndarray) -> str:
     """What columns that must be binary hold: "bits", "grey" levels or "counts"."""
     if survey.two_valued[columns].all():
         return "bits"
-    scale = shared_scale(survey, columns)
-    return "counts" if scale.mostly_zero and not scale.is_grey else "grey"
+    scale = Scale(survey, columns)
+    return "counts" if scale.is_mostly_zero and not scale.is_grey else "grey"
 
 
 def _flags(survey: Survey, columns: np.ndarray) -> np.ndarray:
@@ -130,24 +52,34 @@ def _flags(survey: Survey, columns: np.ndarray) -> np.ndarray:
     It stores both of its values, so a precise one that only a row or two hold needs levels.
     """
     flags = survey.two_valued[columns]
-    pairs = np.array([survey.ranges.lows[columns], survey.ranges.highs[columns]])
-    pairs = np.nan_to_num(pairs, posinf=0, neginf=0)
-    precise = ((pairs % 1 != 0) | (abs(pairs) > 1000)).any(axis=0) & (pairs[0] < pairs[1])
-    if survey.n_rows < _FEWEST_ROWS or (flags.all() and len(np.unique(pairs)) <= 2 < len(columns)):
+    ends = np.array([survey.ranges.lows[columns], survey.ranges.highs[columns]])
+    lows, highs = ends = np.nan_to_num(ends, posinf=0, neginf=0)
+    share_one_pair = flags.all() and len(columns) > 2 and len(np.unique(ends)) <= 2
+    if survey.n_rows < FEWEST_ROWS_FOR_RANGE or share_one_pair:
         return flags
-    some = np.flatnonzero(flags & precise)
-    n_low, n_high = survey.totals(columns[some], lambda v, c: v == pairs[:, some][:, c])
+    is_precise = ((ends % 1 != 0) | (abs(ends) > 1000)).any(axis=0) & (lows < highs)
+    some = np.flatnonzero(flags & is_precise)
+    n_low, n_high = survey.totals(columns[some], lambda cells, at: cells == ends[:, some][:, at])
     flags[some] = np.minimum(n_low, n_high) >= 3
     return flags
 
 
 def _words(survey: Survey, columns: np.ndarray, flags: np.ndarray) -> np.ndarray:
     """Which columns are counts or the like: none, unless the whole matrix is."""
-    if (~flags).sum() < _FEWEST_WORDS or not shared_scale(survey, columns).mostly_zero:
+    if (~flags).sum() < _FEWEST_WORDS or not Scale(survey, columns).is_mostly_zero:
         return np.zeros(len(columns), bool)
-    n_zero, n_known = survey.totals(columns, lambda v, _: np.array([v == 0, v == v]))
+    n_zero, n_known = survey.totals(columns, lambda v, _: np.array([v == 0, ~np.isnan(v)]))
     words = ~flags & (n_zero > 0.1 * n_known)
     return words & (words.sum() >= _FEWEST_WORDS)
+
+
+def kinds_by_column(wanted: list[str], survey: Survey) -> list[str]:
+    """With no reading of the whole matrix: a bit for two values, and otherwise levels."""
+    kinds = np.array(wanted, object)
+    columns = np.flatnonzero(kinds == "auto")
+    varies = survey.ranges.lows[columns] < survey.ranges.highs[columns]
+    kinds[columns] = np.where(_flags(survey, columns) & varies, "binary", "ordinal")
+    return kinds.tolist()
 
 
 def choose_kinds(
@@ -156,8 +88,8 @@ def choose_kinds(
     """Each column's kind, and the reading of the binary ones."""
     kinds = np.array(wanted, object)
     columns = np.flatnonzero(kinds == "auto")
-    alone = len(columns) and set(wanted) <= {"auto", "skipped"}
-    if alone and shared_scale(survey, columns).is_grey:
+    is_all_auto = len(columns) and set(wanted) <= {"auto", "skipped"}
+    if is_all_auto and Scale(survey, columns).is_grey:
         return [kind.replace("auto", "binary") for kind in wanted], "grey"
 
     lows = survey.ranges.lows[columns]
@@ -172,7 +104,7 @@ def choose_kinds(
     if has_words:  # their bits are off at zero, which a pair such as 1 and 2 lacks
         binary = words | (flags & ((lows == 0) | (highs == 0) | (lows == highs)))
     kinds[columns] = np.where(binary, "binary", "ordinal")
-    if more_to_come and len(survey.rows) < _FEWEST_ROWS and style.has_gaussian_units:
+    if more_to_come and len(survey.rows) < FEWEST_ROWS_FOR_RANGE and style.has_gaussian_units:
         # Levels would shut out the values yet to come.
         kinds[columns[~(binary if has_words else is_zero_or_one)]] = "gaussian"
     reading = "counts" if has_words else reading_of_bits(survey, np.flatnonzero(kinds == "binary"))

@@ -1,4 +1,4 @@
-"""Ordinal columns as ordered bits, and if need be categorical ones as a bit for each code.
+"""Ordinal columns as ordered bits (a thermometer code), and if need be a bit for each category.
 
 Bit k says that a value lies above level k. Graded, it rises from that level's mean to the next.
 The machine learns which patterns are valid, and an invalid one reads as the nearest.
@@ -6,23 +6,22 @@ The machine learns which patterns are valid, and an invalid one reads as the nea
 
 import numpy as np
 
-from skbm._coding.levels import Levels
+from skbm._coding.levels import Levels, graded_steps
 from skbm._models.units.units import BINARY, Units
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 
 
 class OrderedBits:
-    def __init__(self, groups: Units, ordinals: dict[int, Levels], bits_alone: bool) -> None:
+    def __init__(self, groups: Units, ordinals: dict[int, Levels], splits_codes: bool) -> None:
         self.groups = groups
         self.ordinals = [c for c, levels in ordinals.items() if levels.size > 1]
-        ordered = np.isin(np.arange(len(groups.sizes)), self.ordinals)
-        self.sizes = groups.sizes - ordered
-        split = ordered | bits_alone
-        self.visible = Units(
-            np.where(split, BINARY, groups.kinds).repeat(np.where(split, self.sizes, 1))
-        )
+        is_stepped = np.isin(np.arange(len(groups.sizes)), self.ordinals)
+        self.sizes = groups.sizes - is_stepped
+        is_split = is_stepped | splits_codes
+        kinds = np.where(is_split, BINARY, groups.kinds)
+        self.visible = Units(kinds.repeat(np.where(is_split, self.sizes, 1)))
         self._kept = np.delete(np.arange(groups.n_units), groups.starts[self.ordinals])
-        self.units = np.flatnonzero(ordered.repeat(self.sizes))  # those that are steps
+        self.units = np.flatnonzero(is_stepped.repeat(self.sizes))  # those that are steps
         self._owners = np.arange(len(self.ordinals)).repeat(self.sizes[self.ordinals])
         ends = [
             (own.edges[1:-1], own.means[:-1], np.diff(own.means))
@@ -33,20 +32,22 @@ class OrderedBits:
     def encode(self, rows: Matrix, graded: bool) -> np.ndarray:
         """The values of the steps."""
         cells = as_dense(rows[:, self.ordinals])[:, self._owners]
+        if graded:
+            return graded_steps(cells, self._starts, self._widths)
         with np.errstate(over="ignore"):
-            steps = (cells - self._starts) / self._widths if graded else np.sign(cells - self._cuts)
-        return steps.clip(0, 1)
+            return np.sign(cells - self._cuts).clip(0)  # which keeps a NaN
 
     def to_groups(self, means: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """The chance of each level and code. ``rng`` breaks the ties of invalid patterns."""
         out = np.ones((len(means), self.groups.n_units))
         groups = self.groups.categorical
         out[:, self._kept] = means
-        for first, size in zip(
-            self.groups.starts[self.ordinals], self.groups.sizes[self.ordinals], strict=True
-        ):
-            levels = out[:, first : first + size]
-            levels[:] = -np.diff(-np.sort(-levels), append=0)
+        for column in self.ordinals:
+            first = self.groups.starts[column]
+            levels = out[:, first : first + self.groups.sizes[column]]
+            # These are the chances of reaching each level, which must fall.
+            reached = np.sort(levels)[:, ::-1]
+            levels[:] = -np.diff(reached, append=0)
         out[:, groups.units] += 1e-9 * (rng.random((len(out), len(groups.units))) if rng else 1)
         out[:, groups.units] = groups.mean(np.log(out[:, groups.units]))
         return out

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from skbm._coding.blanks import first_blanks, with_blanks, without_blanks
+from skbm._coding.blanks import first_blanks, with_blanks
 from skbm._coding.columns import Columns
 from skbm._coding.fitting import Kinds, fit_bits, fit_coding
 from skbm._coding.kinds import choose_kinds, read_visible, reading_of_bits
@@ -18,10 +18,10 @@ from skbm._coding.style import Style
 from skbm._coding.survey import Ranges, Survey, column_ranges, column_values, whole_range
 from skbm._frames import fields, writing
 from skbm._frames.cells import Cells, as_table, names_of, plain_numbers, read_cells
-from skbm._frames.labels import POOLED
 from skbm._frames.schema import Schema, warn_of_columns, warn_unseen
 from skbm._frames.timeline import Timeline, part_names, with_parts
-from skbm._utils.checks import Matrix, as_dense, check_option, is_auto, name_some
+from skbm._utils.checks import check_option, is_auto, name_some
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.validation import check_sample_weight, column_names
 
 
@@ -40,7 +40,7 @@ class Parsed(NamedTuple):
         return self.ranges.has_missing or self.unseen is not None
 
     def as_missing(self) -> "Parsed":
-        """With unseen categories as plain gaps."""
+        """With unseen categories as plain missing values."""
         return self._replace(ranges=self.ranges._replace(has_missing=self.has_missing), unseen=None)
 
     def without_parts(self, columns: Columns) -> "Parsed":
@@ -67,6 +67,17 @@ class Parsed(NamedTuple):
                 cells = cells.only(~(self.numbers[:, column] >= 0))
             chosen.append(cells)
         return hashed_ngrams(chosen, self.numbers.shape[0])
+
+
+class FirstRows(NamedTuple):
+    """The training rows as numbers, with what their cells have settled about each column."""
+
+    numbers: Matrix
+    kinds: list[str]  # which may still be "auto"
+    codes: dict[int, np.ndarray]
+    timelines: list[Timeline]
+    schema: Schema | None = None
+    cells: list[Cells] | None = None
 
 
 def find_places(estimator: BaseEstimator, table: Any, optional: list[int]) -> list[int]:
@@ -125,7 +136,25 @@ def _refuse_binarize(binarize: Any, schema: Schema) -> None:
         )
 
 
-def read_first(
+def _parse_cells(
+    table: Any, weights: np.ndarray, names: list[Any], wanted: list[str], style: Style
+) -> FirstRows:
+    """For a table that is not one plain matrix of numbers."""
+    cells = read_cells(table)
+    schema = _fit_schema(table, cells, weights, names, wanted, style)
+    numbers, _ = schema.encode(cells, warn=False)
+    timelines = _fit_timelines(schema, numbers[weights > 0])
+    kinds = schema.kinds
+    codes = {c: fields.codes_of(own) for c, own in enumerate(schema.fields) if "levels" in own}
+    if style.predicts:
+        numbers = with_parts(numbers, timelines)
+        for part in (part for timeline in timelines for part in timeline.parts):
+            codes[len(kinds)] = np.arange(part.n_codes, dtype=float)
+            kinds.append("categorical" if part.n_codes else "ordinal")
+    return FirstRows(numbers, kinds, codes, timelines, schema, cells)
+
+
+def parse_first(
     estimator: BaseEstimator,
     X: Any,
     sample_weight: Any,
@@ -139,29 +168,19 @@ def read_first(
     table = as_table(X)
     validate_data(estimator, table, skip_check_array=True)
     weights = check_sample_weight(sample_weight, table.shape[0])
-    names = column_names(estimator)
-    given = names_of(table)
     rows = np.flatnonzero(weights)
+    names = column_names(estimator)
     wanted = read_visible(visible, names)
-    schema = None
-    cells = None
-    timelines = []
-    codes: dict[int, np.ndarray] = {}
-    numbers = None if given else plain_numbers(table)
-    if numbers is None:
-        cells = read_cells(table)
-        schema = _fit_schema(table, cells, weights, given or names.tolist(), wanted, style)
-        numbers = schema.encode(cells, warn=False)[0]
-        wanted = schema.kinds
-        codes = {c: fields.codes_of(f) for c, f in enumerate(schema.fields) if "levels" in f}
-        timelines = _fit_timelines(schema, numbers[rows])
+    frame_names = names_of(table)
+    if not frame_names and (matrix := plain_numbers(table)) is not None:
+        first = FirstRows(matrix, wanted, {}, [])
+    else:
+        first = _parse_cells(table, weights, frame_names or names.tolist(), wanted, style)
+    numbers, wanted, codes, timelines, schema, cells = first
+    if schema:
         _refuse_binarize(binarize, schema)
-    if style.predicts and timelines:
-        numbers = with_parts(numbers, timelines)
+    if len(wanted) > len(names):
         names = np.array([*names, *part_names(timelines, names)], object)
-        for part in (part for timeline in timelines for part in timeline.parts):
-            codes[len(wanted)] = np.arange(part.n_codes, dtype=float)
-            wanted.append("categorical" if part.n_codes else "ordinal")
 
     survey = Survey(numbers, rows, weights[rows])
     blanks: dict[int, float] = {}
@@ -206,7 +225,7 @@ def _unseen_codes(numbers: Matrix, columns: Columns, names: np.ndarray) -> np.nd
     return unseen
 
 
-def read_again(
+def parse_again(
     estimator: BaseEstimator, X: Any, columns: Columns, by_column: bool = False
 ) -> Parsed:
     """Unless ``by_column``, one range may stand for all the columns."""
@@ -217,7 +236,7 @@ def read_again(
     unseen = None
     cells = None
     places = find_places(estimator, table, schema.skipped if schema else [])
-    numbers = plain_numbers(table) if schema is None or schema.is_plain else None
+    numbers = plain_numbers(table) if columns.is_plain else None
     if numbers is None:
         plain = Schema([fields.NUMBERS] * len(places), column_names(estimator).tolist(), {})
         cells = cells_at(table, places)
@@ -238,33 +257,3 @@ def read_again(
         numbers = numbers if unseen is None else np.where(unseen, np.nan, as_dense(numbers))
     unseen = unseen if unseen is not None and unseen.any() else None
     return Parsed(numbers, ranges, None if table is numbers else table, places, unseen, cells)
-
-
-def as_given(numbers: np.ndarray, columns: Columns, given: Any = ()) -> Any:
-    """Whole rows, in the kind of table and the dtypes that ``fit`` saw."""
-    numbers, empty = without_blanks(numbers, columns) if columns.blanks else (numbers, None)
-    if columns.pools:
-        empty = np.zeros(numbers.shape, bool) if empty is None else empty
-        empty[:, columns.pools] |= numbers[:, columns.pools] == POOLED
-    if columns.schema:
-        table = columns.schema.decode(numbers, given)
-    else:
-        dtype = writing.array_dtype([numbers], np.dtype(columns.bits.dtype))
-        table = numbers.astype(dtype, copy=False)
-    return table if empty is None else writing.with_nulls(table, empty[:, : columns.n_given])
-
-
-def with_imputed(reading: Parsed, columns: Columns, numbers: Matrix) -> Any:
-    """A copy of the user's rows, with their gaps taken from ``numbers``."""
-    if columns.blanks and not columns.schema:
-        numbers = np.where(without_blanks(numbers, columns)[1], np.nan, numbers)
-    if reading.table is None or reading.places is None:
-        return numbers
-    table = as_dense(reading.table)
-    if columns.schema:
-        found = reading.cells or cells_at(table, reading.places)
-        found = [None if c in columns.blanks else cells for c, cells in enumerate(found)]
-        return columns.schema.impute(table, reading.places, found, numbers)
-    if reading.unseen is not None:
-        numbers[reading.unseen] = np.asarray(table)[:, reading.places][reading.unseen]
-    return numbers

@@ -1,7 +1,12 @@
 """Linear relations that are finer than a level, such as a total, or an end just after its start.
 
-A machine's levels hold these only roughly. So a number that the others nearly fix takes its last
-digits from them, in samples and in imputations. Scores do not see this.
+A machine's levels hold these only roughly. So the numbers also get a normal distribution, with the
+mean m and the precision P. Given the others, column k then has the variance 1 / P_kk and the mean
+
+    x_k - P_k . (x - m) / P_kk.
+
+A column whose variance is tight takes its last digits from that, in samples and in imputations.
+Scores do not see this.
 """
 
 from typing import Any
@@ -9,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from skbm._coding.levels import Levels
-from skbm._models.gaussian_field import GaussianField, draw_missing, moments
+from skbm._models.gaussian_field import GaussianField, fit_gaussian
 
 _MOST_COLUMNS = 64  # each row with missing cells inverts a matrix of this order
 _ROWS_PER_COLUMN = 5  # fewer would show relations by chance
 _TIGHT = 0.12  # of a column's spread: about a level's width
+_ROUNDS = 25  # of drawing the missing cells
 _SWEEPS = 3
 
 
@@ -29,45 +35,59 @@ def find_relations(
 
     Those can be parts of a total too, as a fixed toll is.
     """
-    every = list(ordinals.values())
-    n_known = (~np.isnan(cells)).sum(axis=0)
-    if not 2 <= len(every) <= _MOST_COLUMNS or n_known.min() < _ROWS_PER_COLUMN * len(every):
+    if len(ordinals) < 2:
         return None
-    room = min(_MOST_COLUMNS, n_known.min() // _ROWS_PER_COLUMN) - len(every)
+    fewest_known = (~np.isnan(cells)).sum(axis=0).min()
+    room = min(_MOST_COLUMNS, fewest_known // _ROWS_PER_COLUMN) - len(ordinals)
+    if room < 0:
+        return None
     parts = np.flatnonzero(np.fmax.reduce(flags) > np.fmin.reduce(flags))[:room]
-    found = [own.moments(own.totals[None] / own.totals.sum()) for own in every]
+    flags = flags[:, parts]
+    of_numbers = np.transpose([levels.overall_moments for levels in ordinals.values()])
     with np.errstate(over="ignore", invalid="ignore"):
-        of_flags = np.nanmean(flags[:, parts], axis=0), np.nanvar(flags[:, parts], axis=0)
-    centres, scales = np.hstack([np.reshape(found, (-1, 2)).T, of_flags])
-    cells = np.hstack([cells, flags[:, parts]])
-    columns = np.append(list(ordinals), binary[parts])
-    if not np.isfinite(scales).all():
+        of_flags = np.nanmean(flags, axis=0), np.nanvar(flags, axis=0)
+    centres, variances = np.hstack([of_numbers, of_flags])
+    if not np.isfinite(variances).all():
         return None
-    scales = np.sqrt(scales) + (scales == 0)
-    shares = weights / weights.sum()
-    *_, rows = draw_missing(
-        (cells - centres) / scales, np.ones(len(columns), int), shares, 1e-8, 25, rng
-    )
-    mean, covariance = moments(rows, shares, 1e-8)
-    precision = np.linalg.inv(covariance) * (1 - len(columns) / len(rows))
+
+    scales = np.sqrt(variances) + (variances == 0)
+    rows = (np.hstack([cells, flags]) - centres) / scales
+    n_rows, width = rows.shape
+    fit = fit_gaussian(rows, np.ones(width, int), weights / weights.sum(), 1e-8, _ROUNDS, rng)
+    precision = np.linalg.inv(fit.covariance) * (1 - width / n_rows)
     # One far row that two columns share must not pass for a relation, so the spread is the bulk's.
-    spreads = np.diff(np.quantile(rows, [0.1, 0.9], axis=0), axis=0)[0] / 2.56
-    tight = precision.diagonal() ** -0.5 < _TIGHT * spreads
-    tight &= [not own.few_valued for own in every] + [False] * len(parts)
-    state = {"columns": columns, "centres": centres, "scales": scales}
-    return state | {"mean": mean, "precision": precision, "tight": tight} if tight.any() else None
+    lows, highs = np.quantile(fit.rows, [0.1, 0.9], axis=0)
+    is_tight = precision.diagonal() ** -0.5 < _TIGHT * (highs - lows) / 2.56
+    is_tight &= [not levels.few_valued for levels in ordinals.values()] + [False] * len(parts)
+    if not is_tight.any():
+        return None
+    return {
+        "columns": np.append(list(ordinals), binary[parts]),
+        "centres": centres,
+        "scales": scales,
+        "mean": fit.mean,
+        "precision": precision,
+        "tight": is_tight,
+        # See ``sharpen``. The two guesses share most of their error, so the surer one nearly rules.
+        "powers": 2.0 * is_tight,
+        "least_variances": np.full(width, 1e-300),
+    }
 
 
 class Relations:
-    def __init__(self, state: dict[str, Any], ordinals: dict[int, Levels]) -> None:
-        self.columns, self.centres, self.scales = (
-            state[k] for k in ("columns", "centres", "scales")
-        )
-        self.field = GaussianField(state["mean"], state["precision"])
-        self.ordinals = ordinals
-        self.tight = np.flatnonzero(state["tight"]).tolist()
+    """``k`` is a place among its ``columns``."""
 
-    def _standard(self, numbers: np.ndarray) -> np.ndarray:
+    def __init__(self, state: dict[str, Any], ordinals: dict[int, Levels]) -> None:
+        self.ordinals = ordinals
+        self.columns = state["columns"]
+        self.centres = state["centres"]
+        self.scales = state["scales"]
+        self.field = GaussianField(state["mean"], state["precision"])
+        self.tight = np.flatnonzero(state["tight"]).tolist()
+        self.powers = state["powers"]
+        self.least_variances = state["least_variances"]
+
+    def _standardised(self, numbers: np.ndarray) -> np.ndarray:
         return (numbers[:, self.columns] - self.centres) / self.scales
 
     def _in_turn(self) -> list[tuple[int, np.ndarray]]:
@@ -76,8 +96,8 @@ class Relations:
         A total follows from its parts. Without it, nothing may fix the parts, and then they stay.
         """
         precision = self.field.precision
+        waiting = list(self.tight)
         turns = []
-        waiting = [k for k in self.tight if self.columns[k] in self.ordinals]
         while waiting:
             k = waiting.pop(int(precision.diagonal()[waiting].argmax()))
             if precision[k, k] <= _TIGHT**-2:
@@ -98,32 +118,34 @@ class Relations:
         column = self.columns[k]
         levels = self.ordinals[column]
         rows = rows & ~levels.is_point_mass(numbers[:, column])
-        pulls = np.einsum("rc,c->r", self._standard(numbers[rows]) - self.field.mean, precisions)
+        offsets = self._standardised(numbers[rows]) - self.field.mean
+        pulls = np.einsum("rc,c->r", offsets, precisions)
         steps = (rng.standard_normal(len(pulls)) * precisions[k] ** 0.5 - pulls) / precisions[k]
         numbers[rows, column] = levels.possible(numbers[rows, column] + self.scales[k] * steps)
 
-    def redraw(self, numbers: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> None:
-        """Gives the ``free`` cells their last digits, in place."""
-        all_free = np.asarray(free[:, self.columns[self.tight]].all(axis=1))
+    def redraw(self, numbers: np.ndarray, is_free: np.ndarray, rng: np.random.Generator) -> None:
+        """Gives the free cells their last digits, in place."""
+        all_free = np.asarray(is_free[:, self.columns[self.tight]].all(axis=1))
         for k, precisions in self._in_turn():
             self._draw(k, precisions, numbers, all_free, rng)
+        if all_free.all():
+            return
         # Where the total is given, its parts must move instead, by Gibbs sweeps.
-        for k in _SWEEPS * self.tight if not all_free.all() else ():
+        for k in _SWEEPS * self.tight:
             precisions = self.field.precision[k]
-            column = self.columns[k]
-            if column in self.ordinals and precisions[k] > _TIGHT**-2:
-                self._draw(k, precisions, numbers, free[:, column] & ~all_free, rng)
+            if precisions[k] > _TIGHT**-2:
+                self._draw(k, precisions, numbers, is_free[:, self.columns[k]] & ~all_free, rng)
 
     def sharpen(self, means: np.ndarray, variances: np.ndarray, given: np.ndarray) -> None:
-        """Moves the ``means``, in place, to what the ``given`` cells imply, if that is surer.
+        """Moves the machine's ``means``, in place, towards what the ``given`` cells imply.
 
-        For levels the weight is squared, since the two guesses share most of their error.
+        They go 1 / (1 + r^power) of the way, where r is the implied variance over the machine's.
         """
-        implied, doubts = self.field.complete(self._standard(given))
+        implied, implied_variances = self.field.complete(self._standardised(given))
         implied = self.centres + self.scales * implied
-        doubts = self.scales**2 * doubts
-        for k in self.tight:
+        implied_variances = self.scales**2 * implied_variances
+        for k in np.flatnonzero(self.powers):
             column = self.columns[k]
-            ratios = (doubts[:, k] / (variances[:, column] + 1e-300)).clip(max=1e9)
-            ratios **= 2 if column in self.ordinals else 1
-            means[:, column] += (implied[:, k] - means[:, column]) / (1 + ratios)
+            ratios = implied_variances[:, k] / (variances[:, column] + self.least_variances[k])
+            shares = 1 / (1 + ratios.clip(max=1e9) ** self.powers[k])
+            means[:, column] += shares * (implied[:, k] - means[:, column])

@@ -14,7 +14,7 @@ from scipy import sparse
 from skbm._coding.levels import Levels
 from skbm._coding.style import FEWEST_LEVELS
 from skbm._coding.survey import Survey
-from skbm._utils.checks import Matrix
+from skbm._utils.matrices import Matrix
 
 _GROUPS_AN_OCTAVE = 8  # so the typical sizes within a group differ by under a tenth
 _CELLS_IN_HAND = 2**20

@@ -1,4 +1,4 @@
-"""Passes over the user's data, a block of rows at a time. NaN marks a gap."""
+"""Passes over the user's data, a block of rows at a time. NaN marks a missing value."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,8 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from skbm._frames.grid import differ_by_rounding, roundest
-from skbm._training.dataset import BLOCK_CELLS, take_rows
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import BLOCK_CELLS, Matrix, as_dense, take_rows
 from skbm._utils.repeats import as_repeats, count_rows
 from skbm._utils.threads import slices
 
@@ -68,7 +67,9 @@ def whole_range(X: Matrix) -> Ranges:
 
 def blocks(X: Matrix, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, Matrix]]:
     """Of some columns, in float64. Sparse rows stay sparse."""
-    for part in _parts(X, len(rows) * bool(len(columns))):
+    if not len(columns):
+        return
+    for part in _parts(X, len(rows)):
         yield part, take_rows(X, rows[part])[:, columns].astype(np.float64, copy=False)
 
 
@@ -152,7 +153,8 @@ class Survey:
 
     def incomplete_columns(self) -> np.ndarray:
         every = np.arange(self.X.shape[1])
-        return np.flatnonzero(self.totals(every, lambda values, _: np.isnan(values)[None])[0])
+        (n_missing,) = self.totals(every, lambda values, _: np.isnan(values)[None])
+        return np.flatnonzero(n_missing)
 
     def _has_third_value(self, columns: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Any:
         if not sparse.issparse(self.X):
@@ -161,7 +163,8 @@ class Survey:
                 found |= ((lows < block) & (block < highs)).any(axis=0)
             return found
         counted = Survey(self.X, self.rows, np.ones(len(self.rows)))
-        return counted.totals(columns, lambda v, c: ((lows[c] < v) & (v < highs[c]))[None])[0] > 0
+        (counts,) = counted.totals(columns, lambda v, at: ((lows[at] < v) & (v < highs[at]))[None])
+        return counts > 0
 
     @cached_property
     def two_valued(self) -> np.ndarray:

@@ -134,13 +134,17 @@ class Tail(NamedTuple):
         out[rows, self.column] = levels.possible_or_beyond(guesses)
 
 
+def _is_usable(levels: Levels) -> bool:
+    return levels.size > 1 and bool(np.isfinite(levels.overall_moments).all())
+
+
 def find_tails(
     cells: np.ndarray, weights: np.ndarray, ordinals: dict[int, Levels]
 ) -> list[dict[str, object]]:
     """``cells`` has a column for each of the ``ordinals``."""
     numbers = np.full((len(cells), max(ordinals, default=0) + 1), np.nan)
     numbers[:, list(ordinals)] = cells
-    usable = [c for c, levels in ordinals.items() if levels.size > 1 and levels.has_finite_moments]
+    usable = [c for c, levels in ordinals.items() if _is_usable(levels)]
     complete = [c for c in usable if not np.isnan(numbers[:, c]).any()]
     tails = []
     for column in usable:

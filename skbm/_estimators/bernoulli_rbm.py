@@ -10,12 +10,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from skbm._estimators.stored import StoredEstimator
-from skbm._training.bernoulli import PlainTrainer
-from skbm._utils.checks import Matrix, as_floats, check_seed, check_size
+from skbm._training.bernoulli import BernoulliState, BernoulliTrainer
+from skbm._utils.checks import as_floats, check_seed, check_size
+from skbm._utils.matrices import Matrix
 from skbm._utils.threads import Workers
 from skbm._utils.validation import all_or_nothing
 
-_STATE = ("components_", "intercept_visible_", "intercept_hidden_", "h_samples_")
+_STATE = [name + "_" for name in BernoulliState._fields]
 
 
 class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
@@ -86,7 +87,7 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
 
     def _start(
         self, X: Matrix, rng: np.random.RandomState, given: dict[str, Any]
-    ) -> list[np.ndarray]:
+    ) -> BernoulliState:
         """The ``given`` attributes, and first values for the others."""
         shape = self.n_components, X.shape[1]
         size = 32 * (shape[0] * shape[1] + self.batch_size * sum(shape))
@@ -103,9 +104,9 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
                     f"{name} must be finite and of shape {wanted}; got shape {array.shape}."
                 )
             state.append(array)
-        return state
+        return BernoulliState(*state)
 
-    def _keep(self, trainer: PlainTrainer, dtype: np.dtype) -> None:
+    def _keep(self, trainer: BernoulliTrainer, dtype: np.dtype) -> None:
         for name, array in zip(_STATE, trainer.state(), strict=True):
             setattr(self, name, array.astype(dtype, order="F" if name == "components_" else "C"))
         self._n_features_out = len(self.components_)
@@ -127,7 +128,7 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
             rows = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32))
             rng = check_random_state(self.random_state)
             state = self._start(rows, rng, {})
-            trainer = PlainTrainer(
+            trainer = BernoulliTrainer(
                 rows, state, self.batch_size, self.learning_rate, check_seed(rng)
             )
             for epoch in range(1, self.n_iter + 1):
@@ -163,7 +164,7 @@ class BernoulliRBM(StoredEstimator, neural_network.BernoulliRBM):
                 self.random_state_ = check_random_state(self.random_state)
             state = self._start(rows, self.random_state_, dict(vars(self)))
             rng = check_seed(self.random_state_)
-            trainer = PlainTrainer(rows, state, rows.shape[0], self.learning_rate, rng)
+            trainer = BernoulliTrainer(rows, state, rows.shape[0], self.learning_rate, rng)
             trainer.epoch(workers)
             self._keep(trainer, getattr(vars(self).get("components_"), "dtype", rows.dtype))
         return self

@@ -1,5 +1,6 @@
 """``BoltzmannClassifier``: one machine per class, combined by Bayes' rule."""
 
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -14,18 +15,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbm._coding.binary import check_binarize
 from skbm._coding.columns import Columns
-from skbm._coding.parsing import Parsed, as_given, read_again, read_first
+from skbm._coding.output import as_given
+from skbm._coding.parsing import Parsed, parse_again, parse_first
 from skbm._coding.style import BITS_ALONE, COARSE_LEVELS
 from skbm._estimators import labels
 from skbm._estimators.bayes import BayesRule
 from skbm._estimators.callbacks import VALIDATION_REQUESTS, hook_arguments
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.fitting import fit_estimator
 from skbm._estimators.rbm import RBM
 from skbm._estimators.rows import Rows
 from skbm._estimators.stored import StoredEstimator
 from skbm._utils.advice import inside_wrapper
-from skbm._utils.checks import Matrix, Seed, check_seed
+from skbm._utils.checks import Seed, check_seed
+from skbm._utils.matrices import Matrix
 from skbm._utils.threads import Cancellation, count_threads
 from skbm._utils.validation import (
     all_or_nothing,
@@ -46,7 +50,8 @@ def _fit_member(
     stop: Cancellation,
 ) -> DensityEstimator:
     with stop.watching(), inside_wrapper(), task.propagate_callback_context(member):
-        member._fit(X, None, weights, held_out, streaming=False, shared=shared).log_partition()
+        fit_estimator(member, X, None, weights, held_out, shared=shared)
+        member.log_partition()
     return member
 
 
@@ -166,8 +171,8 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
         if metadata["X_val"] is None:
             return {}
         with naming_validation_rows():
-            X = read_again(self, metadata["X_val"], Columns(self._coding)).numbers
-            known = labels.read_labels(metadata["y_val"], X.shape[0])[1]
+            X = parse_again(self, metadata["X_val"], Columns(self._coding)).numbers
+            _, known = labels.read_labels(metadata["y_val"], X.shape[0])
             indices = labels.class_indices(known, self.classes_)
             weights = check_sample_weight(metadata["sample_weight_val"], len(indices))
         return {
@@ -175,21 +180,9 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
             for c in np.unique(indices[weights > 0])
         }
 
-    @with_callbacks
-    def _fit(self, template: DensityEstimator, X: Any, y: Any, metadata: dict[str, Any]) -> None:
-        told = hook_arguments(self, "fit", X, y, metadata)
-        count_threads(self.n_jobs)
-        template._request()
-        check_binarize(template.binarize)
-        options = (
-            template.visible,
-            template.binarize,
-            BITS_ALONE if template._style == BITS_ALONE else COARSE_LEVELS,
-            template.missing,
-        )
-        reading, weights, columns = read_first(self, X, metadata["sample_weight"], *options)
-        X = reading.numbers
-        known = labels.read_labels(y, X.shape[0])[1]
+    def _fit_classes(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each row's class, and its weight under ``class_weight``."""
+        _, known = labels.read_labels(y, len(weights))
         self.classes_ = labels.read_classes(known)
         indices = labels.class_indices(known, self.classes_)
         factors = labels.class_factors(self.class_weight, self.classes_, indices, weights)
@@ -198,36 +191,48 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
             raise ValueError("class_weight is zero for every class that has rows.")
         with np.errstate(divide="ignore"):
             self.class_log_prior_ = np.log(priors / priors.sum())
+        return indices, weights * factors[indices]
+
+    @with_callbacks
+    def _fit(self, template: DensityEstimator, X: Any, y: Any, metadata: dict[str, Any]) -> None:
+        told = hook_arguments(self, "fit", X, y, metadata)
+        # These three refuse a bad parameter before any work is done.
+        count_threads(self.n_jobs)
+        template._request()
+        check_binarize(template.binarize)
+        style = BITS_ALONE if template._style == BITS_ALONE else COARSE_LEVELS
+        options = template.visible, template.binarize, style, template.missing
+        parsed, weights, columns = parse_first(self, X, metadata["sample_weight"], *options)
+        indices, class_weighted = self._fit_classes(y, weights)
         self._coding = columns.state
-        shared = Columns(
-            self._coding | {"schema": None, "timelines": []}
-        )  # the members see numbers alone
+        shared = Columns(self._coding | {"schema": None, "timelines": []})  # of numbers alone
 
         rng = check_seed(template.random_state if self.random_state is None else self.random_state)
-        seeds = rng.integers(2**31, size=len(priors) + 1).tolist()
-        self._seeds = {"sample": seeds.pop(), "samples_drawn": 0}
-        present = np.flatnonzero(priors)
+        *seeds, sample_seed = rng.integers(2**31, size=len(self.classes_) + 1).tolist()
+        self._seeds = {"sample": sample_seed, "samples_drawn": 0}
+        present = np.flatnonzero(np.isfinite(self.class_log_prior_))
         held_out = self._held_out_by_class(metadata) if template.early_stopping else {}
         context = self._init_callback_context(max_subtasks=len(present), sequential_subtasks=False)
         context.call_on_fit_task_begin(**told.begin)
         with Cancellation() as stop:
             members = Parallel(self.n_jobs, prefer="threads")(
                 delayed(_fit_member)(
-                    clone(template).set_params(random_state=seeds[c]),
-                    X[indices == c],
-                    weights[indices == c],
-                    held_out.get(int(c), {}),
+                    clone(template).set_params(random_state=seeds[index]),
+                    parsed.numbers[indices == index],
+                    weights[indices == index],
+                    held_out.get(int(index), {}),
                     shared,
                     context.subcontext(task_name="class", task_id=number),
                     stop,
                 )
-                for number, c in enumerate(present)
+                for number, index in enumerate(present)
             )
         by_class = dict(zip(present, members, strict=True))
-        self.estimators_: list[Any] = [by_class.get(c) for c in range(len(priors))]
-        rows = rng.permutation(np.flatnonzero(weights * factors[indices]))[:_ROWS_FOR_OFFSETS]
-        some = Rows(Parsed(X[rows], reading.ranges), shared, self.n_jobs)
-        self.offsets_ = self._offsets(some, indices[rows], (weights * factors[indices])[rows])
+        self.estimators_: list[Any] = [by_class.get(index) for index in range(len(seeds))]
+
+        some = rng.permutation(np.flatnonzero(class_weighted))[:_ROWS_FOR_OFFSETS]
+        rows = Rows(Parsed(parsed.numbers[some], parsed.ranges), shared, self.n_jobs)
+        self.offsets_ = self._offsets(rows, indices[some], class_weighted[some])
         context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
     def _offsets(self, rows: Rows, indices: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -254,15 +259,13 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
     def _read(self, X: ArrayLike) -> Rows:
         check_is_fitted(self)
         columns = Columns(self._coding)
-        return Rows(read_again(self, X, columns), columns, self.n_jobs)
+        return Rows(parse_again(self, X, columns), columns, self.n_jobs)
 
     def _class_log_weights(self, X: ArrayLike) -> np.ndarray:
         rows = self._read(X)
         # An unseen category counts as missing, and so must favour no class.
-        return (
-            self._joint(rows._replace(reading=rows.reading.as_missing()), graded=True)
-            + self.offsets_
-        )
+        rows = rows._replace(parsed=rows.parsed.as_missing())
+        return self._joint(rows, graded=True) + self.offsets_
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """log p(x) of each row in nats, under the mixture of the classes' machines.
@@ -309,6 +312,5 @@ class BoltzmannClassifier(CallbackSupportMixin, BayesRule, StoredEstimator):
                 raise ValueError(f"y asks for class {self.classes_[index]}, which had no weight.")
             return self.estimators_[index].sample(count, random_state=rng)
 
-        return as_given(
-            labels.draw_by_class(indices, draw_class), Columns(self._coding)
-        ), self.classes_[indices]
+        numbers = labels.in_order(indices, list(starmap(draw_class, labels.tally(indices))))
+        return as_given(numbers, Columns(self._coding)), self.classes_[indices]

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,24 +10,22 @@ from skbm._coding.columns import Columns
 from skbm._coding.style import BITS_ALONE, Style
 from skbm._estimators import rbm_weights
 from skbm._estimators.connectivity import edges_for
-from skbm._estimators.deferred import Finished, StoredOrDerived
+from skbm._estimators.deferred import FromEnding, StoredOrDerived
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
-from skbm._estimators.fitted import Attributes
+from skbm._estimators.fitted import Attributes, HeldWeights
 from skbm._estimators.interactions import interactions
-from skbm._estimators.job import Job
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.graph.exact_statistics import MAX_UNITS
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.model import GraphModel
-from skbm._training.graph import GraphTrainer, initial_model
-from skbm._training.layered import layered_trainer
-from skbm._training.plan import GRAPH_HIDDEN, fits_exactly
+from skbm._training.graph import graph_trainer
+from skbm._training.job import Job
+from skbm._training.layered_start import layered_trainer
+from skbm._training.planner import GRAPH_HIDDEN, fits_exactly
 from skbm._training.request import Request
-from skbm._training.selection import LogisticRegressions, select_edges
 from skbm._training.trainer import Start, Trainer
 from skbm._utils.checks import Seed, check_count, check_option, is_auto
-from skbm._utils.repeats import as_repeats
 
 _OTHER_CONNECTIVITY = (
     "connectivity differs from that of the model being continued. Set it back, or call fit with "
@@ -115,7 +112,7 @@ class BoltzmannMachine(DensityEstimator):
 
     _WEIGHTS = ("network_", *rbm_weights.NAMES, *rbm_weights.COUPLING_NAMES)
     _STALE = (*_WEIGHTS, "fidelity_")
-    fidelity_ = Finished()
+    fidelity_ = FromEnding()
     interactions = interactions
 
     def __init__(
@@ -201,70 +198,49 @@ class BoltzmannMachine(DensityEstimator):
         family = "graph" if self._asks_for_graph else "edges"
         return Request.of(family, n_hidden, params, "auto", "features", "likelihood")
 
-    def _prepare(self, job: Job) -> Job:
+    def _prepare(self, job: Job, columns: Columns) -> Job:
         """Bits with every edge between them are fitted as a graph."""
         request = job.request
-        visible = job.columns.visible
+        visible = columns.visible
         if request.n_hidden == 0 and len(visible.gaussian.units):
             raise ValueError(
                 "A Gaussian column has no direct edges, so with n_components=0 nothing would tie "
                 "it to the others. Use 'ordinal' in visible."
             )
-        if job.resume:
+        if job.earlier:
             is_graph = "network_" in vars(self)
             if request.family == "graph" and not is_graph:
                 raise ValueError(_OTHER_CONNECTIVITY)
         else:
             is_full = request.n_hidden == 0 or fits_exactly(visible.n_units, request.n_hidden)
             needs_layers = request.objective == "features" or request.activation == "rectified"
-            is_graph = (
-                is_full and visible.all_binary and not (needs_layers or request.solver == "cd")
-            )
+            needs_layers |= request.solver == "cd"
+            is_graph = is_full and visible.all_binary and not needs_layers
         if not is_graph:
             return job
-        plain = replace(request, family="graph", objective="likelihood", activation="logistic")
-        return replace(job, request=plain)
+        return job.asking(family="graph", objective="likelihood", activation="logistic")
 
     def _trainer(self, start: Start) -> tuple[Trainer, Any]:
-        if start.plan.request.family == "edges":
-            return layered_trainer(start)
-        n_visible = len(start.visible_base)
         plan = start.plan
-        earlier = start.earlier
-        if plan.solver == "exact" and n_visible + plan.n_hidden > MAX_UNITS:
+        if plan.family == "edges":
+            return layered_trainer(start)
+        n_units = len(start.visible_base) + plan.n_hidden
+        if plan.solver == "exact" and n_units > MAX_UNITS:
             raise ValueError(
                 f"solver='exact' has a limit of {MAX_UNITS} units, and this machine has "
-                f"{n_visible + plan.n_hidden}. Use solver='pcd'."
+                f"{n_units}. Use solver='pcd'."
             )
         connectivity = "full" if is_auto(self.connectivity) else self.connectivity
         edges = edges_for(connectivity, start.dataset.coder.sizes, plan.n_hidden)
         checksum = zlib.crc32(np.concatenate([edges.first, edges.second]).tobytes())
-        if earlier is None:
-            model = initial_model(start.visible_base, edges, start.rng)
+        if start.earlier is None:
             self._edges_checksum = checksum
         elif checksum != self._edges_checksum:
             raise ValueError(_OTHER_CONNECTIVITY)
-        else:
-            base = np.concatenate([start.visible_base, earlier.base[n_visible:]])
-            model = GraphModel(earlier.graph, n_visible, base)
-        model.modes = start.modes
-        trainer = GraphTrainer(model, edges, plan, start.state)
-        dataset = start.dataset
-        if plan.edge_threshold:
-            some = dataset.sample(2**26 // n_visible, start.rng)
-            rows = some.draw(slice(None), start.rng)
-            weights = as_repeats(some.weights)
-            trainer.keep(
-                select_edges(
-                    LogisticRegressions.of(rows, weights), edges, plan.edge_threshold, start.workers
-                )
-            )
-        return trainer, model
+        return graph_trainer(start, edges)
 
     @staticmethod
-    def _read_weights(
-        attributes: Attributes, columns: Columns
-    ) -> tuple[Any, list[np.ndarray], float]:
+    def _read_weights(attributes: Attributes, columns: Columns) -> HeldWeights:
         if attributes.get("components_") is not None:
             return rbm_weights.read(attributes, columns)
         network = attributes["network_"]
@@ -282,7 +258,7 @@ class BoltzmannMachine(DensityEstimator):
             graph.biases,
             np.array(graph.offset),
         ]
-        return GraphModel(graph, columns.visible.n_units, base), arrays, 0.0
+        return HeldWeights(GraphModel(graph, columns.visible.n_units, base), arrays)
 
     def _write_weights(self, model: Any, columns: Columns) -> Attributes:
         if not isinstance(model, GraphModel):
@@ -315,7 +291,7 @@ class BoltzmannMachine(DensityEstimator):
     @property
     def inference_(self) -> str:
         """How features and scores sum over the hidden units: "exact" or "mean_field"."""
-        model = self._fitted(finished=False).model
+        model = self._fitted(calibrated=False).model
         is_exact = not isinstance(model, GraphModel) or model.given_visible.states
         return "exact" if is_exact else "mean_field"
 

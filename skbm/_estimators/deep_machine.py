@@ -12,7 +12,7 @@ from skbm._coding.columns import Columns
 from skbm._estimators import rbm_weights
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
-from skbm._estimators.fitted import Attributes
+from skbm._estimators.fitted import Attributes, HeldWeights
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.deep.model import DeepModel
 from skbm._models.layered.model import LayeredModel
@@ -138,18 +138,14 @@ class DeepBoltzmannMachine(DensityEstimator):
                 "or call fit with warm_start=False."
             )
         else:
-            base = np.concatenate([start.visible_base, earlier.base[sizes[0] :]])
-            model = DeepModel(replace(earlier.joint, base=base), earlier.layers)
+            model = DeepModel(replace(earlier.joint, base=start.continued_base), earlier.layers)
         model.modes = start.modes
         return DeepTrainer(model, start.plan, start.dataset, start.state), model
 
     @staticmethod
-    def _read_weights(
-        attributes: Attributes, columns: Columns
-    ) -> tuple[DeepModel, list[np.ndarray], float]:
-        coefs, biases = (
-            [as_floats(x, name) for x in attributes[name]] for name in ("coefs_", "intercepts_")
-        )
+    def _read_weights(attributes: Attributes, columns: Columns) -> HeldWeights:
+        coefs = [as_floats(block, "coefs_") for block in attributes["coefs_"]]
+        biases = [as_floats(bias, "intercepts_") for bias in attributes["intercepts_"]]
         sizes = [array.size for array in biases]
         base = attributes["_base"]
         if (
@@ -159,17 +155,22 @@ class DeepBoltzmannMachine(DensityEstimator):
             or not all(np.isfinite(array).all() for array in coefs + biases)
         ):
             raise ValueError("coefs_ and intercepts_ must be finite, and keep their fitted shapes.")
-        lowest = dict(
-            zip(rbm_weights.NAMES, (coefs[0].T, *biases[:2], attributes["variances_"]), strict=True)
+        lowest = rbm_weights.read(
+            attributes
+            | {
+                "components_": coefs[0].T,
+                "intercept_visible_": biases[0],
+                "intercept_hidden_": biases[1],
+                "_n_hidden": sizes[1],
+                "_base": base[: sizes[0] + sizes[1]],
+            },
+            columns,
         )
-        lowest |= {"_n_hidden": sizes[1], "_base": base[: sum(sizes[:2])]}
-        lowest |= {name: attributes[name] for name in rbm_weights.COUPLING_NAMES}
-        first, arrays, shift = rbm_weights.read(lowest, columns)
-        return (
-            DeepModel.stacked(first, coefs[1:], biases[2:], base),
-            arrays[:-2] + coefs[1:] + biases[2:] + arrays[-2:],
-            shift,
-        )
+        # The digest takes the couplings last.
+        *of_lowest, couplings, scores = lowest.arrays
+        arrays = [*of_lowest, *coefs[1:], *biases[2:], couplings, scores]
+        model = DeepModel.stacked(lowest.model, coefs[1:], biases[2:], base)
+        return HeldWeights(model, arrays, lowest.energy_shift)
 
     def _write_weights(self, model: DeepModel, columns: Columns) -> Attributes:
         joint = model.joint
@@ -177,13 +178,12 @@ class DeepBoltzmannMachine(DensityEstimator):
         blocks = layers.blocks(joint.weights)
         biases = layers.split(np.concatenate([joint.visible_bias, joint.hidden_bias]))
         first = LayeredModel(blocks[0], biases[0], biases[1], model.base, model.visible)
-        components, *lowest, variances = map(
-            rbm_weights.write(first, columns).__getitem__, rbm_weights.NAMES
-        )
+        lowest = rbm_weights.write(first, columns)
+        intercepts = lowest["intercept_visible_"], lowest["intercept_hidden_"], *biases[2:]
         return {
-            "coefs_": [block.copy() for block in (components.T, *blocks[1:])],
-            "intercepts_": [bias.copy() for bias in (*lowest, *biases[2:])],
-            "variances_": variances,
+            "coefs_": [block.copy() for block in (lowest["components_"].T, *blocks[1:])],
+            "intercepts_": [bias.copy() for bias in intercepts],
+            "variances_": lowest["variances_"],
             **rbm_weights.write_couplings(model.lateral, first.n_visible),
         }
 

@@ -1,21 +1,84 @@
-"""The finish of a fit that was not for p(x), which waits until something needs it.
+"""The ending of a fit that was not for p(x), which waits until something needs it.
 
-Its state is a dict in ``_unfinished``, which gains an "outcome". So running it adds no attribute
-to the estimator, and the biases as training left them stay for the next ``partial_fit``.
+The estimator stores it as a dict, which gains the outcome. So running it adds no attribute, and the
+biases as training left them stay for the next ``partial_fit``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from skbm._estimators.fitted import Attributes
+from skbm._modes.audit import Trouble
+from skbm._modes.ending import Ending, Outcome
 
 BIASES = "intercept_visible_"
-FINISHED = BIASES, "fidelity_"
 
 
-class Finished:
-    """An attribute that the finish sets. A value that the user assigns hides it."""
+class Deferred(NamedTuple):
+    """A view of the stored dict."""
+
+    state: dict[str, Any]
+
+    @classmethod
+    def new(cls, ending: Ending, trained_biases: np.ndarray, refuses: bool) -> Self:
+        """With ``refuses``, samples and scores that fail the audit raise rather than warn."""
+        return cls({"ending": ending.state(), "trained_biases": trained_biases, "refuses": refuses})
+
+    @classmethod
+    def of(cls, attributes: Mapping[str, Any]) -> Self | None:
+        state = attributes.get("_deferred")
+        return cls(state) if state else None
+
+    @property
+    def ending(self) -> Ending:
+        return Ending.read(self.state["ending"])
+
+    @property
+    def refuses(self) -> bool:
+        return self.state["refuses"]
+
+    @property
+    def has_run(self) -> bool:
+        return "outcome" in self.state
+
+    def record(self, outcome: Outcome, biases: np.ndarray) -> None:
+        """Any thread that runs the ending gets the same outcome, and the first one's is kept."""
+        trouble = outcome.verdict.trouble
+        found = {
+            "attributes": {BIASES: biases, "fidelity_": outcome.fidelity},
+            "unedited_biases": biases.copy(),
+            "trouble": trouble and trouble._asdict(),
+        }
+        self.state.setdefault("outcome", found)
+
+    @property
+    def attributes(self) -> Attributes:
+        """Those that the ending has set."""
+        return self.state["outcome"]["attributes"]
+
+    @property
+    def trouble(self) -> Trouble | None:
+        found = self.state["outcome"]["trouble"]
+        return Trouble(**found) if found else None
+
+    @property
+    def latest_biases(self) -> np.ndarray:
+        return self.attributes[BIASES] if self.has_run else self.state["trained_biases"]
+
+    @property
+    def trained_biases(self) -> np.ndarray:
+        """As if the ending had never run, but with any edit that the user made to its result."""
+        if not self.has_run:
+            return self.state["trained_biases"]
+        edits = self.attributes[BIASES] - self.state["outcome"]["unedited_biases"]
+        return self.state["trained_biases"] + edits
+
+
+class FromEnding:
+    """An attribute that a deferred ending sets. A value that the user assigns hides it."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -23,9 +86,9 @@ class Finished:
     def __get__(self, estimator: Any, owner: type) -> Any:
         if estimator is None:
             return self
-        if not vars(estimator).get("_unfinished"):
+        if not Deferred.of(vars(estimator)):
             raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
-        return estimator._finish()[self.name]
+        return estimator._ended().attributes[self.name]
 
 
 class StoredOrDerived:
@@ -45,32 +108,11 @@ class StoredOrDerived:
             return self
         if self.name in vars(estimator):
             return vars(estimator)[self.name]
-        if self.name == BIASES and vars(estimator).get("_unfinished"):
-            return estimator._finish()[BIASES]
+        if self.name == BIASES and Deferred.of(vars(estimator)):
+            return estimator._ended().attributes[BIASES]
         return self.derive(estimator)
 
     def __set__(self, estimator: Any, value: Any) -> None:
         if self.source in vars(estimator):
             raise AttributeError(f"{self.name} is read from {self.source}. Assign that instead.")
         vars(estimator)[self.name] = value
-
-
-def is_waiting(attributes: Attributes) -> bool:
-    """Whether the visible biases still lack their finish."""
-    deferred = attributes["_unfinished"]
-    return bool(deferred) and "outcome" not in deferred and BIASES not in attributes
-
-
-def with_latest_biases(attributes: Attributes) -> Attributes:
-    if not (deferred := attributes["_unfinished"]):
-        return attributes
-    return {BIASES: deferred.get("outcome", deferred)[BIASES]} | attributes
-
-
-def with_trained_biases(attributes: Attributes) -> Attributes:
-    """As if the finish had never run, but with any edit that the user made to its result."""
-    if not (deferred := attributes["_unfinished"]):
-        return attributes
-    outcome = deferred.get("outcome")
-    edits = outcome[BIASES] - outcome["unedited"] if outcome else 0
-    return {BIASES: deferred[BIASES] + edits} | attributes

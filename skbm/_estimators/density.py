@@ -1,4 +1,4 @@
-"""The methods of a model of p(x): features, scores, samples and fills."""
+"""The methods of a model of p(x): features, scores, samples and imputations."""
 
 from functools import partial
 from typing import Any, Self
@@ -10,15 +10,18 @@ from sklearn.base import clone
 
 from skbm._algorithms import missing_values
 from skbm._algorithms.partition import SCORE_STDERR
-from skbm._coding.parsing import with_imputed
+from skbm._coding.output import with_imputed
 from skbm._estimators import features, questions
 from skbm._estimators.base import Estimator
 from skbm._estimators.fitted import check_n_samples, next_rng
+from skbm._estimators.fitting import fit_estimator
 from skbm._estimators.given import Given, find_column
 from skbm._estimators.imputation import METHODS, impute
 from skbm._estimators.pipelines import machine_in
+from skbm._estimators.rows import Costs
 from skbm._inference.results import LogPartition
-from skbm._utils.checks import Matrix, Seed, as_dense, check_option, is_auto
+from skbm._utils.checks import Seed, check_option, is_auto
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import Workers
 from skbm._utils.validation import check_sample_weight
 
@@ -60,7 +63,8 @@ class DensityEstimator(Estimator):
         self
         """
         params |= {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
-        return self._fit(X, y, sample_weight, params, streaming=False)
+        fit_estimator(self, X, y, sample_weight, params)
+        return self
 
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None, **params: Any
@@ -85,7 +89,8 @@ class DensityEstimator(Estimator):
         -------
         self
         """
-        return self._fit(X, y, sample_weight, params, streaming=True)
+        fit_estimator(self, X, y, sample_weight, params, streaming=True)
+        return self
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Each row's features: its hidden units, and then any columns that pass through.
@@ -198,7 +203,7 @@ class DensityEstimator(Estimator):
         machine, X = machine_in(self, X)
         fitted, rows = machine._read(X)
         rows.refuse_missing("pseudo_log_likelihood")
-        costs = 20 * fitted.costs[0], 0
+        costs = Costs(20 * fitted.costs.complete)
         return float(rows.map(fitted.model.pseudo_log_likelihoods, None, costs).mean())
 
     def score_cells(self, X: ArrayLike) -> Any:
@@ -301,12 +306,12 @@ class DensityEstimator(Estimator):
         """
         return self._complete(X, check_option(method, "method", METHODS), random_state)
 
-    def _complete(self, X: Any, method: str, random_state: Seed, pools: Any = None) -> Matrix:
-        """``pools`` are the columns with pooled labels, if an owner has coded those."""
+    def _complete(self, X: Any, method: str, random_state: Seed, pooled: Any = None) -> Matrix:
+        """``pooled`` are the columns whose rare labels are, if an owner has coded those."""
         fitted, rows = self._read(X)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
-        imputed = impute(fitted, rows, method, pools or fitted.columns.pools, rng)
-        return with_imputed(rows.reading, fitted.columns, imputed)
+        imputed = impute(fitted, rows, method, pooled or fitted.columns.pooled, rng)
+        return with_imputed(rows.parsed, fitted.columns, imputed)
 
     def complete_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability that each visible unit is on, given each row's known cells.
@@ -328,8 +333,8 @@ class DensityEstimator(Estimator):
         """
         fitted, rows = self._read(X)
         visible = fitted.model.visible
-        with_gaps = partial(missing_values.visible_means, fitted.model)
-        means = rows.map(as_dense, with_gaps, fitted.costs, (visible.n_units,))
+        of_incomplete = partial(missing_values.visible_means, fitted.model)
+        means = rows.map(as_dense, of_incomplete, fitted.costs, (visible.n_units,))
         units = visible.gaussian.units
         means[:, units] = rows.columns.centres + rows.columns.scales * means[:, units]
         return means
@@ -341,8 +346,11 @@ def machine_for(owner: Any, usual: DensityEstimator, **fixed: Any) -> Any:
     if not isinstance(template, DensityEstimator):
         raise TypeError(f"estimator must be an RBM or a BoltzmannMachine; got {template!r}.")
     had = template.get_params()
-    params = {name: getattr(owner, name, None) for name in ("n_jobs", "random_state")} | fixed
-    params["verbose"] = getattr(owner, "verbose", 0) or None
-    params["objective"] = "likelihood" if is_auto(had.get("objective")) else None
-    chosen = {name: value for name, value in params.items() if value is not None and name in had}
+    wanted = fixed | {
+        "n_jobs": owner.n_jobs,
+        "random_state": owner.random_state,
+        "verbose": getattr(owner, "verbose", 0) or None,
+        "objective": "likelihood" if is_auto(had.get("objective")) else None,
+    }
+    chosen = {name: value for name, value in wanted.items() if value is not None and name in had}
     return clone(template).set_params(**chosen)

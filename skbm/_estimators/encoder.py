@@ -13,7 +13,7 @@ from skbm._models.interface import Model
 from skbm._models.rectifier import Rectifier, spread_thresholds
 from skbm._training.dataset import Dataset
 from skbm._training.plan import Plan
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 
 LOGISTIC = {"rectifier": None, "usual_total": 0.0, "plain": None}
 _ROWS_FOR_MOMENTS = 2000
@@ -27,7 +27,7 @@ def with_means_for_missing(model: Model, values: Matrix) -> np.ndarray:
 
 
 def unit_inputs(model: Model, values: Matrix, has_missing: bool, usual_total: float) -> Matrix:
-    """What rectified units read. A gap counts as its unit's mean.
+    """What rectified units read. A missing value counts as its unit's mean.
 
     With a ``usual_total``, a long document or a bold image is scaled down, since the noise of a sum
     grows as the root of its terms.
@@ -36,13 +36,13 @@ def unit_inputs(model: Model, values: Matrix, has_missing: bool, usual_total: fl
     if not usual_total:
         return values
     scales = np.sqrt((1 + usual_total) / (1 + abs(values).sum(axis=1))).astype(values.dtype)
-    return (
-        sparse.diags_array(scales) @ values if sparse.issparse(values) else values * scales[:, None]
-    )
+    if sparse.issparse(values):
+        return sparse.diags_array(scales) @ values
+    return values * scales[:, None]
 
 
 def timeless_weights(model: Any, columns: Columns) -> np.ndarray:
-    """What rectified units read with. A later time would lie outside all that they know."""
+    """For rectified units. Times are left out, since later ones lie beyond all that they saw."""
     weights = model.weights.copy()
     for timeline in columns.timelines:
         weights[columns.units_of(timeline.column)] = 0
@@ -63,9 +63,11 @@ def _fit_rectifier(
     fields = np.vstack(
         [up(unit_inputs(model, b, dataset.has_missing, usual_total)) for b in blocks]
     )
-    thresholds = spread_thresholds(model.n_hidden, *plan.thresholds)
+    thresholds = spread_thresholds(
+        model.n_hidden, plan.features.threshold_mean, plan.features.threshold_spread
+    )
     before = Rectifier(**earlier) if earlier and plan.streaming else None
-    return Rectifier.fit(fields, some.weights, thresholds, plan.feature_variance, before)
+    return Rectifier.fit(fields, some.weights, thresholds, plan.features.variance, before)
 
 
 class Encoder:
@@ -83,14 +85,14 @@ class Encoder:
     ) -> Self:
         """A model that trains on keeps its plain features, so that later steps suit them."""
         state: dict[str, Any] = dict(LOGISTIC)
-        if plan.activation == "rectified":
+        if plan.features.activation == "rectified":
             if columns.reading != "table":
                 usual = model.visible.mean(model.base[: model.visible.n_units])
                 state["usual_total"] = float(usual.sum())
             state["rectifier"] = _fit_rectifier(
                 model, dataset, columns, plan, state["usual_total"], earlier["rectifier"]
             )._asdict()
-        if plan.passthrough:
+        if plan.features.passthrough:
             survey = Survey(dataset.X, dataset.rows, dataset.weights)
             state["plain"] = (
                 earlier["plain"] or PlainFeatures.fit(survey, columns, dataset.has_missing).state

@@ -8,10 +8,12 @@ from scipy.special import expit
 from sklearn import get_config
 from sklearn.utils import check_array
 
-from skbm._coding.parsing import as_given
+from skbm._coding import decoding
+from skbm._coding.output import as_given
 from skbm._estimators.fitted import Fitted
-from skbm._estimators.rows import Rows
-from skbm._utils.checks import Matrix, as_dense, check_size
+from skbm._estimators.rows import Costs, Rows
+from skbm._utils.checks import check_size
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import Workers, slices
 
 Order = np.ndarray | slice  # of the model's hidden units, as the features list them
@@ -32,7 +34,9 @@ def _hidden(fitted: Fitted, rows: Rows, order: Order, out: np.ndarray | None = N
     return rows.map(
         lambda values: fitted.hidden_features(values)[:, order],
         lambda values: fitted.hidden_features(values, has_missing=True)[:, order],
-        (fitted.costs[0],) * 2 if fitted.encoder.rectifier else fitted.costs,
+        Costs(fitted.costs.complete, fitted.costs.complete)
+        if fitted.encoder.rectifier
+        else fitted.costs,
         (fitted.model.n_hidden,),
         _dtype(rows),
         graded=True,
@@ -48,7 +52,7 @@ def dense_features(fitted: Fitted, rows: Rows, order: Order) -> np.ndarray:
     out = np.empty((rows.X.shape[0], width), _dtype(rows))
     _hidden(fitted, rows, order, out[:, :n_hidden])
     if plain:
-        ngrams = rows.reading.ngrams(fitted.columns)
+        ngrams = rows.parsed.ngrams(fitted.columns)
         for part in rows.chunks(0, width):
             blocks = plain.blocks(rows.X[part], None if ngrams is None else ngrams[part])
             np.concatenate(list(map(as_dense, blocks)), axis=1, out=out[part, n_hidden:])
@@ -61,7 +65,7 @@ def sparse_features(fitted: Fitted, rows: Rows, order: Order) -> sparse.csr_arra
     assert plain
     rows.check_result(fitted.model.n_hidden + len(plain.curves.sources), _dtype(rows))
     for part in slices(rows.X.shape[0], _SPARSE_BLOCK):
-        some = rows._replace(reading=rows.reading._replace(numbers=rows.X[part]))
+        some = rows._replace(parsed=rows.parsed._replace(numbers=rows.X[part]))
         blocks = [_hidden(fitted, some, order), *plain.blocks(some.X, None)]
         parts.append(sparse.hstack(list(map(sparse.csr_array, blocks)), "csr", _dtype(rows)))
     out = sparse.vstack(parts, "csr")
@@ -93,13 +97,13 @@ def expected_rows(fitted: Fitted, X: Matrix, order: Order, n_jobs: int | None) -
     out = np.empty((n_rows, len(columns.sizes)))
     hidden = hidden[:, np.argsort(np.arange(model.n_hidden)[order])]
 
-    def fill(rows: slice) -> None:
-        out[rows] = columns.decode_means(model.visible_means(hidden[rows]))
+    def decode(rows: slice) -> None:
+        out[rows] = decoding.means(columns, model.visible_means(hidden[rows]))
 
     with Workers(n_jobs) as workers:
-        workers.map(fill, slices(n_rows, 64))
+        workers.map(decode, slices(n_rows, 64))
     if encoder.plain and width > model.n_hidden:
         encoder.plain.restore(features[:, model.n_hidden :], out)
         out = columns.possible(out)
-    are_means = columns.groups.all_binary and (columns.schema is None or columns.schema.is_plain)
+    are_means = columns.groups.all_binary and columns.is_plain
     return out if are_means else as_given(out, columns)

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,14 +14,23 @@ from skbm._algorithms.partition import SCORE_STDERR, LogPartition, log_partition
 from skbm._algorithms.pool import Pools
 from skbm._coding.columns import Columns
 from skbm._estimators.encoder import Encoder, timeless_weights, unit_inputs
-from skbm._estimators.rows import Rows
+from skbm._estimators.rows import Costs, Rows
 from skbm._kernels.bits import same_bytes
 from skbm._models.affine import Affine
 from skbm._models.modes import Modes
-from skbm._utils.checks import Matrix, Seed, check_count, check_number, check_seed, check_size
+from skbm._utils.checks import Seed, check_count, check_number, check_seed, check_size
+from skbm._utils.matrices import Matrix
 from skbm._utils.threads import Workers
 
 Attributes = dict[str, Any]
+
+
+class HeldWeights(NamedTuple):
+    """An estimator's public weights, checked and read as a model."""
+
+    model: Any
+    arrays: list[np.ndarray]  # that log Z depends on
+    energy_shift: float = 0.0  # the attributes' energy less the model's
 
 
 def next_rng(seeds: dict[str, int], random_state: Seed) -> np.random.Generator:
@@ -107,25 +116,23 @@ class Version:
         """Of ``model``. It is stored under the weights' digest, so that a pickle keeps it."""
         stderr = check_number(stderr, "stderr", closed="neither")
         kept = self._stored.get(self._digest)
-        # After the estimate comes the error that was asked for, which it may have failed to reach.
-        if kept is None or stderr < min(kept[1], kept[4]):
+        # An estimate may have failed to reach the error that was asked for, and would fail again.
+        if kept is None or stderr < min(kept["estimate"]["stderr"], kept["asked"]):
             with Workers(n_jobs, verbose) as workers:
                 rng = np.random.default_rng(self._seed)
-                kept = [*astuple(log_partition(self.model, "auto", rng, workers, stderr)), stderr]
-            self._stored[self._digest] = kept
-        return LogPartition(*kept[:4])
+                estimate = log_partition(self.model, "auto", rng, workers, stderr)
+            kept = self._stored[self._digest] = {"estimate": asdict(estimate), "asked": stderr}
+        return LogPartition(**kept["estimate"])
 
 
 class Fitted(Version):
-    """``read`` checks the attributes, and returns the model, the arrays that its log Z depends on,
-    and the attributes' energy less the model's.
-    """
+    """A version of any estimator that codes columns."""
 
     def __init__(
         self,
         attributes: Attributes,
         names: tuple[str, ...],
-        read: Callable[[Attributes, Columns], tuple[Any, list[np.ndarray], float]],
+        read: Callable[[Attributes, Columns], HeldWeights],
     ) -> None:
         super().__init__(attributes, (*names, "_coding"))
         self.columns = Columns(attributes["_coding"])
@@ -136,9 +143,8 @@ class Fitted(Version):
         self.log_z_shift = float(np.log(self.columns.scales).sum()) - energy_shift
 
     @cached_property
-    def costs(self) -> tuple[float, float]:
-        """Of a row without gaps, and with."""
-        return self.model.row_cost, missing_values.row_cost(self.model)
+    def costs(self) -> Costs:
+        return Costs(self.model.row_cost, missing_values.row_cost(self.model))
 
     @cached_property
     def _rectified(self) -> dict[Any, Affine]:
@@ -149,11 +155,9 @@ class Fitted(Version):
 
     def hidden_features(self, values: Matrix, has_missing: bool = False) -> np.ndarray:
         if not self.encoder.rectifier:
-            return (
-                missing_values.hidden_means(self.model, values)
-                if has_missing
-                else self.model.hidden_means(values)
-            )
+            if has_missing:
+                return missing_values.hidden_means(self.model, values)
+            return self.model.hidden_means(values)
         values = unit_inputs(self.model, values, has_missing, self.encoder.state["usual_total"])
         fields = self._rectified[values.dtype](values)
         return np.maximum(fields, 0, out=fields)
@@ -163,7 +167,7 @@ class Fitted(Version):
 
         ``graded`` rows have no density, and serve only to compare models of one coding.
         """
-        rows = rows._replace(reading=rows.reading.without_parts(rows.columns))
+        rows = rows._replace(parsed=rows.parsed.without_parts(rows.columns))
         functions = self.model.log_weights, partial(missing_values.log_weights, self.model)
         found = rows.map(*functions, self.costs, graded=graded)
         return found if graded else found + rows.log_jacobians(self.model)

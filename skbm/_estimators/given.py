@@ -11,14 +11,16 @@ from sklearn.base import BaseEstimator
 
 from skbm._algorithms import missing_values, sampling
 from skbm._algorithms.pool import Pools
+from skbm._coding import decoding
 from skbm._coding.columns import Columns
 from skbm._coding.levels import Levels
-from skbm._coding.parsing import as_given
+from skbm._coding.output import as_given
 from skbm._frames import fields
 from skbm._frames.cells import read_cells
 from skbm._frames.labels import POOLED
 from skbm._models.interface import Model
-from skbm._utils.checks import as_dense, name_some
+from skbm._utils.checks import name_some
+from skbm._utils.matrices import as_dense
 from skbm._utils.threads import Workers, slices
 from skbm._utils.validation import column_names, is_absent
 
@@ -49,7 +51,7 @@ def _number(value: Any, column: int, name: Any, columns: Columns) -> float:
         number = float(fields.encode(cells, field, name)[0])
     except ValueError:
         number = np.nan
-    if np.isnan(number) or (number == POOLED and column in columns.pools):
+    if np.isnan(number) or (number == POOLED and column in columns.pooled):
         wanted = f"it must be a finite {field['type']}"
         if "levels" in field:
             labels = fields.decode(np.arange(len(field["levels"])), field)
@@ -78,12 +80,13 @@ def _range(ends: slice, column: int, name: Any, columns: Columns) -> Choices:
         for end, far in ((ends.start, -np.inf), (ends.stop, np.inf))
     )
     if levels is None:
-        both = columns.decode_states(np.outer([0, 1], np.ones(columns.visible.n_units)))[:, column]
-        found = Choices(both := both[(low <= both) & (both <= high)], np.zeros(len(both)))
+        both = decoding.off_and_on(columns, column)
+        allowed = both[(low <= both) & (both <= high)]
+        found = Choices(allowed, np.zeros(len(allowed)))
     elif within := levels.between(max(low, levels.lows[int(column in columns.blanks)]), high):
         kept, firsts = np.unique(within.levels, return_index=True)
         shares = within.totals[kept] / levels.totals[kept]
-        found = Choices(within.state["means"][firsts], np.log(shares), within)
+        found = Choices(within.bin_means[firsts], np.log(shares), within)
     else:
         found = Choices(np.zeros(0), np.zeros(0))
     if not len(found.numbers):
@@ -131,6 +134,11 @@ def _as_mapping(estimator: BaseEstimator, given: Any, columns: Columns, asked: i
     }
 
 
+class Draws(NamedTuple):
+    cases: np.ndarray  # of each row
+    units: np.ndarray  # the visible ones
+
+
 class Given:
     """A case is one choice for each column. Its ``numbers`` and ``units`` are NaN elsewhere."""
 
@@ -175,11 +183,8 @@ class Given:
 
     def means(self) -> np.ndarray:
         """Of the visible units, in one row."""
-        return np.einsum(
-            "c,cu->u",
-            self.chances(self.units),
-            missing_values.visible_means(self.model, self.units),
-        )[None]
+        of_cases = missing_values.visible_means(self.model, self.units)
+        return np.einsum("c,cu->u", self.chances(self.units), of_cases)[None]
 
     def draw(
         self,
@@ -188,28 +193,28 @@ class Given:
         rng: np.random.Generator,
         workers: Workers,
         label: Any = (),
-    ) -> np.ndarray:
-        """Each row's case, and then its visible units. A ``label`` has those of a class."""
+    ) -> Draws:
+        """A ``label`` has those of a class."""
         units = self.units.copy()
         units[:, units.shape[1] - len(label) :] = label
         if len(units) == 1:
             states = sampling.sample(self.model, n_samples, units, rng, workers, pools)
-            return np.pad(states, ((0, 0), (1, 0)))
+            return Draws(np.zeros(n_samples, int), states)
         cases = rng.choice(len(units), n_samples, p=self.chances(units))
-        parts = slices(n_samples, _ROWS_IN_A_TASK)
-        found = workers.map(
-            lambda task: missing_values.draw(self.model, units[cases[task[0]]], task[1]),
-            list(zip(parts, rng.spawn(len(parts)), strict=True)),
-        )
-        return np.c_[cases, np.vstack(found)]
 
-    def write(self, drawn: np.ndarray, rng: np.random.Generator) -> Any:
+        def draw_part(part: slice, rng: np.random.Generator) -> np.ndarray:
+            return missing_values.draw(self.model, units[cases[part]], rng)
+
+        parts = slices(n_samples, _ROWS_IN_A_TASK)
+        return Draws(cases, np.vstack(workers.map_seeded(draw_part, parts, rng)))
+
+    def write(self, drawn: Draws, rng: np.random.Generator) -> Any:
         """A single number comes back exactly, and not as some value of its level."""
         columns = self.columns
-        cases = self.numbers[drawn[:, 0].astype(int)]
+        cases = self.numbers[drawn.cases]
         for column, own in self.choices.items():
             if own.within:
-                levels = columns.ordinals[column].level_of(cases[:, column]).astype(int)
+                levels = columns.ordinals[column].level_of(cases[:, column])
                 cases[:, column] = own.within.draw(levels, rng)
-        numbers = columns.decode_states(drawn[:, 1 : 1 + columns.visible.n_units], rng, cases)
+        numbers = decoding.values(columns, drawn.units[:, : columns.visible.n_units], rng, cases)
         return as_given(numbers, columns, [c for c, own in self.choices.items() if not own.within])

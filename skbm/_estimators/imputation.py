@@ -1,15 +1,16 @@
-"""Writes a model's fills into the gaps of the user's rows."""
+"""Imputes the user's missing values: by their means, their jointly likeliest values or draws."""
 
 import numpy as np
 from scipy import sparse
 
 from skbm._algorithms import missing_values
+from skbm._coding import decoding
 from skbm._coding.columns import Columns
 from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows, are_incomplete
 from skbm._frames.labels import POOLED
 from skbm._models.interface import Model
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
 METHODS = {
@@ -26,14 +27,14 @@ def _name_labels(
     columns: Columns,
     numbers: np.ndarray,
     imputed: np.ndarray,
-    pools: list[int],
+    pooled: list[int],
     rng: np.random.Generator | None,
 ) -> None:
-    """A pool has no label to write, so a cell ``filled`` with one gets one of the others.
+    """A pool has no label to write, so a cell ``imputed`` with one gets one of the others.
 
     That is the likeliest, given the rest of its row, or with ``rng`` a draw.
     """
-    for column in pools:
+    for column in pooled:
         rows = np.flatnonzero(imputed[:, column] & (numbers[:, column] == POOLED))
         if not len(rows):
             continue
@@ -48,47 +49,53 @@ def _name_labels(
         numbers[rows, column] = codes[codes >= 0][scores.argmax(axis=1)]
 
 
+def _impute_rows(
+    model: Model, columns: Columns, given: np.ndarray, method: str, rng: np.random.Generator
+) -> np.ndarray:
+    """Numbers for every cell, of which those that ``given`` lacks are meant."""
+    units = METHODS[method](model, columns.encode(given, np.float64, graded=False), rng)
+    if method == "marginal":
+        numbers = decoding.best_guesses(columns, units, given)
+    elif method == "map":
+        numbers = decoding.peaks(columns, units)
+    else:
+        numbers = decoding.values(columns, units, rng, given)
+    for tail in columns.tails:
+        tail.impute(numbers, given, columns.ordinals, rng if method == "sample" else None)
+    return numbers
+
+
+def _write_sparse(out: sparse.csr_array, rows: np.ndarray, numbers: np.ndarray) -> None:
+    for row, cells in zip(rows, numbers, strict=True):
+        stored = slice(*out.indptr[row : row + 2])
+        np.copyto(out.data[stored], cells[out.indices[stored]], where=np.isnan(out.data[stored]))
+
+
 def impute(
-    fitted: Fitted, rows: Rows, method: str, pools: list[int], rng: np.random.Generator
+    fitted: Fitted, rows: Rows, method: str, pooled: list[int], rng: np.random.Generator
 ) -> Matrix:
-    """A copy of the rows' numbers."""
+    """A copy of the rows' numbers. ``pooled`` are the columns whose rare labels are."""
     out = rows.X.copy()
     positions = np.flatnonzero(are_incomplete(rows.X))
     model = fitted.model
     columns = rows.columns
     if method == "map" and columns.ordinals:  # a wide level is likely, but none of its values is
-        model = model.tilted(columns.peak_heights())
+        model = model.tilted(decoding.peak_heights(columns))
 
-    def fill_part(task: tuple[slice, np.random.Generator]) -> None:
-        chosen = positions[task[0]]
+    def impute_part(part: slice, rng: np.random.Generator) -> None:
+        chosen = positions[part]
         given = as_dense(rows.X[chosen])
-        values = columns.encode(given, np.float64, graded=False)
-        units = METHODS[method](model, values, task[1])
-        if method == "marginal":
-            found = columns.decode_imputed(units, given, 1 / model.visible.gaussian.precisions)
-        else:
-            found = (
-                columns.decode_peaks(units)
-                if method == "map"
-                else columns.decode_states(units, task[1], given)
-            )
-        draws = task[1] if method == "sample" else None
-        for tail in columns.tails:
-            tail.impute(found, given, columns.ordinals, draws)
-        if not sparse.issparse(out):
-            found = np.where(np.isnan(given), found, given)
-            _name_labels(model, columns, found, np.isnan(given), pools, draws)
-            out[chosen] = found
+        numbers = _impute_rows(model, columns, given, method, rng)
+        if sparse.issparse(out):
+            _write_sparse(out, chosen, numbers)
             return
-        for row, cells in zip(chosen, found, strict=True):
-            stored = slice(*out.indptr[row : row + 2])
-            np.copyto(
-                out.data[stored], cells[out.indices[stored]], where=np.isnan(out.data[stored])
-            )
+        numbers = np.where(np.isnan(given), numbers, given)
+        draws = rng if method == "sample" else None
+        _name_labels(model, columns, numbers, np.isnan(given), pooled, draws)
+        out[chosen] = numbers
 
     # A part runs as short tasks of its own, and a small one would spend its time in Python.
-    size = max(per_task(fitted.costs[1] / 8, _MOST_ROWS), len(positions) // _FEWEST_PARTS)
-    parts = slices(len(positions), min(size, _MOST_ROWS))
+    size = max(per_task(fitted.costs.incomplete / 8, _MOST_ROWS), len(positions) // _FEWEST_PARTS)
     with Workers(rows.n_jobs) as workers:
-        workers.map(fill_part, list(zip(parts, rng.spawn(len(parts)), strict=True)))
+        workers.map_seeded(impute_part, slices(len(positions), min(size, _MOST_ROWS)), rng)
     return out

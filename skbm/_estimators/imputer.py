@@ -1,4 +1,4 @@
-"""``BoltzmannImputer``: fills the gaps of an ordinary table."""
+"""``BoltzmannImputer``: imputes the missing values of an ordinary table."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -10,8 +10,9 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbm._coding.kinds import read_visible
+from skbm._coding.kinds import kinds_by_column, read_visible
 from skbm._coding.parsing import cells_at, find_places
+from skbm._coding.survey import Survey
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.callbacks import hook_arguments
 from skbm._estimators.density import DensityEstimator, machine_for
@@ -20,9 +21,8 @@ from skbm._estimators.fitted import next_rng
 from skbm._estimators.stored import StoredEstimator
 from skbm._frames import fields, writing
 from skbm._frames.cells import Cells, as_table, read_cells
-from skbm._frames.grid import find_grid, may_be_stored, without_rounding
 from skbm._frames.schema import Schema, warn_of_columns
-from skbm._training.plan import short_epochs
+from skbm._training.recipes import brief_fit
 from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Seed, check_count, check_option, check_seed
 from skbm._utils.validation import all_or_nothing, column_names, naming_validation_rows
@@ -166,25 +166,37 @@ class BoltzmannImputer(
         return Schema(self._fields, column_names(self).tolist(), {})
 
     def _encode(self, columns: Sequence[Cells | None], warn: bool = True) -> np.ndarray:
-        return np.delete(self._schema.encode(columns, warn)[0], self._schema.skipped, axis=1)
+        numbers, _ = self._schema.encode(columns, warn)
+        return np.delete(numbers, self._schema.skipped, axis=1)
 
     def _choose_field(self, cells: Cells, name: Any, wanted: str) -> fields.Choice:
-        """Fills need the values themselves, so numbers are never read as grey levels or counts."""
         if cells.missing.all() and self.keep_empty_features is not None:
             return fields.Choice(fields.SKIPPED)
         weights = np.ones(len(cells.missing))
-        choice = fields.choose_field(cells, weights, name, wanted, self.n_features_in_)
-        if choice.field["kind"] != "auto":
-            return choice
-        numbers = without_rounding(fields.encode(cells, choice.field, name)[~cells.missing])
-        values, counts = np.unique(numbers, return_counts=True)
-        is_bit = len(values) == 2 and may_be_stored(values, counts, find_grid(values)[0]).all()
-        return choice._replace(field=choice.field | {"kind": "binary" if is_bit else "ordinal"})
+        return fields.choose_field(cells, weights, name, wanted, self.n_features_in_)
+
+    def _fit_fields(self, columns: list[Cells]) -> None:
+        """Imputing needs the values themselves, so numbers are never grey levels or counts."""
+        names = column_names(self)
+        choices = list(map(self._choose_field, columns, names, read_visible(self.visible, names)))
+        warn_of_columns(choices, names.tolist(), "is left as it is, not imputed")
+        self._fields = [choice.field for choice in choices]
+        numbers, _ = self._schema.encode(columns, warn=False)
+        survey = Survey(numbers, np.arange(len(numbers)), np.ones(len(numbers)))
+        kinds = kinds_by_column(self._schema.kinds, survey)
+        self._fields = [own | {"kind": kind} for own, kind in zip(self._fields, kinds, strict=True)]
+
+        empty = [c for c, cells in enumerate(columns) if cells.missing.all()]
+        incomplete = [c for c, cells in enumerate(columns) if cells.missing.any()]
+        keeps_empty = self.keep_empty_features
+        self._zeroed = empty if keeps_empty else []
+        self._dropped = [] if keeps_empty or keeps_empty is None else empty
+        self._flagged = incomplete if self.add_indicator else []
 
     def _configure(self, n_rows: int, n_models: int) -> Any:
         kinds = [kind for kind in self.column_kinds_ if kind != "skipped"]
         if "ordinal" in kinds:
-            default = BoltzmannMachine(64, n_iter=short_epochs(n_rows, max(n_models, 1)))
+            default = BoltzmannMachine(**brief_fit(n_rows, max(n_models, 1)))
         else:
             default = BoltzmannMachine()
         fixed = {"visible": kinds, "binarize": "auto", "passthrough": False, "missing": "latent"}
@@ -221,24 +233,16 @@ class BoltzmannImputer(
         table = _as_dense_table(X)
         validate_data(self, table, skip_check_array=True)
         columns = [cells.without(self.missing_values) for cells in read_cells(table)]
-        names = column_names(self)
-        keeps = self.keep_empty_features
-        choices = list(map(self._choose_field, columns, names, read_visible(self.visible, names)))
-        warn_of_columns(choices, names.tolist(), "is left as it is, not imputed")
-        self._fields = [choice.field for choice in choices]
-        empty = [c for c, cells in enumerate(columns) if cells.missing.all() and keeps is not None]
-        self._zeroed, self._dropped = (empty, []) if keeps else ([], empty)
-        self._flagged = [
-            c for c, cells in enumerate(columns) if self.add_indicator and cells.missing.any()
-        ]
-        n_models = (len(self._schema.skipped) < len(columns)) * (
-            self.n_models if self.sample_posterior else 1
-        )
+        self._fit_fields(columns)
+        n_models = self.n_models if self.sample_posterior else 1
+        if len(self._schema.skipped) == len(columns):
+            n_models = 0
         template = self._configure(table.shape[0], n_models)
         held_out = None
         if X_val is not None and n_models and template.early_stopping:
             with naming_validation_rows():
-                held_out = self._encode(self._read(X_val)[2])
+                _, _, cells = self._read(X_val)
+                held_out = self._encode(cells)
         context = self._init_callback_context(max_subtasks=max(n_models, 1))
         context.call_on_fit_task_begin(**told.begin)
         rng = check_seed(template.random_state)
@@ -290,8 +294,8 @@ class BoltzmannImputer(
     @inside_wrapper()
     def _complete(self, given: np.ndarray) -> np.ndarray:
         modelled = [field for field in self._fields if field["kind"] != "skipped"]
-        pools = self._schema._replace(fields=modelled).having("n_pooled")
+        pooled = self._schema._replace(fields=modelled).having("n_pooled")
         if self.sample_posterior:
             model = self.estimators_[self._seeds["samples_drawn"] % len(self.estimators_)]
-            return model._complete(given, "sample", next_rng(self._seeds, None), pools)
-        return self.estimator_._complete(given, "marginal", None, pools)
+            return model._complete(given, "sample", next_rng(self._seeds, None), pooled)
+        return self.estimator_._complete(given, "marginal", None, pooled)

@@ -20,8 +20,9 @@ from skbm._estimators.rows import Rows, are_incomplete
 from skbm._models.graph.model import GraphModel
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import Lateral
-from skbm._modes.calibration import ModeChains
-from skbm._utils.checks import as_dense, check_size
+from skbm._modes.mode_chains import ModeChains
+from skbm._utils.checks import check_size
+from skbm._utils.matrices import as_dense
 from skbm._utils.threads import SERIAL
 from skbm._utils.validation import column_names
 
@@ -92,11 +93,8 @@ def _direct_edges(model: Machine) -> Lateral:
 def _through_hidden_units(model: Machine, contrasts: sparse.csr_array) -> np.ndarray:
     rng = np.random.default_rng(0)
     n = model.n_visible
-    rows = (
-        ModeChains.start(model, _TYPICAL_ROWS, rng, SERIAL)
-        .swept(model, 1, rng, SERIAL)
-        .states[:, :n]
-    )
+    chains = ModeChains.start(model, _TYPICAL_ROWS, rng, SERIAL)
+    rows = chains.swept(model, 1, rng, SERIAL).states[:, :n]
     means = model.hidden_means(rows.astype(np.float64))
     covariance = np.diag((means * (1 - means)).mean(axis=0))
     if isinstance(model, GraphModel):  # by linear response, as hidden units may join each other
@@ -128,14 +126,12 @@ def _sandwich(model: Machine, lateral: Lateral, edges: np.ndarray, rows: Rows) -
 
 
 def _standard_errors(
-    model: Machine, rows: Rows, loadings: sparse.csr_array, owners: np.ndarray, slopes: np.ndarray
+    model: Machine, lateral: Lateral, rows: Rows, by_scores: np.ndarray
 ) -> np.ndarray:
-    """By the delta method. ``slopes`` are those of each weight, by pair of contrasts."""
-    lateral = _direct_edges(model)
+    """By the delta method. ``by_scores`` has the slope of each weight, by pair of scores."""
     edges = np.array(sparse.triu(lateral.between).nonzero())
     sandwich = _sandwich(model, lateral, edges, rows)
-    n_columns = owners.max() + 1
-    by_scores = loadings @ slopes @ loadings.T
+    n_columns = rows.columns.n_given
     column_of = np.arange(n_columns).repeat(rows.columns.sizes)
     members = sparse.eye_array(n_columns, format="csr")[column_of[lateral.first_units]]
     variances = members.T @ (by_scores**2 * sandwich.lone_variances()) @ members
@@ -167,8 +163,10 @@ def interactions(self: Any, X: Any = None) -> Interactions:
     Interactions
         With ``names``, ``weights`` and ``stderr``.
     """
-    fitted = self._fitted(finished=False)
-    rows = None if X is None else self._read(X, for_features=True)[1]
+    fitted = self._fitted(calibrated=False)
+    rows = None
+    if X is not None:
+        _, rows = self._read(X, for_features=True)
     model = fitted.model
     columns = fitted.columns
     contrasts, members = _contrasts(model, columns)
@@ -192,5 +190,5 @@ def interactions(self: Any, X: Any = None) -> Interactions:
         sizes = members.sum(axis=0)
         evenly = np.sqrt(1 / np.outer(sizes, sizes))[pairs]  # a norm of zero has no direction
         slopes = np.divide(ties, norms[pairs], out=evenly, where=norms[pairs] > 0)
-        stderr = _standard_errors(model, rows, loadings, owners, slopes)
+        stderr = _standard_errors(model, lateral, rows, loadings @ slopes @ loadings.T)
     return Interactions(column_names(self), weights + weights.T, stderr, signed)

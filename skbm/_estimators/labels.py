@@ -1,6 +1,7 @@
 """Class labels and class weights, for both classifiers."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -46,12 +47,12 @@ def read_labels(y: Any, n_rows: int, unlabeled: Any = None) -> tuple[np.ndarray,
 
 
 def read_classes(classes: Any, unlabeled: Any = None) -> np.ndarray:
-    classes = (
-        unique_labels(read_labels(classes, len(classes), unlabeled)[1]) if len(classes) else ()
-    )
-    if not len(classes):
+    known = classes
+    if len(classes):
+        _, known = read_labels(classes, len(classes), unlabeled)
+    if not len(known):
         raise ValueError("y has no labelled row, so there is no class to learn.")
-    return np.asarray(classes)
+    return np.asarray(unique_labels(known))
 
 
 def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -93,7 +94,11 @@ def classes_to_sample(y: Any, n_samples: int, classes: np.ndarray) -> np.ndarray
     return indices
 
 
-def draw_by_class(indices: np.ndarray, draw: Callable[[int, int], np.ndarray]) -> np.ndarray:
-    """A row for each class index, from ``draw(index, count)``."""
-    parts = map(draw, *np.unique(indices, return_counts=True))
-    return np.vstack(list(parts))[indices.argsort(kind="stable").argsort()]
+def tally(indices: np.ndarray) -> list[tuple[int, int]]:
+    """Each class that is among them, and how often."""
+    return sorted(Counter(indices.tolist()).items())
+
+
+def in_order(indices: np.ndarray, by_class: Sequence[np.ndarray]) -> np.ndarray:
+    """The rows of each class of the ``tally``, in the order of the ``indices``."""
+    return np.concatenate(by_class)[indices.argsort(kind="stable").argsort()]

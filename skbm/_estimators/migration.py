@@ -11,11 +11,16 @@ import numpy as np
 from skbm._coding.columns import Columns
 from skbm._coding.plain.bits import Bits
 from skbm._coding.plain.curves import VALUE
+from skbm._estimators.deferred import Deferred
 from skbm._estimators.encoder import LOGISTIC
 from skbm._estimators.fitted import digest
 from skbm._estimators.rbm_weights import write_couplings
 from skbm._frames import writing
+from skbm._models.units.units import GAUSSIAN
+from skbm._modes.audit import Expectations
 from skbm._modes.clusters import modes_of_chains
+from skbm._modes.ending import Ending
+from skbm._modes.profile import Profile
 
 State = dict[str, Any]
 _IMPUTER_PARAMETERS = {
@@ -26,6 +31,11 @@ _IMPUTER_PARAMETERS = {
     "keep_empty_features": None,
     "verbose": 0,
 }
+
+
+def package_name() -> str:
+    """A pickle of format 3 calls this, as ``skbm._package``, for the module of each class."""
+    return "skbm"
 
 
 def _learner_from_1(old: State, base: np.ndarray) -> State:
@@ -100,7 +110,7 @@ def _coding_from_2(coding: State) -> State:
         dtypes = schema["layout"].get("dtypes", [None] * len(schema["fields"]))
         fields = list(map(_field_from_2, schema["fields"], dtypes))
         new["schema"] = schema | {"fields": fields, "layout": _layout_from_2(schema["layout"])}
-    return _coding_from_3(new | {"reading": "table" if coding["kinds"].any() else "bits"}, 0.0)
+    return _coding_from_3(new | {"reading": "table" if coding["kinds"].any() else "bits"}, {})
 
 
 def _couplings_from_2(coding: State) -> State:
@@ -119,9 +129,7 @@ def _couplings_from_2(coding: State) -> State:
 def _relations_from_2(machine: Any, normal: State) -> None:
     """An imputer blended a Gaussian into its guesses at every numeric column."""
     columns = Columns(machine._coding)
-    moments = [
-        own.moments(own.totals[None] / own.totals.sum()) for own in columns.ordinals.values()
-    ]
+    moments = [levels.overall_moments for levels in columns.ordinals.values()]
     means, variances = np.reshape(moments, (-1, 2)).T
     found = {
         "columns": np.array([*columns.visible.gaussian.columns, *columns.ordinals], int),
@@ -129,12 +137,13 @@ def _relations_from_2(machine: Any, normal: State) -> None:
         "scales": np.append(columns.scales, np.sqrt(variances).clip(1e-300)),
         "tight": np.ones(len(normal["mean"]), bool),
     }
-    machine._coding = machine._coding | {"relations": normal | found}
+    relations = _relations_from_3(normal | found, machine._coding, vars(machine))
+    machine._coding = machine._coding | {"relations": relations}
 
 
 def _keep_log_z(estimator: Any) -> None:
     """It is filed under a digest of the weights, which now takes in the couplings."""
-    arrays = estimator._read_weights(dict(vars(estimator)), Columns(estimator._coding))[1]
+    arrays = estimator._read_weights(dict(vars(estimator)), Columns(estimator._coding)).arrays
     if (kept := estimator._log_z.get(digest(arrays[:-2]))) is not None:
         estimator._log_z = {digest(arrays): kept}
 
@@ -194,11 +203,27 @@ def _field_from_3(field: State) -> State:
     return {key: value for key, value in field.items() if key != "rare"}
 
 
-def _coding_from_3(coding: State, n_rows: float) -> State:
+def _relations_from_3(relations: State, coding: State, attributes: State) -> State:
+    """Those that came from format 2 also blend into Gaussian columns, by plain variances."""
+    is_gaussian = coding["kinds"][relations["columns"]] == GAUSSIAN
+    least_variances = np.full(len(is_gaussian), 1e-300)
+    if is_gaussian.any():
+        least_variances[is_gaussian] = attributes["variances_"]
+    return relations | {
+        "tight": relations["tight"] & ~is_gaussian,
+        "powers": relations["tight"] * np.where(is_gaussian, 1.0, 2.0),
+        "least_variances": least_variances,
+    }
+
+
+def _coding_from_3(coding: State, attributes: State) -> State:
     """All bits and grey levels trained as images do. A time was a number like any other."""
+    n_rows = attributes.get("_training", {}).get("weight", 0.0)
     images = coding["reading"] in ("bits", "grey")
     new: State = coding | {"images": images, "word_sizes": None, "timelines": [], "n_rows": n_rows}
     new["tails"] = []
+    if relations := coding["relations"]:
+        new["relations"] = _relations_from_3(relations, coding, attributes)
     if schema := coding["schema"]:
         new["schema"] = schema | {"fields": list(map(_field_from_3, schema["fields"]))}
     return new
@@ -217,12 +242,56 @@ def _plain_from_3(old: State) -> State:
     }
 
 
+def _memory_from_3(old: State) -> State:
+    learner = dict(old["learner"])
+    if "unsurveyed" in learner:
+        learner["unmeasured"] = learner.pop("unsurveyed")
+    if "unsmoothed" in learner:
+        learner["n_unsmoothed"], learner["unsmoothed_rate"] = map(float, learner.pop("unsmoothed"))
+    seed, n_epochs, n_updates = old["clock"]
+    return {
+        "seed": seed,
+        "learner": learner,
+        "n_epochs": n_epochs,
+        "n_updates": n_updates,
+        "optimizer": old["optimizer"],
+        "n_rows": old["weight"],
+        "totals": old["totals"],
+        "modes": old.get("modes"),
+        "n_clustered": old.get("clustered"),
+        "class_shifts": old.get("class_shifts"),
+        "imputations": old.get("fills") or None,
+    }
+
+
+def _deferred_from_3(old: State) -> State:
+    """Its audit asked less, and only warned."""
+    ending = old["ending"]
+    advice = ending["advice"]
+    expected = Expectations(True, False, advice["skewed"], advice["faint"])
+    profile = Profile(**ending["profile"])
+    new = Ending(profile, ending["tilts"], ending["n_sweeps"], expected, ending["seed"], -np.inf)
+    return Deferred.new(new, old["intercept_visible_"], refuses=False).state
+
+
+def _log_z_from_3(old: list[Any]) -> State:
+    *estimate, asked = old
+    names = "value", "stderr", "method", "reverse"
+    return {"estimate": dict(zip(names, estimate, strict=True)), "asked": asked}
+
+
+def _patch_reading_from_3(state: State) -> str:
+    """A signal from format 2 has no padding, and so is pooled as an image of one line."""
+    if state.pop("_pads"):
+        return "signals"
+    return "strokes" if state["visible_"] == "binary" else "photographs"
+
+
 def _from_3(state: State) -> None:
     if "schedule" in state:  # a BoltzmannMachine, whose connectivity was never "auto"
         state |= {"objective": "auto", "activation": "auto", "missing": "latent"}
     if "_coding" in state:
-        n_rows = state.get("_training", {}).get("weight", 0.0)
-        state["_coding"] = _coding_from_3(state["_coding"], n_rows)
+        state["_coding"] = _coding_from_3(state["_coding"], state)
     if "_fields" in state:
         state["_fields"] = list(map(_field_from_3, state["_fields"]))
     if "_encoder" in state:
@@ -231,11 +300,14 @@ def _from_3(state: State) -> None:
         state["_encoder"] = encoder | {"plain": passed and _plain_from_3(passed)}
         state["_coverage"] = None
         state.setdefault("objective_", "likelihood")
-    if waiting := state.get("_unfinished"):
-        advice = waiting["ending"]["advice"] | {"is_short": True, "has_room": False}
-        ending = waiting["ending"] | {"advice": advice, "stray_score": -np.inf}
-        biases = waiting["intercept_visible_"]
-        state["_unfinished"] = {"ending": ending, "intercept_visible_": biases, "refuses": False}
+        waiting = state.pop("_unfinished", None)
+        state["_deferred"] = _deferred_from_3(waiting) if waiting else None
+    if "_training" in state:
+        state["_training"] = _memory_from_3(state["_training"])
+    if "_log_z" in state:
+        state["_log_z"] = {key: _log_z_from_3(old) for key, old in state["_log_z"].items()}
+    if "_pads" in state:
+        state["_reading"] = _patch_reading_from_3(state)
 
 
 def _classifier_from_3(state: State) -> None:
@@ -263,7 +335,7 @@ def migrate(estimator: Any, found: int) -> None:
             _classifier_from_3(state)
     if found < 3 and "coupled_scores_" in state:
         _keep_log_z(estimator)
-    if found < 3 and "_training" in state and "modes" not in state["_training"]:
+    if found < 3 and "_training" in state and not state["_training"]["modes"]:
         model = estimator._model_alone()
         modes = modes_of_chains(model, state["_training"]["learner"]).state()
         state["_training"] = state["_training"] | {"modes": modes}

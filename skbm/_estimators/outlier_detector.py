@@ -9,7 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbm._algorithms.ais import run_ais
-from skbm._coding.parsing import read_again
+from skbm._coding import decoding
+from skbm._coding.parsing import parse_again
 from skbm._estimators import questions
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
 from skbm._estimators.density import DensityEstimator, machine_for
@@ -17,13 +18,15 @@ from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows, are_incomplete
 from skbm._estimators.stored import StoredEstimator
 from skbm._frames.cells import as_table
-from skbm._training.plan import short_epochs
+from skbm._training.recipes import brief_fit
 from skbm._utils.advice import inside_wrapper
-from skbm._utils.checks import Seed, as_dense, check_number
+from skbm._utils.checks import Seed, check_number
+from skbm._utils.matrices import as_dense
 from skbm._utils.threads import SERIAL, Workers, per_task, slices
 from skbm._utils.validation import all_or_nothing
 
-_WALKS = 16, 24  # chains and steps that complete a row
+_CHAINS = 16  # that complete a row
+_STEPS = 24
 
 
 def _row_scores(fitted: Fitted, numbers: np.ndarray) -> np.ndarray:
@@ -36,14 +39,12 @@ def _row_scores(fitted: Fitted, numbers: np.ndarray) -> np.ndarray:
     if not incomplete.all():
         out[~incomplete] += model.log_weights(units[~incomplete])
     if incomplete.any():
-        n_chains = max(_WALKS[0], model.n_lanes)
+        n_chains = max(_CHAINS, model.n_lanes)
         rng = np.random.default_rng(0)
-        annealed = run_ais(
-            model, units[incomplete], n_chains, _WALKS[1], rng, SERIAL, same_noise=True
-        )
+        annealed = run_ais(model, units[incomplete], n_chains, _STEPS, rng, SERIAL, same_noise=True)
         ends = annealed.chains.states()[:, : units.shape[1]].astype(np.float64)
         missing = np.isnan(numbers[incomplete]).repeat(n_chains, axis=0)
-        guesses = np.where(missing, columns.decode_states(ends), np.nan)
+        guesses = np.where(missing, decoding.values(columns, ends), np.nan)
         terms = columns.log_jacobians(guesses, smooth=True)
         scores = (model.log_weights(ends) + terms.sum(axis=1)).reshape(-1, n_chains)
         out[incomplete] += (annealed.shares * scores).sum(axis=1)
@@ -122,7 +123,7 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
         share = check_number(self.contamination, "contamination", 0, 0.5, "right")
         with all_or_nothing(self), inside_wrapper():
             X = as_table(X)
-            usual = BoltzmannMachine(64, n_iter=short_epochs(X.shape[0]))
+            usual = BoltzmannMachine(**brief_fit(X.shape[0]))
             self.estimator_: Any = machine_for(self, usual, passthrough=False).fit(X)
             validate_data(self, X, skip_check_array=True)
             self.offset_ = float(np.quantile(self.score_samples(X), share))
@@ -131,7 +132,7 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
     def _read(self, X: Any) -> tuple[Fitted, Rows]:
         check_is_fitted(self)
         fitted = self.estimator_._fitted()
-        return fitted, Rows(read_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
+        return fitted, Rows(parse_again(self, X, fitted.columns), fitted.columns, self.n_jobs)
 
     @inside_wrapper()
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -146,7 +147,10 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
         ndarray of shape (n_samples,)
         """
         fitted, rows = self._read(X)
-        cost = fitted.costs[0] + rows.has_missing * 2 * np.prod(_WALKS) * fitted.model.sweep_cost
+        cost = (
+            fitted.costs.complete
+            + rows.has_missing * 2 * _CHAINS * _STEPS * fitted.model.sweep_cost
+        )
         parts = slices(rows.X.shape[0], per_task(cost, 256))
         with Workers(self.n_jobs) as workers:
             found = workers.map(lambda part: _row_scores(fitted, as_dense(rows.X[part])), parts)

@@ -1,5 +1,6 @@
 """``PatchRBM``: filters learnt on patches, applied everywhere and pooled."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -10,17 +11,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbm._estimators.stored import StoredEstimator
-from skbm._images import geometry, patches
+from skbm._images import geometry, patches, shapes
 from skbm._images.pooling import Pooling
+from skbm._images.whitening import normalised
 from skbm._models.rectifier import Rectifier, spread_thresholds
-from skbm._training.filters import CONTRAST_FLOOR, learn_filters, normalised
-from skbm._training.plan import PatchPlan, make_patch_plan
+from skbm._training.filters import PATCH_RECIPES, learn_filters
 from skbm._training.request import Request
 from skbm._utils.checks import (
-    Matrix,
     Seed,
     as_csr,
-    as_dense,
     as_floats,
     check_count,
     check_option,
@@ -28,13 +27,22 @@ from skbm._utils.checks import (
     check_size,
     is_auto,
 )
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import Workers, one_blas_thread
 from skbm._utils.validation import all_or_nothing
 
 _CELLS_IN_HAND = 2**23  # of the images that patches come from
 _PATCHES_FOR_THRESHOLDS = 4000
-_MOST_DILATIONS = 8
+_IMAGES_FOR_SCALES = 2000
 _THRESHOLDS = 1.0, 0.6  # middle and spread: low ones see textures, and high ones rare marks
+
+
+def _at_random_quantiles(fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Thresholds in standard deviations, for a signal that may have rare large swings."""
+    n_rows, n_units = fields.shape
+    ranks = (rng.uniform(0.1, 0.9, n_units) * n_rows).astype(int)
+    offsets = np.sort(fields, axis=0)[ranks, np.arange(n_units)] - fields.mean(axis=0)
+    return offsets / fields.std(axis=0).clip(1e-12) + 1e-3  # so that ties are off
 
 
 class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
@@ -156,95 +164,43 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         X = validate_data(self, X, accept_sparse="csr", reset=reset)
         return X if isinstance(X, np.ndarray) else as_csr(X, "X"), stacked
 
-    @property
-    def _is_signal(self) -> bool:
-        return self.image_shape_[0] == 1
+    def _choose_shapes(self) -> None:
+        shape, reading = self.image_shape_, self._reading
+        self.patch_shape_ = patch = shapes.choose_patch(self.patch_size, shape, reading)
+        self.dilations_ = shapes.choose_dilations(self.dilations, shape, patch, reading)
+        self.pool_shape_ = shapes.choose_grid(
+            self.pool_shape, shape, patch, self.dilations_, reading
+        )
+        n_filters = self.n_components * len(self.dilations_)
+        self._n_features_out = n_filters * math.prod(self.pool_shape_)
 
-    def _choose_units(self, images: np.ndarray) -> None:
-        low = float(images.min())
-        high = float(images.max())
-        margin = (high - low) / 20
-        blank = (images < low + margin).mean()
-        inverted = (images > high - margin).mean()
-        strokes = max(blank, inverted) > 0.4 and images.shape[3] == 1 and not self._is_signal
-        self.visible_ = "binary" if strokes else "gaussian"
-        self._floor = 0.0 if strokes or self._is_signal else CONTRAST_FLOOR
-        # Dark strokes on a light ground are turned round.
-        self._range = (
-            (high, low - high) if strokes and inverted > blank else (low, high - low or 1.0)
-        )
-
-    def _choose_geometry(self) -> None:
-        shape = self.image_shape_
-        is_signal = self._is_signal
-        if is_auto(self.patch_size):
-            quarters = np.rint(np.divide(shape[:2], 4))
-            usual = quarters.clip(3, 8) if self.visible_ == "binary" else (2 * quarters).clip(3, 5)
-            sides = np.minimum((1, 9) if is_signal else usual, shape[:2])
-        else:
-            sides = np.resize(geometry.read_sizes(self.patch_size, "patch_size", 2), 2)
-            sides[0] = 1 if is_signal and np.size(self.patch_size) == 1 else sides[0]
-        if sides[0] > shape[0] or sides[1] > shape[1]:
-            raise ValueError(
-                f"patch_size={self.patch_size!r} does not fit images of shape {shape[:2]}."
-            )
-        self.patch_shape_ = int(sides[0]), int(sides[1]), shape[2]
-        widest = (shape[1] - 1) // max(self.patch_shape_[1] - 1, 1) if is_signal else 1
-        if is_auto(self.dilations):
-            self.dilations_ = sorted(
-                set(np.geomspace(1, max(widest, 1), _MOST_DILATIONS).round().astype(int).tolist())
-            )
-        else:
-            self.dilations_ = sorted(set(geometry.read_sizes(self.dilations, "dilations", 64)))
-            if max(self.dilations_) > max(widest, 1):
-                raise ValueError(
-                    f"dilations can be at most {max(widest, 1)} here; got {self.dilations!r}."
-                )
-        usual_grid = 1 if is_signal else 4
-        grid = geometry.read_sizes(
-            usual_grid if is_auto(self.pool_shape) else self.pool_shape, "pool_shape", 2
-        )
-        cells = (1, np.prod(grid)) if is_signal else np.resize(grid, 2)
-        positions = (
-            (1, -(-shape[1] // max(self.dilations_)))
-            if is_signal
-            else np.subtract(shape[:2], sides) + 1
-        )
-        self.pool_shape_ = tuple(
-            np.minimum(np.array(cells), np.array(positions)).astype(int).tolist()
-        )
-
-    def _learn(
-        self,
-        images: np.ndarray,
-        plan: PatchPlan,
-        n_patches: int,
-        rng: np.random.Generator,
-        workers: Workers,
-    ) -> None:
-        n_each = -(-n_patches // len(self.dilations_))
+    def _draw_patches(
+        self, images: np.ndarray, usual_count: int, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """A group for each dilation."""
+        count = usual_count if is_auto(self.n_patches) else check_count(self.n_patches, "n_patches")
+        n_values = float(math.prod(self.patch_shape_))
+        size = 24 * n_values * (count + self.n_components + n_values)
+        check_size(size, f"n_patches={count} of shape {self.patch_shape_}", "Lower them.")
+        n_each = math.ceil(count / len(self.dilations_))
         groups = []
         for dilation in self.dilations_:
             found = patches.random_patches(images, self.patch_shape_, dilation, n_each, rng)
             groups.append(normalised(patches.scaled(found, *self._range), self._floor))
-        self.components_, self.intercept_hidden_ = learn_filters(
-            groups, self.visible_, self._is_signal, plan, rng, workers
-        )
+        return groups
+
+    def _fit_rectifiers(self, groups: list[np.ndarray], rng: np.random.Generator) -> None:
         self._rectifiers: list[dict[str, Any]] = []
         if self.activation_ == "logistic":
             return
         for group, (weights, biases) in zip(groups, self._layers(), strict=True):
             fields = group[:_PATCHES_FOR_THRESHOLDS] @ weights + biases
-            thresholds = spread_thresholds(fields.shape[1], *_THRESHOLDS)
-            if (
-                self.activation_ == "step"
-            ):  # at quantiles, since a signal may have rare large swings
-                ranks = (rng.uniform(0.1, 0.9, len(thresholds)) * len(fields)).astype(int)
-                marks = np.sort(fields, axis=0)[ranks, np.arange(len(ranks))] - fields.mean(axis=0)
-                thresholds = marks / fields.std(axis=0).clip(1e-12) + 1e-3  # so that ties are off
-            self._rectifiers.append(
-                Rectifier.fit(fields, np.ones(len(fields)), thresholds, 1.0)._asdict()
-            )
+            if self.activation_ == "step":
+                thresholds = _at_random_quantiles(fields, rng)
+            else:
+                thresholds = spread_thresholds(fields.shape[1], *_THRESHOLDS)
+            rectifier = Rectifier.fit(fields, np.ones(len(fields)), thresholds, 1.0)
+            self._rectifiers.append(rectifier._asdict())
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the filters, and the scale of the output.
@@ -259,46 +215,34 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         self
         """
         params = self.get_params()
-        check_option(
-            params.pop("activation"), "activation", ("auto", "logistic", "rectified", "step")
-        )
+        del params["activation"]  # which has other options here than in a request
+        check_option(self.activation, "activation", ("auto", "logistic", "rectified", "step"))
+        check_option(self.pooling, "pooling", ("auto", "mean", "max"))
         request = Request.of("layers", check_count(self.n_components, "n_components"), params)
         with all_or_nothing(self), Workers(self.n_jobs, self.verbose) as workers, one_blas_thread():
-            self._pooling = check_option(self.pooling, "pooling", ("auto", "mean", "max"))
-            (rows, stacked) = self._read(X, reset=True)
+            rows, stacked = self._read(X, reset=True)
             rng = check_seed(self.random_state)
             self.image_shape_ = geometry.choose_shape(self.image_shape, stacked, rows)
             some = rng.permutation(rows.shape[0])[: max(_CELLS_IN_HAND // rows.shape[1], 32)]
             rows = as_dense(rows[np.sort(some)])
             images = rows.reshape(-1, *self.image_shape_)
-            self._choose_units(images)
-            self._choose_geometry()
-            reading = (
-                "signals"
-                if self._is_signal
-                else "strokes"
-                if self.visible_ == "binary"
-                else "photographs"
-            )
-            plan = make_patch_plan(request, reading)
-            n_patches = (
-                plan.n_patches
-                if is_auto(self.n_patches)
-                else check_count(self.n_patches, "n_patches")
-            )
-            self.n_iter_ = plan.request.n_iter
-            self.activation_ = plan.activation if is_auto(self.activation) else self.activation
-            if self._pooling == "auto" and self.activation_ == "step":
-                self._pooling = "mean"
-            self._pads = self._is_signal
-            n_values = float(np.prod(self.patch_shape_))
-            size = 24 * n_values * (n_patches + self.n_components + n_values)
-            check_size(size, f"n_patches={n_patches} of shape {self.patch_shape_}", "Lower them.")
-            self._n_features_out = (
-                self.n_components * len(self.dilations_) * int(np.prod(self.pool_shape_))
-            )
-            self._learn(images, plan, n_patches, rng, workers)
-            self._standardise(rows[:2000], plan.feature_variance, workers)
+            self._reading, self._range = shapes.read_images(images)
+            self._choose_shapes()
+
+            recipe = PATCH_RECIPES[self._reading]
+            request = recipe.completed(request)
+            self.n_iter_ = request.n_iter
+            self.visible_ = "binary" if self._reading == "strokes" else "gaussian"
+            self.activation_ = recipe.activation if is_auto(self.activation) else self.activation
+            counts_steps = self.pooling == "auto" and self.activation_ == "step"
+            self._pooling = "mean" if counts_steps else self.pooling
+            self._floor = recipe.contrast_floor
+
+            groups = self._draw_patches(images, recipe.n_patches, rng)
+            filters = learn_filters(groups, self._reading, request, rng, workers)
+            self.components_, self.intercept_hidden_ = filters
+            self._fit_rectifiers(groups, rng)
+            self._standardise(rows[:_IMAGES_FOR_SCALES], recipe.feature_variance, workers)
         return self
 
     def _standardise(self, rows: np.ndarray, total: float, workers: Workers) -> None:
@@ -311,19 +255,13 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
 
     def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The weights and biases of each dilation."""
-        filters, biases = (
-            as_floats(getattr(self, name), name) for name in ("components_", "intercept_hidden_")
-        )
+        filters = as_floats(self.components_, "components_")
+        biases = as_floats(self.intercept_hidden_, "intercept_hidden_")
         n_filters = self._n_features_out // np.prod(self.pool_shape_)
         if (filters.shape, biases.shape) != ((n_filters, np.prod(self.patch_shape_)), (n_filters,)):
             raise ValueError("components_ and intercept_hidden_ must keep their shapes. Fit again.")
-        return list(
-            zip(
-                np.hsplit(filters.T, len(self.dilations_)),
-                np.split(biases, len(self.dilations_)),
-                strict=True,
-            )
-        )
+        weights = np.hsplit(filters.T, len(self.dilations_))
+        return list(zip(weights, np.split(biases, len(weights)), strict=True))
 
     def _pooler(self) -> Pooling:
         layers = self._layers()
@@ -339,7 +277,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
             self.pool_shape_,
             self._range,
             self._floor,
-            self._pads,
+            self._reading == "signals",
             self.activation_,
             self._pooling,
         )
@@ -359,10 +297,9 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         check_is_fitted(self)
         rows, stacked = self._read(X, reset=False)
         geometry.check_stack(stacked, self.image_shape_)
+        dtype = np.float32 if rows.dtype == np.float32 else np.float64
         with Workers(self.n_jobs) as workers:
-            out = self._pooler().pool(
-                rows, np.float32 if rows.dtype == np.float32 else np.float64, workers
-            )
+            out = self._pooler().pool(rows, dtype, workers)
         out -= self.mean_.astype(out.dtype)
         out /= self.scale_.astype(out.dtype)
         return out

@@ -41,8 +41,7 @@ from skbm._sequences.alphabet import (
     is_biological,
     with_gaps,
 )
-from skbm._training.plan import make_potts_plan
-from skbm._training.potts.fit import train_family, with_subfamilies
+from skbm._training.potts.fit import fit_family, with_subfamilies
 from skbm._training.potts.pair_trainer import PairTrainer
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._training.request import Request
@@ -233,32 +232,24 @@ class PottsMachine(DensityMixin, StoredEstimator):
             self.sequence_weights_ = weights = self._weigh(symbols, sample_weight)
             self.n_effective_ = float(weights.sum())
             kept = weights > 0
-            n_listed = None if pairs is None else len(pairs)
-            plan = make_potts_plan(
-                request, tiles.n_sites, tiles.n_states, n_listed, max(self.n_effective_, 1)
-            )
             data = symbols[kept], weights[kept], tiles.n_states
-            make_trainer = (
-                partial(PottsTrainer, *data, workers)
-                if pairs is None
-                else partial(PairTrainer, *data, pairs, workers)
-            )
-            with workers.progress(
-                f"PottsMachine, {n_bytes / 2**20:,.0f} MiB", plan.n_iter, "update"
-            ):
-                model, loop, self.pearson_, self.fidelity_, trouble, _ = train_family(
-                    make_trainer, plan, n_bytes, rng
-                )
+            if pairs is None:
+                fit = fit_family(partial(PottsTrainer, *data, workers), request, None, n_bytes, rng)
+            else:
+                make_trainer = partial(PairTrainer, *data, pairs, workers)
+                fit = fit_family(make_trainer, request, len(pairs), n_bytes, rng)
+            model = fit.outcome.model
             if not is_biological(self.alphabet_) and is_auto(self.alphabet) and rows.form != "text":
                 # A table's columns share an alphabet, but each may use only some of it.
                 model.fields[frequencies(symbols, weights, tiles.n_states) == 0] = FORBIDDEN
             for name in "solver", "alpha", "learning_rate", "n_chains", "n_sweeps":
-                setattr(self, name + "_", getattr(loop.learner.plan, name))
-            self.history_ = dict(loop.curves)
-            self.n_iter_ = loop.n_iter
-            del loop  # its memory is needed for the public weights
+                setattr(self, name + "_", getattr(fit.plan, name))
+            self.history_ = dict(fit.curves)
+            self.n_iter_ = fit.n_iter
+            self.pearson_ = fit.pearson
+            self.fidelity_ = fit.outcome.fidelity
             self._keep(model, rows.form, rows.matches, rng)
-            if trouble:
+            if trouble := fit.outcome.verdict.trouble:
                 trouble.warn()
         return self
 
@@ -279,7 +270,7 @@ class PottsMachine(DensityMixin, StoredEstimator):
         self._seeds = {"score": score_seed, "sample": sample_seed, "samples_drawn": 0}
         self._base = model.base
         self._modes = model.modes.state()
-        self._log_z: dict[str, list[Any]] = {}
+        self._log_z: dict[str, dict[str, Any]] = {}
         self._held = [None]
 
     def _fitted(self) -> HeldPotts:
@@ -373,9 +364,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
         symbols = encode(rows.cells, self.alphabet_, rows.names)
         if (gap := gap_of(self.alphabet_)) is not None:  # what is unknown is not absent
-            model = model.tilted(
-                FORBIDDEN * (np.arange(model.fields.size) % len(self.alphabet_) == gap)
-            )
+            is_gap = np.arange(model.fields.size) % len(self.alphabet_) == gap
+            model = model.tilted(FORBIDDEN * is_gap)
         with Workers(self.n_jobs) as workers:
             imputed = impute_unknown(model, symbols, method, rng, workers)
         return reading.write(self, imputed, rows.form, X)

@@ -119,12 +119,11 @@ def impute_unknown(
     unknown = symbols == UNKNOWN
     positions = np.flatnonzero(unknown.any(axis=1))
 
-    def fill(task: tuple[slice, np.random.Generator]) -> None:
-        chosen = positions[task[0]]
+    def impute_part(part: slice, rng: np.random.Generator) -> None:
+        chosen = positions[part]
         rows = tiles.one_hot(symbols[chosen], float)
         rows[unknown[chosen].repeat(tiles.n_states, axis=1)] = np.nan
-        out[chosen] = tiles.read_one_hot(METHODS[method](model, rows, task[1]))
+        out[chosen] = tiles.read_one_hot(METHODS[method](model, rows, rng))
 
-    parts = slices(len(positions), _ROWS_AT_ONCE)
-    workers.map(fill, list(zip(parts, rng.spawn(len(parts)), strict=True)))
+    workers.map_seeded(impute_part, slices(len(positions), _ROWS_AT_ONCE), rng)
     return out

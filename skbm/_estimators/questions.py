@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from skbm._algorithms import missing_values
+from skbm._coding import decoding
 from skbm._estimators.given import Given
-from skbm._estimators.rows import Rows
+from skbm._estimators.rows import Costs, Rows
 from skbm._frames import fields, writing
 from skbm._frames.cells import names_of
 from skbm._models.interface import Model
 from skbm._models.units.units import BINARY, GAUSSIAN
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 
 
 def conditional(known: Given, column: int, name: Any) -> Any:
@@ -23,12 +24,13 @@ def conditional(known: Given, column: int, name: Any) -> Any:
             f"Column {name!r} is {kind}, so it has no list of values. Fit it as 'ordinal' in "
             "visible, or use sample."
         )
-    chances = columns.chances(known.means(), column)[0]
+    (chances,) = columns.chances(known.means(), column)
     if columns.groups.kinds[column] == BINARY:
-        ends = [
-            columns.decode_states(np.outer([0, 1], np.ones(columns.visible.n_units)))[:, column]
-        ]
-        ends, chances = ([ends[0][:1]], np.ones(1)) if ends[0][0] == ends[0][1] else (ends, chances)
+        off, on = both = decoding.off_and_on(columns, column)
+        ends = [both]
+        if off == on:
+            ends = [both[:1]]
+            chances = np.ones(1)
     elif (levels := columns.ordinals.get(column)) is None:
         ends = [columns.codes_of(column)]
     elif levels.discrete:
@@ -37,7 +39,7 @@ def conditional(known: Given, column: int, name: Any) -> Any:
     else:
         first = np.diff(levels.levels, prepend=-1) > 0
         ends = [levels.lows[first], levels.highs[np.roll(first, -1)]]
-    if n_blanks := (column in columns.blanks) + (column in columns.pools):  # both show as one
+    if n_blanks := (column in columns.blanks) + (column in columns.pooled):  # both show as one
         chances = np.append(chances[:n_blanks].sum(), chances[n_blanks:])
     values = [fields.decode(end[n_blanks:], field) for end in ends]
     layout = columns.schema.layout if columns.schema else {"library": "numpy"}
@@ -47,7 +49,7 @@ def conditional(known: Given, column: int, name: Any) -> Any:
 def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
     """log p(cell | the row's other known cells). ``smooth`` is as in ``Columns.log_jacobians``."""
     columns = rows.columns
-    rows = rows._replace(reading=rows.reading.without_parts(columns))
+    rows = rows._replace(parsed=rows.parsed.without_parts(columns))
 
     def of_rows(values: np.ndarray) -> np.ndarray:
         scores = np.full((len(values), len(columns.sizes)), np.nan)
@@ -66,7 +68,10 @@ def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
 
     cost = len(columns.sizes) * missing_values.row_cost(model)
     found = rows.map(
-        lambda values: of_rows(as_dense(values)), of_rows, (cost / 100, cost), columns.sizes.shape
+        lambda values: of_rows(as_dense(values)),
+        of_rows,
+        Costs(cost / 100, cost),
+        columns.sizes.shape,
     )
     found += as_dense(columns.log_jacobians(rows.X, smooth))
     found[:, columns.schema.skipped if columns.schema else []] = np.nan
@@ -76,9 +81,10 @@ def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
 
 def like_table(scores: np.ndarray, rows: Rows) -> Any:
     """A number for each cell, under the table's own names and index."""
-    reading = rows.reading
-    if not rows.columns.schema or reading.places is None or not (names := names_of(reading.table)):
+    parsed = rows.parsed
+    names = names_of(parsed.table)
+    if not rows.columns.schema or parsed.places is None or not names:
         return scores
-    own = np.argsort(reading.places)[-len(names) :]
-    out = writing.new_table(writing.describe(reading.table, [()] * len(own)), list(scores.T[own]))
-    return out.set_axis(reading.table.index) if hasattr(out, "set_axis") else out
+    own = np.argsort(parsed.places)[-len(names) :]
+    out = writing.new_table(writing.describe(parsed.table, [()] * len(own)), list(scores.T[own]))
+    return out.set_axis(parsed.table.index) if hasattr(out, "set_axis") else out

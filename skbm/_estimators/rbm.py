@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.neural_network import BernoulliRBM
 from sklearn.utils.validation import check_is_fitted
 
+from skbm._coding import decoding
 from skbm._coding.binary import BinaryCoding
 from skbm._coding.columns import Columns
-from skbm._coding.parsing import as_given
+from skbm._coding.output import as_given
 from skbm._estimators import rbm_weights
-from skbm._estimators.deferred import Finished
+from skbm._estimators.deferred import FromEnding
 from skbm._estimators.density import DensityEstimator
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import LOGISTIC
@@ -20,10 +21,11 @@ from skbm._estimators.fitted import next_rng
 from skbm._estimators.interactions import interactions
 from skbm._inference.network import Network
 from skbm._models.layered.model import reconstruct
-from skbm._modes.clusters import modes_of_chains
-from skbm._training.layered import layered_trainer
+from skbm._modes.clusters import coldest_chains, modes_of_chains
+from skbm._training.layered_start import layered_trainer
 from skbm._training.request import Request
-from skbm._utils.checks import Seed, as_dense, as_floats, check_count
+from skbm._utils.checks import Seed, as_floats, check_count
+from skbm._utils.matrices import as_dense
 from skbm._utils.threads import Workers
 
 _COOLED_CHAINS = 256
@@ -96,8 +98,8 @@ class RBM(DensityEstimator):
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
-    intercept_visible_ = Finished()
-    fidelity_ = Finished()
+    intercept_visible_ = FromEnding()
+    fidelity_ = FromEnding()
     interactions = interactions
 
     def __init__(
@@ -233,11 +235,11 @@ class RBM(DensityEstimator):
             setattr(self, name + "_", array)
         self.n_components, self.n_features_in_ = shape
         bits = BinaryCoding.spanning(0.0, 1.0, np.float64)
-        self.__dict__.update(self._newborn(Columns.of_bits(bits, self.n_features_in_)))
+        self.__dict__.update(self._first_attributes(Columns.of_bits(bits, self.n_features_in_)))
         self.__dict__.update(rbm_weights.write_couplings(None, self.n_features_in_))
         self._log_z = {}
         self._held = [None]
-        self._unfinished = None
+        self._deferred = None
         self._n_hidden = self.n_components
         self._encoder = dict(LOGISTIC)
         self._base = np.zeros(sum(shape))
@@ -272,9 +274,8 @@ class RBM(DensityEstimator):
     def h_samples_(self) -> np.ndarray:
         """The hidden states of the training chains, as in ``BernoulliRBM``."""
         check_is_fitted(self)
-        state = self._training["learner"]
-        chains = state.get("chains", np.zeros((0, len(self._base))))
-        return chains[:: len(state.get("betas", [1])), -self._n_hidden :].astype(np.float64)
+        chains = coldest_chains(self._training["learner"], len(self._base))
+        return chains[:, -self._n_hidden :].astype(np.float64)
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:
         """The free energy of each row: ``-score_samples(X) - log Z``, without the cost of log Z.
@@ -313,4 +314,4 @@ class RBM(DensityEstimator):
         rng = next_rng(self._seeds, random_state)
         with Workers(self.n_jobs) as workers:
             states = reconstruct(fitted.model.kernel_weights, values, True, rng, workers)
-        return as_given(rows.columns.decode_states(states, rng), rows.columns)
+        return as_given(decoding.values(rows.columns, states, rng), rows.columns)

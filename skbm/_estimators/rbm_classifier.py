@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from skbm._algorithms.labelled import Labelled
+from skbm._coding.columns import Columns
 from skbm._coding.parsing import Parsed
 from skbm._coding.plain.on_units import bases, covariates
 from skbm._coding.style import GRADED_STEPS, Style
@@ -19,19 +21,22 @@ from skbm._coding.survey import Survey
 from skbm._estimators import labels, rbm_weights
 from skbm._estimators.base import Estimator
 from skbm._estimators.bayes import BayesRule
-from skbm._estimators.deferred import Finished
+from skbm._estimators.deferred import FromEnding
 from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import with_means_for_missing
 from skbm._estimators.fitted import check_n_samples, next_rng
-from skbm._estimators.given import Given
-from skbm._estimators.job import Job
-from skbm._estimators.rows import RowFunction, Rows
+from skbm._estimators.fitting import fit_estimator
+from skbm._estimators.given import Draws, Given
+from skbm._estimators.rows import Costs, RowFunction, Rows
 from skbm._training.dataset import Dataset
-from skbm._training.layered import layered_trainer
+from skbm._training.job import Job
+from skbm._training.layered_start import layered_trainer
 from skbm._training.logistic import Coefficients
+from skbm._training.planner import Chosen
 from skbm._training.request import Request
 from skbm._training.supervised import head_start, label_scores
-from skbm._utils.checks import Matrix, Seed, check_count
+from skbm._utils.checks import Seed, check_count
+from skbm._utils.matrices import Matrix
 from skbm._utils.threads import Workers, one_blas_thread
 from skbm._utils.validation import check_sample_weight
 
@@ -127,9 +132,10 @@ class RBMClassifier(BayesRule, Estimator):
     _read_weights = staticmethod(rbm_weights.read)
     _write_weights = staticmethod(rbm_weights.write)
     _trainer = staticmethod(layered_trainer)
-    intercept_visible_ = Finished()
-    fidelity_ = Finished()
-    # The columns with an indicator of blanks, the covariates' edges, and how to read a gap.
+    intercept_visible_ = FromEnding()
+    fidelity_ = FromEnding()
+    # The columns with an indicator of blanks, the covariates' edges, and whether a missing
+    # value counts as its mean.
     _covariates: dict[str, Any]
 
     def __init__(
@@ -215,7 +221,8 @@ class RBMClassifier(BayesRule, Estimator):
         self
         """
         params |= {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
-        return self._fit(X, y, sample_weight, params, streaming=False)
+        fit_estimator(self, X, y, sample_weight, params)
+        return self
 
     def partial_fit(
         self,
@@ -249,106 +256,96 @@ class RBMClassifier(BayesRule, Estimator):
                 "class_weight='balanced' needs all the rows at once. For partial_fit, pass a dict, "
                 "such as sklearn.utils.compute_class_weight gives."
             )
-        return self._fit(X, y, sample_weight, params, streaming=True, classes=classes)
+        fit_estimator(self, X, y, sample_weight, params, streaming=True, classes=classes)
+        return self
 
-    def _with_labels(
-        self, dataset: Dataset, reading: Parsed, y: Any, classes: Any, resume: bool
-    ) -> Dataset:
-        labelled, known = labels.read_labels(y, dataset.X.shape[0], self.unlabeled)
+    def _class_indices(self, y: Any, n_rows: int, classes: Any, resume: bool) -> np.ndarray:
+        """Of each row, and -1 for one without a label. A first fit sets ``classes_``."""
+        labelled, known = labels.read_labels(y, n_rows, self.unlabeled)
+        listed = known if classes is None else classes
         if not resume:
-            self.classes_ = labels.read_classes(
-                known if classes is None else classes, self.unlabeled
-            )
-        elif classes is not None and not np.array_equal(
-            labels.read_classes(classes, self.unlabeled), self.classes_
-        ):
-            raise ValueError(
-                f"classes={classes!r} is not the same as on the first call: {self.classes_!r}."
-            )
-        indices = np.full(len(labelled), -1, np.int32)
+            self.classes_ = labels.read_classes(listed, self.unlabeled)
+        elif classes is not None:
+            again = labels.read_classes(classes, self.unlabeled)
+            if not np.array_equal(again, self.classes_):
+                raise ValueError(
+                    f"classes={classes!r} is not the same as on the first call: {self.classes_!r}."
+                )
+        indices = np.full(n_rows, -1, np.int32)
         indices[labelled] = labels.class_indices(known, self.classes_)
-        indices = indices[dataset.rows]
-        has = indices >= 0
+        return indices
+
+    def _with_class_weights(self, dataset: Dataset, indices: np.ndarray) -> Dataset:
+        """With those labels, and without the rows that are left with no weight."""
+        has_label = indices >= 0
         factors = labels.class_factors(
-            self.class_weight, self.classes_, indices[has], dataset.weights[has]
+            self.class_weight, self.classes_, indices[has_label], dataset.weights[has_label]
         )
         if self.class_weight is not None and self.objective != "generative":
             # A machine that can learn its rows by heart ignores their weights, so shift its odds.
             least = factors[factors > 0].min(initial=1)
             dataset = replace(dataset, class_shifts=np.log(factors.clip(least)))
             factors = factors > 0
-        weights = dataset.weights * np.where(
-            has, factors[indices], self.objective != "discriminative"
-        )
+        uses_unlabelled = self.objective != "discriminative"
+        weights = dataset.weights * np.where(has_label, factors[indices], uses_unlabelled)
         if not weights.any():
             raise ValueError(
                 "No row is left to learn from: check class_weight, sample_weight and unlabeled."
             )
         dataset = replace(dataset, weights=weights, labels=indices, n_classes=len(self.classes_))
-        dataset = dataset.subset(np.flatnonzero(weights))
-        columns: Any = dataset.coder
+        return dataset.subset(np.flatnonzero(weights))
+
+    def _with_labels(
+        self, dataset: Dataset, parsed: Parsed, y: Any, classes: Any, resume: bool
+    ) -> Dataset:
+        n_rows = dataset.X.shape[0]
+        indices = self._class_indices(y, n_rows, classes, resume)
+        dataset = self._with_class_weights(dataset, indices[dataset.rows])
+        is_generative = self.objective == "generative"
         if not resume:
             incomplete = np.zeros(0, int)
-            no_edges = np.zeros((0, len(self.classes_)))
-            if dataset.has_missing and self.objective != "generative":
+            if dataset.has_missing and not is_generative:
                 incomplete = Survey(dataset.X, dataset.rows, dataset.weights).incomplete_columns()
             self._covariates = {
                 "incomplete": incomplete,
-                "edges": no_edges,
+                "edges": np.zeros((0, len(self.classes_))),
                 "mean_for_missing": False,
             }
-        if self.objective == "generative":
-            return replace(
-                dataset, covariates=sparse.csr_array((dataset.X.shape[0], 0), dtype="f4")
-            )
-        return replace(
-            dataset, covariates=covariates(reading, columns, self._covariates["incomplete"])
-        )
+        if is_generative:
+            return replace(dataset, covariates=sparse.csr_array((n_rows, 0), dtype=np.float32))
+        columns: Any = dataset.coder
+        found = covariates(parsed, columns, self._covariates["incomplete"])
+        return replace(dataset, covariates=found)
 
-    def _prepare(self, job: Job) -> Job:
-        if job.request.objective == "generative":
+    def _prepare(self, job: Job, columns: Columns) -> Job:
+        objective = job.request.objective
+        if objective == "generative":
             return job
         # Summing over missing cells needs a good model of X, and is no use if their pattern tells.
-        if (
-            job.columns.has_steps
-            or job.dataset.has_missing
-            or job.request.objective == "discriminative"
-        ):
+        if columns.has_steps or job.dataset.has_missing or objective == "discriminative":
             self._covariates = self._covariates | {"mean_for_missing": True}
-        return self._resumed(job) if job.resume else self._started(job)
+        return self._resumed(job) if job.earlier else self._started(job, columns)
 
-    def _started(self, job: Job) -> Job:
+    def _started(self, job: Job, columns: Columns) -> Job:
         dataset = job.dataset
-        request = job.request
         survey = Survey(dataset.X, dataset.rows, dataset.weights)
-        features = bases(survey, job.columns, dataset.covariates.shape[1])
+        plain_features = bases(survey, columns, dataset.covariates.shape[1])
         with one_blas_thread():
-            start = head_start(
-                dataset, job.validation, request, features, job.streaming, job.seed, job.workers
-            )
-        self._covariates = self._covariates | {"edges": start.dataset.edges.of_covariates}
-        n_iter = request.n_iter if start.n_iter is None else start.n_iter
-        validated = start.n_iter is not None
-        request = replace(
-            request, n_iter=n_iter, early_stopping=False, length_was_validated=validated
-        )
-        chosen = {"alpha_": start.alpha}
-        return replace(
-            job, dataset=start.dataset, request=request, attributes=chosen, scores=start.scores
-        )
+            start = head_start(job, plain_features)
+        self._covariates = self._covariates | {"edges": start.dataset.regression.of_covariates}
+        chosen = Chosen(n_iter=start.n_iter, regression_alpha=start.alpha, curve=start.curve)
+        return job.asking(early_stopping=False)._replace(dataset=start.dataset, chosen=chosen)
 
     def _resumed(self, job: Job) -> Job:
         """It may have seen any of these rows, so none can choose how far it trains on."""
         no_hidden = np.zeros((0, len(self.classes_)))
-        edges = Coefficients(
-            self.coef_.T, self._covariates["edges"], no_hidden, self.intercept_label_
-        )
-        request = job.request
-        if request.n_iter is None and request.early_stopping is None:
-            request = replace(request, n_iter=max(self.n_iter_, 1))
-        validation = job.validation and replace(job.validation, edges=edges)
-        return replace(
-            job, dataset=replace(job.dataset, edges=edges), validation=validation, request=request
+        of_covariates = self._covariates["edges"]
+        regression = Coefficients(self.coef_.T, of_covariates, no_hidden, self.intercept_label_)
+        if job.request.n_iter is None and job.request.early_stopping is None:
+            job = job.asking(n_iter=max(self.n_iter_, 1))
+        return job._replace(
+            dataset=replace(job.dataset, regression=regression),
+            validation=job.validation and replace(job.validation, regression=regression),
         )
 
     def _reads_missing_as_means(self) -> bool:
@@ -364,12 +361,14 @@ class RBMClassifier(BayesRule, Estimator):
         dtype: Any,
     ) -> np.ndarray:
         if not self._reads_missing_as_means():
-            return rows.map(whole, incomplete, model.costs, (width,), dtype, graded=True)
+            costs = Costs(model.row_cost, model.incomplete_cost)
+            return rows.map(whole, incomplete, costs, (width,), dtype, graded=True)
 
         def with_means(values: Matrix) -> np.ndarray:
             return whole(with_means_for_missing(model.joint, values))
 
-        return rows.map(whole, with_means, (model.costs[0],) * 2, (width,), dtype, graded=True)
+        costs = Costs(model.row_cost, model.row_cost)
+        return rows.map(whole, with_means, costs, (width,), dtype, graded=True)
 
     @property
     def _style(self) -> Style:  # type: ignore[override]
@@ -393,9 +392,7 @@ class RBMClassifier(BayesRule, Estimator):
         functions = model.class_log_weights, model.class_log_weights_of_incomplete
         found = self._map(model, rows, *functions, model.n_classes, np.float64)
         if len(edges := self._covariates["edges"]):
-            found += (
-                covariates(rows.reading, fitted.columns, self._covariates["incomplete"]) @ edges
-            )
+            found += covariates(rows.parsed, fitted.columns, self._covariates["incomplete"]) @ edges
         return found
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -450,10 +447,11 @@ class RBMClassifier(BayesRule, Estimator):
         """
         self._require_faithful("score_samples")
         fitted, rows = self._read(X)
-        rows = rows._replace(reading=rows.reading.without_parts(fitted.columns))
+        rows = rows._replace(parsed=rows.parsed.without_parts(fitted.columns))
         model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_of_incomplete
-        joint = rows.map(*functions, model.costs, (model.n_classes,))
+        costs = Costs(model.row_cost, model.incomplete_cost)
+        joint = rows.map(*functions, costs, (model.n_classes,))
         log_weights = logsumexp(joint, axis=1) + rows.log_jacobians(fitted.model)
         return log_weights - fitted.log_partition(self.n_jobs, self.verbose).value
 
@@ -491,14 +489,13 @@ class RBMClassifier(BayesRule, Estimator):
         rng = next_rng(self._seeds, random_state)
         known = Given(self, given, fitted.columns, model)
         with Workers(self.n_jobs) as workers:
-
-            def draw_class(index: int, count: int) -> np.ndarray:
-                units = np.arange(len(self.classes_)) == index
-                return known.draw(count, fitted.pools, rng, workers, units)
-
+            draw = partial(known.draw, pools=fitted.pools, rng=rng, workers=workers)
             if y is None:
-                drawn = known.draw(n_samples, fitted.pools, rng, workers)
+                drawn = draw(n_samples)
             else:
                 indices = labels.classes_to_sample(y, n_samples, self.classes_)
-                drawn = labels.draw_by_class(indices, draw_class)
-        return known.write(drawn, rng), self.classes_[drawn[:, 1:][:, label].argmax(axis=1)]
+                one_hot = np.eye(len(self.classes_))
+                by_class = [draw(count, label=one_hot[k]) for k, count in labels.tally(indices)]
+                joined = (labels.in_order(indices, parts) for parts in zip(*by_class, strict=True))
+                drawn = Draws(*joined)
+        return known.write(drawn, rng), self.classes_[drawn.units[:, label].argmax(axis=1)]

@@ -11,12 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from skbm._coding.columns import Columns
-from skbm._estimators.fitted import Attributes, stored_arrays
+from skbm._estimators.fitted import Attributes, HeldWeights, stored_arrays
 from skbm._inference.network import MAX_DENSE_UNITS, Network
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
-from skbm._utils.checks import Matrix, as_csr, as_floats
+from skbm._utils.checks import as_csr, as_floats
+from skbm._utils.matrices import Matrix
 
 NAMES = ("components_", "intercept_visible_", "intercept_hidden_", "variances_")
 COUPLING_NAMES = ("couplings_", "coupled_scores_")
@@ -35,14 +36,13 @@ def _checked(attributes: Attributes, columns: Columns) -> list[np.ndarray]:
             raise ValueError(f"classes_ must hold {n_classes} labels. Restore it, or fit again.")
     arrays = []
     for name, shape in zip(NAMES + LABEL_NAMES, shapes, strict=False):
-        arrays.append(array := as_floats(attributes[name], name))
+        array = as_floats(attributes[name], name)
+        arrays.append(array)
         if array.shape != shape or not np.isfinite(array).all():
             raise ValueError(
                 f"{name} must be finite and of shape {shape}, as fit left it; got shape "
                 f"{array.shape}. Restore it, or fit again."
             )
-    if (arrays[3] <= 0).any():
-        raise ValueError("variances_ must be positive. Restore it, or fit again.")
     return arrays
 
 
@@ -72,15 +72,18 @@ def _lateral(couplings: Matrix, scores: Matrix, visible: Units, n_inputs: int) -
 def write_couplings(lateral: Lateral | None, n_inputs: int) -> Attributes:
     if lateral is None:
         return {"couplings_": np.zeros((0, 0)), "coupled_scores_": np.zeros((n_inputs, 0))}
-    arrays = lateral.couplings.copy(), lateral.scores[:n_inputs]
-    if len(lateral.owners) <= _MOST_DENSE_SCORES:
-        arrays = arrays[0].toarray(), arrays[1].toarray()
-    return dict(zip(COUPLING_NAMES, arrays, strict=True))
+    couplings = lateral.couplings.copy()
+    scores = lateral.scores[:n_inputs]
+    if len(lateral.owners) > _MOST_DENSE_SCORES:
+        return {"couplings_": couplings, "coupled_scores_": scores}
+    return {"couplings_": couplings.toarray(), "coupled_scores_": scores.toarray()}
 
 
-def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[np.ndarray], float]:
+def read(attributes: Attributes, columns: Columns) -> HeldWeights:
     arrays = _checked(attributes, columns)
     components, visible_bias, hidden_bias, variances, *label = arrays
+    if (variances <= 0).any():
+        raise ValueError("variances_ must be positive. Restore it, or fit again.")
     weights = components.T
     kinds = columns.visible.kinds
     units = columns.visible.gaussian.units
@@ -111,7 +114,7 @@ def read(attributes: Attributes, columns: Columns) -> tuple[LayeredModel, list[n
     couplings, scores = (_as_matrix(attributes[name], name) for name in COUPLING_NAMES)
     model.lateral = _lateral(couplings, scores, visible, columns.visible.n_units)
     arrays += stored_arrays(couplings) + stored_arrays(scores)
-    return model, arrays, float((offsets**2 / variances).sum() / 2)
+    return HeldWeights(model, arrays, float((offsets**2 / variances).sum() / 2))
 
 
 def write(model: LayeredModel, columns: Columns) -> Attributes:

@@ -12,10 +12,18 @@ from skbm._algorithms import missing_values
 from skbm._coding.columns import UNSEEN, Columns
 from skbm._coding.parsing import Parsed
 from skbm._models.interface import Model
-from skbm._utils.checks import Matrix, as_dense, check_size
+from skbm._utils.checks import check_size
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import Workers, per_task, slices
 
 RowFunction = Callable[[Matrix], np.ndarray]
+
+
+class Costs(NamedTuple):
+    """Of a row, in rough cycles."""
+
+    complete: float
+    incomplete: float = 0.0
 
 
 def are_incomplete(values: Matrix) -> np.ndarray:
@@ -23,24 +31,24 @@ def are_incomplete(values: Matrix) -> np.ndarray:
 
 
 class Rows(NamedTuple):
-    reading: Parsed
+    parsed: Parsed
     columns: Columns
     n_jobs: int | None
 
     @property
     def X(self) -> Matrix:
-        return self.reading.numbers
+        return self.parsed.numbers
 
     @property
     def has_missing(self) -> bool:
-        return self.reading.has_missing
+        return self.parsed.has_missing
 
     def unseen_scores(self, model: Model) -> np.ndarray:
         """For each cell: 0, or for a category that ``fit`` did not see, its log probability.
 
         That is the least that any known value would have in its place, and at most ``UNSEEN``.
         """
-        unseen = self.reading.unseen
+        unseen = self.parsed.unseen
         columns = self.columns
         if unseen is None:
             return np.zeros((self.X.shape[0], 1))
@@ -79,36 +87,36 @@ class Rows(NamedTuple):
 
     def map(
         self,
-        whole: RowFunction,
+        complete: RowFunction,
         incomplete: RowFunction | None,
-        costs: tuple[float, float],
+        costs: Costs,
         shape: tuple[int, ...] = (),
         dtype: DTypeLike = np.float64,
         graded: bool = False,
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Gives coded rows to ``whole``, or to ``incomplete`` if they have gaps, at those costs."""
+        """Gives each coded row to one function or the other, by whether it lacks any values."""
         if out is None:
             self.check_result(math.prod(shape), dtype)
             out = np.empty((self.X.shape[0], *shape), dtype)
-        deferred = np.zeros(len(out), bool)
+        is_incomplete = np.zeros(len(out), bool)
 
-        def fill(rows: slice) -> None:
+        def map_complete(rows: slice) -> None:
             values = self.columns.encode(self.X[rows], dtype, graded)
             if not self.has_missing:
-                out[rows] = whole(values)
+                out[rows] = complete(values)
                 return
-            deferred[rows] = are_incomplete(values)
-            if len(kept := np.flatnonzero(~deferred[rows])):
-                out[rows][kept] = whole(values[kept])
+            is_incomplete[rows] = are_incomplete(values)
+            if len(kept := np.flatnonzero(~is_incomplete[rows])):
+                out[rows][kept] = complete(values[kept])
 
-        def fill_incomplete(part: slice) -> None:
+        def map_incomplete(part: slice) -> None:
             assert incomplete is not None
             rows = positions[part]
             out[rows] = incomplete(as_dense(self.columns.encode(self.X[rows], np.float64, graded)))
 
         with Workers(self.n_jobs) as workers:
-            workers.map(fill, self.chunks(costs[0], out[0].size))
-            positions = np.flatnonzero(deferred)
-            workers.map(fill_incomplete, slices(len(positions), per_task(costs[1] / 8, 256)))
+            workers.map(map_complete, self.chunks(costs.complete, out[0].size))
+            positions = np.flatnonzero(is_incomplete)
+            workers.map(map_incomplete, slices(len(positions), per_task(costs.incomplete / 8, 256)))
         return out

@@ -13,7 +13,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from skbm._frames import times
-from skbm._utils.checks import Matrix, as_csr
+from skbm._utils.checks import as_csr
+from skbm._utils.matrices import Matrix
 from skbm._utils.validation import is_absent, with_nan_for_missing
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to it
@@ -50,7 +51,7 @@ class Cells(NamedTuple):
         return _typed(alone.known, alone.missing) if self.kind == "other" else alone
 
     def without(self, marker: Any) -> "Cells":
-        """With that value as a gap too."""
+        """With that value as missing too."""
         marked = self.known == marker if isinstance(marker, Real | str) else False
         if not np.any(marked):
             return self

@@ -1,8 +1,15 @@
 """The grid that a column's values keep to, and how much one of them can tell."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 _COARSE = 1000  # points; on so few, a value singles nobody out
+
+
+class Grid(NamedTuple):
+    step: float  # of which all the differences are multiples, or 0
+    decimals: int
 
 
 def differ_by_rounding(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
@@ -36,8 +43,7 @@ def without_rounding(values: np.ndarray) -> np.ndarray:
     return distinct[copies]
 
 
-def find_grid(values: np.ndarray) -> tuple[float, int]:
-    """The step of which all differences are multiples, or 0; and its decimals."""
+def find_grid(values: np.ndarray) -> Grid:
     # Numbers that came as float32 are round only to its precision.
     with np.errstate(over="ignore"):
         precision = 2e-7 if (values == values.astype(np.float32)).all() else 1e-14
@@ -49,8 +55,8 @@ def find_grid(values: np.ndarray) -> tuple[float, int]:
         if (abs(scaled - scaled.round()) <= slack).all():
             step = np.gcd.reduce(np.diff(scaled.round()).astype(np.int64))
             step = step if len(values) != 2 else 1  # two values make a grid by themselves
-            return float(step) / 10**decimals, decimals
-    return 0.0, 0
+            return Grid(float(step) / 10**decimals, decimals)
+    return Grid(0.0, 0)
 
 
 def may_be_stored(values: np.ndarray, counts: np.ndarray, step: float) -> np.ndarray:

@@ -117,7 +117,7 @@ class Schema(NamedTuple):
     def impute(
         self, table: Any, places: list[int], columns: Sequence[Cells | None], numbers: np.ndarray
     ) -> Any:
-        """A copy of the table, whose columns lie at ``places``, with gaps from ``numbers``."""
+        """A copy of the table, whose columns lie at ``places``, imputed from ``numbers``."""
         imputations = {}
         for c, (cells, field) in enumerate(zip(columns, self.fields, strict=True)):
             if cells and field["kind"] != "skipped" and cells.missing.any():

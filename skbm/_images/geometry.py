@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skbm._utils.checks import Matrix, as_dense, is_auto
+from skbm._utils.checks import is_auto
+from skbm._utils.matrices import Matrix, as_dense
 
 Shape = tuple[int, int, int]  # height, width and channels; a signal has a height of 1
 _SHORTEST_IMAGE = 16  # values; a shorter row can only be a signal

@@ -1,5 +1,7 @@
 """Images and signals as patches, and the windows that pool their positions."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -30,7 +32,7 @@ def interleaved(signals: np.ndarray, length: int, dilation: int) -> np.ndarray:
     """
     n_steps = signals.shape[2]
     before = (length - 1) * dilation // 2
-    n_columns = -(-n_steps // dilation) + length - 1
+    n_columns = math.ceil(n_steps / dilation) + length - 1
     steps = np.arange(n_columns * dilation).reshape(n_columns, dilation).T - before
     return signals[:, 0].take(steps, axis=1, mode="clip")
 

@@ -9,14 +9,8 @@ from scipy import sparse
 
 from skbm._inference.states import StateCoding
 from skbm._models.graph.graph import Graph
-from skbm._utils.checks import (
-    Matrix,
-    as_floats,
-    as_square_csr,
-    check_number,
-    check_option,
-    check_size,
-)
+from skbm._utils.checks import as_floats, as_square_csr, check_number, check_option, check_size
+from skbm._utils.matrices import Matrix
 from skbm._utils.storage import stamped, unstamped
 
 

@@ -157,7 +157,7 @@ cdef class BatchLoop(Phases):
         cdef Span chains
         if rows.n <= 0:
             return
-        if self.n_deep and self.clamper.imputed is not None:  # gaps are drawn beside these means
+        if self.n_deep and self.clamper.imputed is not None:  # missing values are drawn beside them
             for r in range(rows.n):
                 memcpy(rows.visible + r * self.weights.visible_width, &self.clamper.imputed[row + r, 0],
                        self.clamper.n_inputs * sizeof(float))

@@ -88,7 +88,7 @@ def sweep(
             rows = chains.span(first, min(last - first, <int64_t>CHUNK))
             if follow:
                 rows = scratch.follow(rows, is_calm)
-            if corrects:  # the walk passes through the rounded model, and ends at the exact one
+            if corrects:  # the chain passes through the rounded model, and ends at the exact one
                 measure_rounding(weights, rows, before, errors, scratch)
                 for r in range(rows.n):
                     log_importance[first + r] -= errors[r]

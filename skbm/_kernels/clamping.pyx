@@ -15,7 +15,7 @@ cdef class Clamper:
         self.slots = Chains(weights, batch_size, clamped=True, graded=graded)
 
     def load(self, const float[:, ::1] values, float[:, ::1] imputed, const int32_t[::1] labels):
-        """``imputed`` (in and out, or None) is ``values`` with the state of each gap."""
+        """``imputed`` (in and out, or None) is ``values`` with the missing ones as now drawn."""
         self.values, self.imputed, self.labels = values, imputed, labels
 
     cdef bint has_missing(self, int64_t row, Scratch scratch) noexcept nogil:
@@ -25,7 +25,7 @@ cdef class Clamper:
 
     cdef void clamp(self, int64_t first, int64_t n, int64_t row, Posterior posterior,
                     Scratch scratch) noexcept nogil:
-        """Fills n slots from the rows at ``row``. Neighbours that have gaps sweep together."""
+        """Fills n slots from the rows at ``row``. Incomplete neighbours sweep together."""
         cdef int64_t r, n_waiting = 0
         for r in range(n + 1):
             if r < n and self.fill_slot(self.slots.span(first + r, 1), row + r, posterior, scratch):
@@ -36,16 +36,16 @@ cdef class Clamper:
                 n_waiting = 0
 
     cdef bint fill_slot(self, Span slot, int64_t row, Posterior posterior, Scratch scratch) noexcept nogil:
-        """Returns whether the row has gaps."""
+        """Returns whether the row has missing values."""
         cdef int64_t size = self.n_inputs * sizeof(float)
         cdef int32_t label = self.labels[row] if self.n_classes else 0
-        cdef bint gaps = self.has_missing(row, scratch)
-        memcpy(slot.visible, <const float *>&self.imputed[row, 0] if gaps else &self.values[row, 0], size)
+        cdef bint incomplete = self.has_missing(row, scratch)
+        memcpy(slot.visible, <const float *>&self.imputed[row, 0] if incomplete else &self.values[row, 0], size)
         if label < 0:
             posterior.draw_label(slot, scratch)
         elif self.n_classes:
             posterior.set_label(slot.visible, label)
-        return gaps
+        return incomplete
 
     cdef void redraw_missing(self, Span slots, int64_t row, Scratch scratch) noexcept nogil:
         cdef int64_t _, r, width = self.weights.visible_width, size = self.n_inputs * sizeof(float)

@@ -170,20 +170,20 @@ cdef class GraphLoop(Phases):
         cdef uint32_t *rng = &self.clamped_streams[group, 0]
         cdef const double *betas = &self.clamped_betas[0]
         cdef const float *row
-        cdef bint gaps = self.imputed is not None
+        cdef bint incomplete = self.imputed is not None
         memcpy(on, self.coins_of(batch, group), self.n_units * sizeof(uint32_t))
         memset(on, 0, n_visible * sizeof(uint32_t))
         self.free_from(n_visible, memory)
         for r in range(n):
-            row = <const float *>&self.imputed[first + r, 0] if gaps else &self.values[first + r, 0]
+            row = <const float *>&self.imputed[first + r, 0] if incomplete else &self.values[first + r, 0]
             for unit in range(n_visible):
                 on[unit] |= <uint32_t>(row[unit] > 0.5) << r
-        # Gaps come first in a sweep, so the hidden units must suit them before it starts.
+        # Missing values come first in a sweep, so the hidden units must suit them before it starts.
         if self.couples_hidden:
             self.sweep(on, rng, betas, n_betas, memory)
-        elif gaps:
+        elif incomplete:
             self.sweep(on, rng, betas + n_betas - 1, 1, memory)
-        if gaps:
+        if incomplete:
             for r in range(n):
                 for unit in range(n_visible):
                     movable[unit] |= <uint32_t>(isnan(self.values[first + r, unit]) != 0) << r

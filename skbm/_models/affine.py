@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skbm._kernels import layout, sums
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 
 LinearMap = Callable[[Matrix], np.ndarray]
 _SPARSEST = 1 / 16  # below so many non-zeros, SciPy's scalar product beats whole vectors

@@ -59,6 +59,26 @@ def draw_missing(
         yield imputed
 
 
+class GaussianFit(NamedTuple):
+    rows: np.ndarray  # with their missing values drawn
+    mean: np.ndarray
+    covariance: np.ndarray
+
+
+def fit_gaussian(
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    shares: np.ndarray,
+    shrinkage: float,
+    n_rounds: int,
+    rng: np.random.Generator,
+    ridge: float = 0.0,
+) -> GaussianFit:
+    """The end of ``draw_missing``."""
+    *_, imputed = draw_missing(rows, sizes, shares, shrinkage, n_rounds, rng, ridge)
+    return GaussianFit(imputed, *moments(imputed, shares, shrinkage, ridge))
+
+
 class GaussianField(NamedTuple):
     mean: np.ndarray
     precision: np.ndarray

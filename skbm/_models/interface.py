@@ -6,7 +6,7 @@ import numpy as np
 
 from skbm._models.modes import Modes
 from skbm._models.units.units import Units
-from skbm._utils.checks import Matrix
+from skbm._utils.matrices import Matrix
 from skbm._utils.threads import Workers
 
 
@@ -120,10 +120,10 @@ class Model(Protocol):
     def exact_log_partition(self, workers: Workers) -> float | None: ...
 
     def exact_marginals(self, rows: np.ndarray) -> Marginals:
-        """For rows with NaN at their gaps. One that is too costly gets a log weight of NaN."""
+        """For rows with NaN where missing. One that is too costly gets a log weight of NaN."""
 
     def tilted(self, shifts: np.ndarray) -> Self:
         """With these added to the visible units' biases."""
 
     def climb(self, rows: np.ndarray, imputed: np.ndarray) -> np.ndarray:
-        """Moves the fillings of the rows' gaps to a local optimum."""
+        """Moves the imputed values of the rows to a local optimum."""

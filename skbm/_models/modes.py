@@ -27,6 +27,14 @@ class Modes:
     def __len__(self) -> int:
         return len(self.shares)
 
+    @property
+    def n_strata(self) -> int:
+        return int(self.strata.max()) + 1
+
+    @cached_property
+    def stratum_shares(self) -> np.ndarray:
+        return np.bincount(self.strata, self.shares)
+
     @classmethod
     def read(cls, kinds: np.ndarray, state: dict[str, Any]) -> Self:
         return cls(
@@ -68,9 +76,15 @@ class Modes:
         """By how much the rows that it was fitted to outscore new ones, by Akaike's criterion."""
         return len(self) * len(self.units.kinds) / n_rows
 
+    def with_strata(self, strata: np.ndarray) -> Self:
+        return type(self)(self.units, self.shares, self.means, strata)
+
     def separated(self) -> Self:
         """With each cluster as a stratum of its own."""
-        return type(self)(self.units, self.shares, self.means)
+        return self.with_strata(np.arange(len(self)))
+
+    def nearest_stratum(self, states: np.ndarray) -> np.ndarray:
+        return self.strata[self.nearest(states)]
 
     def nearest(self, states: np.ndarray) -> np.ndarray:
         """The cluster of each whole row, which any hidden units may follow."""

@@ -1,112 +1,78 @@
-"""A free phase for clusters with empty space between them, which chains cannot cross.
+"""Groups clusters into strata: sets of them that chains can move within, but not between.
 
-Plain chains would say nothing of how much weight each side has. So each stratum keeps some chains.
-Its share follows their change of log weight at each update, moves with any chain that leaves, and
-is measured afresh now and then by AIS.
-
-The likelihood's gradient has a part within the strata and a part between them. The second is far
-stiffer and noisier, and would fill Adam's second moments and stall the first. So a stratum's chains
-weigh as much as its rows in the batch, plus only ``_GAIN`` times the error of its share.
+Two clusters join if their rows do not avoid the border between them, or if their Bhattacharyya
+distance, -log sum_v sqrt(p(v) q(v)), is small. The strata are the connected components.
 """
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from skbm._algorithms.ais import blank_row, log_sums, run_ais, spread
-from skbm._models.interface import Model, Population
 from skbm._models.modes import Modes
-from skbm._utils.threads import Workers
+from skbm._modes.mixture import PRIOR_ROWS, unit_log_likelihoods
+from skbm._utils.threads import slices
 
-_WALKS = 96
-_STEPS = 40
-SURVEY_SWEEPS = 2 * _WALKS * _STEPS  # about what a survey costs
-_REFILLS = 0.2  # of the updates; dealing the chains out again costs half as much as sweeping them
-_GAIN = 0.07  # more makes the shares swing, and less leaves them wrong for too long
-_DEEPEST = 10  # nats: a stratum further below its share is pulled up no harder
-_AT_ONE = np.ones((1, 1))
-
-
-def count_chains(modes: Modes, n_chains: int) -> np.ndarray:
-    """Two for each stratum, and the others nearly by the data's shares."""
-    shares = np.bincount(modes.strata, modes.shares)
-    rest = spread(shares**2, max(n_chains - 2 * len(shares), len(shares)))
-    return 2 + np.bincount(rest, minlength=len(shares))
+_BORDER = 0.15  # of the distance between two clusters, on either side of their border
+_AT_THE_BORDER = 0.08  # of the smaller one's rows; with fewer, their density has a deep dip
+_CROSSABLE = 6  # nats of distance, at which a chain crosses every few hundred sweeps
+_FEW_ROWS = 8
+_NEGLIGIBLE = 0.003  # so small a share of rows apart from the rest is not worth slower training
 
 
-class Strata:
-    """``log_shares`` are the chains' own, and ``wanted`` is ``count_chains``."""
+def _left_out(modes: Modes, rows: np.ndarray, clusters: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The rows' scores under their ``own`` clusters, had each row been left out of the mean.
 
-    def __init__(
-        self, modes: Modes, wanted: np.ndarray, chains: Population, log_shares: np.ndarray
-    ) -> None:
-        self.modes = modes
-        self.wanted = wanted
-        self.chains = chains
-        self.log_shares = log_shares
-        self.labels = self._label(chains)
-        self.data_shares = np.bincount(modes.strata, modes.shares)
+    A wide row pulls its own centre so hard that any clusters would otherwise seem apart.
+    """
+    scores = own.copy()
+    sizes = np.maximum(modes.shares * len(rows), 1)
+    for part in slices(len(rows), 1 + 2**16 // rows.shape[1]):
+        means = modes.means[clusters[part]]
+        known = ~np.isnan(rows[part])
+        values = np.nan_to_num(rows[part])
+        n_others = sizes[clusters[part], None] - 1 + PRIOR_ROWS
+        of_others = means + known * (means - values) / n_others
+        scores[part] += unit_log_likelihoods(modes.units, values, known, of_others).sum(axis=1)
+        scores[part] -= unit_log_likelihoods(modes.units, values, known, means).sum(axis=1)
+    return scores
 
-    def _label(self, chains: Population) -> np.ndarray:
-        return self.modes.strata[self.modes.nearest(chains.states())]
 
-    def _totals(self) -> np.ndarray:
-        return log_sums(self.labels, self.log_shares, len(self.wanted))
+def _joined_by_rows(modes: Modes, rows: np.ndarray) -> np.ndarray:
+    """A row's margin over another cluster is the difference of its log-likelihoods under them."""
+    n_clusters = len(modes)
+    each = np.arange(len(rows))
+    scores = modes.log_odds(rows) - np.log(modes.shares)
+    nearest = scores.argmax(axis=1)
+    own = _left_out(modes, rows, nearest, scores[each, nearest])
+    scores[each, nearest] = -np.inf
+    second = scores.argmax(axis=1)
+    margins = np.nan_to_num(own[:, None] - scores, posinf=0)
 
-    def _counts(self) -> np.ndarray:
-        return np.bincount(self.labels, minlength=len(self.wanted))
+    counts = np.bincount(nearest, minlength=n_clusters)
+    sums = np.array([margins[nearest == k].sum(axis=0) for k in range(n_clusters)])
+    mean_margins = sums / counts.clip(1)[:, None]
+    distances = abs(mean_margins[nearest, second] + mean_margins[second, nearest])
+    at_border = np.zeros((n_clusters, n_clusters))
+    np.add.at(at_border, (nearest, second), margins[each, second] < _BORDER * distances)
+    smaller = np.minimum.outer(counts, counts)
+    joined = at_border + at_border.T >= np.maximum(_AT_THE_BORDER * smaller, smaller.clip(1, 2))
 
-    def _share_out(self, totals: np.ndarray) -> None:
-        each = totals[self.labels] - np.log(self._counts()[self.labels])
-        self.log_shares = each - np.logaddexp.reduce(each)
+    # One row among many cannot show an empty space.
+    is_alone = (counts[nearest] == 1) & (len(rows) > _FEW_ROWS)
+    joined[nearest[is_alone], second[is_alone]] = True
+    return joined
 
-    def _choose(self, labels: np.ndarray, merits: np.ndarray) -> np.ndarray:
-        """The wanted number of candidates from each stratum that has any, the best first."""
-        order = np.argsort(-merits)
-        found = [order[labels[order] == stratum] for stratum in range(len(self.wanted))]
-        pairs = zip(found, self.wanted, strict=True)
-        chosen = np.concatenate([np.resize(some, count) for some, count in pairs if len(some)])
-        return np.concatenate([chosen, order[~np.isin(order, chosen)], order])[: self.wanted.sum()]
 
-    def sweep(
-        self, n_sweeps: int, seen: np.ndarray, rng: np.random.Generator, workers: Workers
-    ) -> np.ndarray:
-        """Returns the chains' parts of the free phase, given the strata's parts of the batch."""
-        self.chains.sweep(np.ones((n_sweeps, 1)), workers)
-        self.labels = self._label(self.chains)
-        totals = self._totals()
-        counts = self._counts()
-        if rng.random() < _REFILLS and ((counts > 0) & (2 * counts <= self.wanted)).any():
-            chosen = self._choose(self.labels, rng.random(len(self.labels)))
-            self.chains = self.chains.take(chosen, rng)
-            self.labels = self.labels[chosen]
-        self._share_out(totals)
-        self._log_weights = self.chains.log_weights(_AT_ONE, workers)[0]
-        excess = (self._totals() - np.log(self.data_shares)).clip(-_DEEPEST)
-        errors = (
-            self.data_shares * np.where(excess > 0, np.expm1(excess), excess) * (self._counts() > 0)
-        )
-        parts = seen + _GAIN * (errors - errors.sum() * self.data_shares)
-        shares = (parts / self._counts().clip(1))[self.labels]
-        # The part of a stratum that has lost its chains goes to all the others.
-        return (shares + (1 - shares.sum()) * np.exp(self.log_shares.clip(-30))).astype(np.float32)
+def _bhattacharyya_distances(modes: Modes) -> np.ndarray:
+    """With the cumulant function A of the fields f, (A(f_j) + A(f_k)) / 2 - A((f_j + f_k) / 2)."""
+    fields = modes.units.fields_at(modes.means)
+    halves = modes.units.cumulant(fields).sum(axis=1) / 2
+    at_middles = [modes.units.cumulant((own + fields) / 2).sum(axis=1) for own in fields]
+    return halves[:, None] + halves - np.array(at_middles)
 
-    def reweigh(self, workers: Workers) -> None:
-        """After an update. Within a stratum the chains mix, so their mean gain is the stratum's."""
-        gains = self.chains.log_weights(_AT_ONE, workers)[0] - self._log_weights
-        means = np.bincount(self.labels, gains, len(self.wanted)) / self._counts().clip(1)
-        self._share_out(self._totals() + means)
 
-    def survey(self, model: Model, rng: np.random.Generator, workers: Workers) -> np.ndarray:
-        """Corrects the shares by walks from every mode. Returns states that fill every stratum."""
-        annealed = run_ais(model, blank_row(model), _WALKS, _STEPS, rng, workers)
-        ends = self._label(annealed.chains)
-        measured, errors = annealed.log_shares(ends, len(self.wanted))
-        tracked = np.where(self._counts() > 0, self._totals(), measured)
-        with np.errstate(invalid="ignore"):
-            change = np.nan_to_num(measured - tracked, posinf=0, neginf=0)
-        # So short a walk is rough, and overrules a running share only by what passes its error.
-        totals = tracked + change * change**2 / (change**2 + errors**2 + 1e-9)
-        labels = np.concatenate([self.labels, ends])
-        chosen = self._choose(labels, np.append(2 + rng.random(len(self.labels)), annealed.shares))
-        self.labels = labels[chosen]
-        self._share_out(totals)
-        return np.vstack([self.chains.states(), annealed.chains.states()])[chosen]
+def find_strata(modes: Modes, rows: np.ndarray) -> np.ndarray:
+    """The stratum of each cluster."""
+    joined = _joined_by_rows(modes, rows) | (_bhattacharyya_distances(modes) < _CROSSABLE)
+    _, strata = connected_components(joined, directed=False)
+    largest = modes.with_strata(strata).stratum_shares.max()
+    return strata if largest < 1 - _NEGLIGIBLE else np.zeros_like(strata)

@@ -1,4 +1,10 @@
-"""Persistent contrastive divergence as scikit-learn does it: no centring, shuffling or decay."""
+"""Persistent contrastive divergence (Tieleman 2008) as scikit-learn does it.
+
+It has no centring, no shuffling and no decay of the rate.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -8,19 +14,26 @@ from skbm._kernels.batches import BatchLoop
 from skbm._kernels.blocks import Chains, Weights
 from skbm._models.layered.population import sweep_cost
 from skbm._models.units.units import Units
-from skbm._training.dataset import BLOCK_CELLS
 from skbm._training.layered import round_for_training
-from skbm._utils.checks import Matrix, as_csr, as_dense
+from skbm._utils.checks import as_csr
+from skbm._utils.matrices import BLOCK_CELLS, Matrix, as_dense
 from skbm._utils.threads import Workers, slices
 
 
-class PlainTrainer:
-    """``state`` holds the (hidden, visible) weights, both biases, and the chains' hidden units."""
+class BernoulliState(NamedTuple):
+    """Named as the estimator's attributes are, but for their underscores."""
 
+    components: np.ndarray
+    intercept_visible: np.ndarray
+    intercept_hidden: np.ndarray
+    h_samples: np.ndarray
+
+
+class BernoulliTrainer:
     def __init__(
         self,
         X: Matrix,
-        state: list[np.ndarray],
+        state: BernoulliState,
         batch_size: int,
         rate: float,
         rng: np.random.Generator,
@@ -64,7 +77,8 @@ class PlainTrainer:
         size = self.batch_size
         n_chains = len(self.chains.hidden)
         cost = sweep_cost(self.weights) * (size + n_chains)
-        for part in slices(n_rows, size * int(np.clip(2 * BLOCK_CELLS // (width * size), 1, 100))):
+        batches_in_a_block = int(np.clip(2 * BLOCK_CELLS // (width * size), 1, 100))
+        for part in slices(n_rows, size * batches_in_a_block):
             rows = np.ascontiguousarray(as_dense(self.X[part]), np.float32)
             bounds = np.append(np.arange(0, len(rows), size), len(rows))
             sizes = np.diff(bounds)
@@ -79,16 +93,16 @@ class PlainTrainer:
                 self.chains,
                 np.full(n_chains, 1 / n_chains, np.float32),
                 n_sweeps=1,
-                chunk=-(-n_chains // workers.for_rounds(cost)),
+                chunk=math.ceil(n_chains / workers.for_rounds(cost)),
             )
-            workers.finish(self.loop.work, cost)
+            workers.run_phases(self.loop.work, cost)
 
-    def state(self) -> list[np.ndarray]:
+    def state(self) -> BernoulliState:
         weights = self.weights
         (n_visible, n_hidden) = self.weights.shape
-        return [
+        return BernoulliState(
             weights.matrix[:n_visible, :n_hidden].T,
             weights.visible_bias[:n_visible],
             weights.hidden_bias[:n_hidden],
             self.chains.hidden[:, :n_hidden],
-        ]
+        )

@@ -8,18 +8,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from skbm._coding.levels import Levels, Smoother
 from skbm._models.units.units import Units
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import BLOCK_CELLS, Matrix, as_dense, take_rows
+from skbm._utils.resampling import systematic
 from skbm._utils.threads import Workers, per_task, slices
 
-BLOCK_CELLS = 2**18  # a block stays in the cache, and reuses freed memory
 _BLOCK_ROWS = 4096  # learners adapt between blocks
-
-
-def take_rows(X: Matrix, rows: np.ndarray) -> Matrix:
-    """A view, if the rows are consecutive."""
-    consecutive = rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
-    return X[rows[0] : rows[-1] + 1] if consecutive else X[rows]
 
 
 def with_labels(values: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
@@ -27,10 +22,9 @@ def with_labels(values: np.ndarray, labels: np.ndarray, n_classes: int) -> np.nd
     return np.hstack([values, one_hot], dtype=np.float32)
 
 
-Smoother = Callable[[float], np.ndarray]  # from a strength, a matrix over a column's levels
-
-
 class Coder(Protocol):
+    """Turns rows into the values of visible units. For the user's rows it is a ``Columns``."""
+
     visible: Units
     sizes: np.ndarray  # the units of each column
     reading: str  # "bits", "grey", "counts" or "table"
@@ -38,7 +32,7 @@ class Coder(Protocol):
     has_steps: bool  # whether ordinal columns are ordered bits
     n_levels: int  # of all the ordinal columns
     smoothers: dict[int, Smoother]  # by their first units
-    ordinals: dict[int, Any]  # the levels of each ordinal column
+    ordinals: dict[int, Levels]  # by column
     holds_chances: bool  # whether binary cells are probabilities, to draw from afresh each epoch
 
     @property
@@ -63,7 +57,7 @@ class UnitCoder:
         self.n_levels = 0
         self.sizes = visible.sizes
         self.smoothers: dict[int, Smoother] = {}
-        self.ordinals: dict[int, Any] = {}
+        self.ordinals: dict[int, Levels] = {}
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
         return rows.astype(dtype)
@@ -76,13 +70,17 @@ class Block(NamedTuple):
     """Batch k is the rows from bounds[k] to bounds[k + 1]; its shares add up to 1."""
 
     positions: np.ndarray
-    values: np.ndarray  # of the input units, with NaN at the gaps
+    values: np.ndarray  # of the input units, with NaN where missing
     shares: np.ndarray
     bounds: np.ndarray
     labels: np.ndarray | None
-    greys: np.ndarray | None  # the values with their grey levels, for p(y | x)
+    graded: np.ndarray | None = None  # the values with their grey levels, for p(y | x)
     offsets: np.ndarray | None = None  # what the covariates add to the fields of the label
-    imputed: np.ndarray | None = None  # in and out: the values with each gap's current state
+    imputed: np.ndarray | None = None  # in and out: the values with the missing ones as now drawn
+
+    @property
+    def n_batches(self) -> int:
+        return len(self.bounds) - 1
 
     def batches(self, first: int, last: int) -> "Block":
         """A view of the batches from ``first`` up to ``last``."""
@@ -95,7 +93,7 @@ class Block(NamedTuple):
         return self.batches(number, number + 1)
 
     def visible_rows(self, n_classes: int) -> np.ndarray:
-        """With the gaps as they are now filled, and with any label."""
+        """With the missing values as now drawn, and with any label."""
         rows = self.values if self.imputed is None else self.imputed
         return rows if self.labels is None else with_labels(rows, self.labels, n_classes)
 
@@ -111,8 +109,8 @@ class Dataset:
     labels: np.ndarray | None = None  # of those rows: int32, or -1 if unknown
     n_classes: int = 0
     class_shifts: np.ndarray | None = None  # for the label's biases, once the rows are learnt
-    covariates: Any = None  # a sparse row for each of X's; see ``_columns/plain/on_units.py``
-    edges: Any = None  # a classifier's first ones, and those of its covariates
+    covariates: Any = None  # a sparse row for each of X's; see ``_coding/plain/on_units.py``
+    regression: Any = None  # the ``Coefficients`` that a classifier starts from
 
     @classmethod
     def of_rows(
@@ -141,12 +139,17 @@ class Dataset:
         graded |= self.coder.holds_chances
         return self.coder.encode(take_rows(self.X, self.rows[positions]), np.float32, graded)
 
+    def dense_rows(self) -> np.ndarray:
+        return np.vstack([as_dense(self.read(part)) for part in self.parts()])
+
     def draw(self, positions: np.ndarray | slice, rng: np.random.Generator) -> np.ndarray:
+        """Dense rows, in which any probabilities have become bits."""
         values = np.ascontiguousarray(as_dense(self.read(positions)))
         if self.coder.holds_chances:
             visible = self.coder.visible
             units = slice(None) if visible.all_binary else visible.binary.units
             chances = values[:, units]
+            # The ceiling keeps a NaN, and adding 0 turns a -0 into 0.
             values[:, units] = np.ceil(chances - rng.random(chances.shape, np.float32)) + 0
         return values
 
@@ -160,7 +163,8 @@ class Dataset:
 
     def offsets(self, positions: np.ndarray | slice) -> np.ndarray:
         """What the covariates of some rows add to the fields of the label."""
-        return self.covariates[self.rows[positions]] @ self.edges.of_covariates.astype(np.float32)
+        coefficients = self.regression.of_covariates.astype(np.float32)
+        return self.covariates[self.rows[positions]] @ coefficients
 
     def without_labels(self, values: np.ndarray) -> np.ndarray:
         return np.pad(values, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
@@ -168,23 +172,25 @@ class Dataset:
     def totals(self) -> np.ndarray:
         """For each unit, the weighted sum of its known values, and the share of those rows."""
         scaled = self.weights / self.weights.max()  # so that float32 holds them
-        totals = np.zeros((2, self.coder.visible.n_units))
-        totals[1] = total = scaled.sum()
+        total = scaled.sum()
+        sums = np.zeros(self.coder.visible.n_units)
+        known = np.full(self.coder.visible.n_units, total)
         for part in self.parts():
             values = self.read(part)
             weights = scaled[part]
             if self.has_missing:
                 values = as_dense(values)
-                totals[1] -= np.einsum("r,ru->u", weights, np.isnan(values))
+                known -= np.einsum("r,ru->u", weights, np.isnan(values))
                 values = np.nan_to_num(values)
             if sparse.issparse(values):
-                totals[0] += weights @ values
+                sums += weights @ values
             else:  # not a matrix product, which would wake BLAS's threads
-                totals[0] += np.einsum("r,ru->u", weights.astype(np.float32), values)
-        if self.labels is None:
-            return totals / total
-        classes = np.bincount(self.labels + 1, scaled, self.n_classes + 1)[1:]
-        return np.hstack([totals, [classes, np.full(self.n_classes, classes.sum())]]) / total
+                sums += np.einsum("r,ru->u", weights.astype(np.float32), values)
+        if self.labels is not None:
+            of_classes = np.bincount(self.labels + 1, scaled, self.n_classes + 1)[1:]
+            sums = np.append(sums, of_classes)
+            known = np.append(known, np.full(self.n_classes, of_classes.sum()))
+        return np.array([sums, known]) / total
 
     def average(
         self,
@@ -195,8 +201,7 @@ class Dataset:
     ) -> float:
         """The weighted mean of a function of the rows at some positions."""
         parts = slices(len(self), per_task(row_cost, self._block_rows))
-        tasks = list(zip(parts, rng.spawn(len(parts)), strict=True))
-        found = workers.map(lambda task: function(*task), tasks)
+        found = workers.map_seeded(function, parts, rng)
         return float(np.average(np.concatenate(found), weights=self.weights / self.weights.max()))
 
     def subset(self, positions: np.ndarray) -> "Dataset":
@@ -219,27 +224,36 @@ class Dataset:
         """
         if self.weights.min() == self.weights.max():
             return rng.permutation(len(self))
-        edges = self.weights.cumsum()
-        marks = (np.arange(len(self)) + rng.random()) * (edges[-1] / len(self))
-        return rng.permutation(np.searchsorted(edges[:-1], marks, side="right"))
+        return rng.permutation(systematic(self.weights, len(self), rng.random()))
 
-    def epoch(self, n_batches: int, with_greys: bool, rng: np.random.Generator) -> Iterator[Block]:
+    def _block(
+        self,
+        positions: np.ndarray,
+        bounds: np.ndarray,
+        shares: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Block:
+        labels = None if self.labels is None else self.labels[positions]
+        values = self.draw(positions, rng)
+        return Block(positions, values, shares.astype(np.float32), bounds, labels)
+
+    def with_graded_inputs(self, block: Block) -> Block:
+        """With what p(y | x) reads."""
+        graded = np.ascontiguousarray(as_dense(self.read(block.positions, graded=True)))
+        offsets = self.offsets(block.positions) if self.covariates.shape[1] else None
+        return block._replace(graded=graded, offsets=offsets)
+
+    def epoch(self, n_batches: int, rng: np.random.Generator) -> Iterator[Block]:
         """Batches whose sizes differ by at most one, so that no short one ends the epoch."""
-        order = self._shuffled(rng) if n_batches > 1 else np.arange(len(self))
-        bounds = np.arange(n_batches + 1) * len(self) // n_batches
-        for part in slices(n_batches, max(1, self._block_rows // int(bounds[1]))):
-            edges = bounds[part.start : part.stop + 1]
-            positions = order[edges[0] : edges[-1]]
-            sizes = np.diff(edges)
-            shares = (
-                np.repeat(1 / sizes, sizes) if n_batches > 1 else self.weights / self.weights.sum()
-            )
-            yield Block(
-                positions,
-                self.draw(positions, rng),
-                shares.astype(np.float32),
-                edges - edges[0],
-                None if self.labels is None else self.labels[positions],
-                np.ascontiguousarray(as_dense(self.read(positions, True))) if with_greys else None,
-                self.offsets(positions) if with_greys and self.covariates.shape[1] else None,
-            )
+        if n_batches == 1:
+            shares = self.weights / self.weights.sum()
+            yield self._block(np.arange(len(self)), np.array([0, len(self)]), shares, rng)
+            return
+        order = self._shuffled(rng)
+        every_bound = np.arange(n_batches + 1) * len(self) // n_batches
+        batches_in_a_block = max(1, self._block_rows // int(every_bound[1]))
+        for batches in slices(n_batches, batches_in_a_block):
+            bounds = every_bound[batches.start : batches.stop + 1]
+            sizes = np.diff(bounds)
+            shares = np.repeat(1 / sizes, sizes)
+            yield self._block(order[bounds[0] : bounds[-1]], bounds - bounds[0], shares, rng)

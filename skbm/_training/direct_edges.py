@@ -9,10 +9,11 @@ from skbm._models.graph.edges import Edges
 from skbm._models.layered.model import LayeredModel
 from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._training.dataset import Dataset
+from skbm._training.neighbourhoods import LinearNeighbourhood
 from skbm._training.partial_correlations import choose_edges, read_scores
-from skbm._training.selection import LinearRegressions, select_edges, suffice
+from skbm._training.selection import edges_suffice, select_edges
 from skbm._training.trainer import Start
-from skbm._utils.checks import as_dense, check_size
+from skbm._utils.checks import check_size
 from skbm._utils.repeats import as_repeats
 from skbm._utils.threads import slices
 
@@ -51,12 +52,12 @@ def _by_likelihood_ratio(lateral: Lateral, start: Start) -> np.ndarray:
     some = start.dataset.sample(_CELLS_TO_SELECT // n_scores, start.rng)
     values = read_scores(some, lateral.scores)
     weights = as_repeats(some.weights)
-    regressions = LinearRegressions.of(values, weights, np.bincount(lateral.owners), start.rng)
+    units = LinearNeighbourhood.of_each(values, weights, np.bincount(lateral.owners), start.rng)
     offered = Edges(pairs[0], pairs[1], n_scores, n_scores)
-    threshold = start.plan.edge_threshold
+    threshold = start.plan.start.edge_threshold
     for _ in range(_MOST_HALVINGS):
-        edges = pairs[:, select_edges(regressions, offered, threshold, start.workers)]
-        if start.plan.request.alpha is not None or suffice(regressions, edges, pairs):
+        edges = pairs[:, select_edges(units, offered, threshold, start.workers)]
+        if not start.plan.start.relaxes_threshold or edges_suffice(units, edges, pairs):
             break
         threshold /= 2  # the truth is many weak edges, of which a few strong ones would keep little
     return edges
@@ -65,7 +66,8 @@ def _by_likelihood_ratio(lateral: Lateral, start: Start) -> np.ndarray:
 def edge_paces(lateral: Lateral, edges: np.ndarray, unit_means: np.ndarray) -> np.ndarray:
     """Each edge's rate, over the other weights'.
 
-    An edge between rare values has further to go on less evidence, and its noise costs less.
+    An edge between rare values must grow larger, and is seen in fewer rows. Its noise also costs
+    less likelihood. So it learns faster.
     """
     variances = unit_means @ lateral.scores**2 - (unit_means @ lateral.scores) ** 2
     rarities = 0.25**2 / variances.clip(1e-9)[edges].prod(axis=0)
@@ -75,9 +77,9 @@ def edge_paces(lateral: Lateral, edges: np.ndarray, unit_means: np.ndarray) -> n
 def edge_slacks(model: LayeredModel, edges: np.ndarray, start: Start) -> np.ndarray:
     """How much of its covariance each edge of a table gives up.
 
-    A chain can change a code and its name only by breaking their rule for a moment. If it never
-    did, their shares would drift. Strata have weights of their own, so only what lies within them
-    counts.
+    Where one column fixes another, a chain can change the two only by breaking their rule for a
+    moment. If the rule were learnt exactly, chains would freeze and the shares would drift. Only
+    the covariance within strata counts, since the shares of those are held in another way.
     """
     if not (model.lateral and model.n_hidden and edges.size) or model.visible.all_binary:
         return np.zeros(edges.shape[1])
@@ -112,9 +114,9 @@ def _confined_numbers(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
     if not (len(normal.owners) and len(labelled)):
         return np.zeros(0, int)
     some = dataset.sample(_CELLS_FOR_MEANS // visible.n_units + 1, rng)
-    rows = np.vstack([as_dense(some.read(part)) for part in some.parts()])
+    rows = some.dense_rows()
     scores = rows @ normal.scores
-    left = []
+    variances_within = []
     known = 1.0 * ~np.isnan(scores)
     scores = np.nan_to_num(scores)
     for column in labelled.tolist():
@@ -122,8 +124,8 @@ def _confined_numbers(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
         counts = members @ known
         squares = members @ scores**2 - (members @ scores) ** 2 / counts.clip(1)
         n_free = (counts - 1).clip(0).sum(axis=0)
-        left.append((squares.sum(axis=0) + 1) / (n_free + 1))
-    return normal.owners[np.min(left, axis=0) < _CONFINED]
+        variances_within.append((squares.sum(axis=0) + 1) / (n_free + 1))
+    return normal.owners[np.min(variances_within, axis=0) < _CONFINED]
 
 
 def with_direct_edges(model: LayeredModel, start: Start) -> tuple[LayeredModel, np.ndarray]:
@@ -139,7 +141,7 @@ def with_direct_edges(model: LayeredModel, start: Start) -> tuple[LayeredModel, 
         return model, NO_EDGES
     if plan.n_hidden:
         edges = choose_edges(dataset, lateral.scores, lateral.owners, start.rng)
-    elif plan.edge_threshold:
+    elif plan.start.edge_threshold:
         edges = _by_likelihood_ratio(lateral, start)
     else:
         edges = _every_pair(lateral.owners)

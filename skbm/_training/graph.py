@@ -1,7 +1,9 @@
-"""Trains a machine of any connectivity."""
+"""Trains a machine of bits with any connectivity, in the loop of ``graph_batches.pyx``."""
+
+import math
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from skbm._algorithms.schedule import Schedule
 from skbm._kernels import layout
@@ -16,16 +18,23 @@ from skbm._models.graph.rounding import suits_narrow_lanes
 from skbm._models.graph.statistics import Batch, pseudolikelihood_gradient
 from skbm._models.units.units import Units
 from skbm._training.dataset import Block
-from skbm._training.plan import MEAN_UPDATE, Plan
-from skbm._training.trainer import State, is_finite
+from skbm._training.memory import State
+from skbm._training.neighbourhoods import LogisticNeighbourhood
+from skbm._training.plan import Plan
+from skbm._training.selection import select_edges
+from skbm._training.trainer import MEAN_UPDATE, Start, base_fields, is_finite
+from skbm._utils.repeats import as_repeats
 from skbm._utils.threads import SERIAL, Workers
 
 # About as long as the schedule of Ackley, Hinton and Sejnowski (1985), but it ends at T = 1.
 _COOLING = Schedule.from_pairs([(4, 2), (2.5, 4), (1.8, 4), (1.4, 5), (1.2, 5), (1, 10)])
+_CELLS_IN_HAND = 2**26  # of the rows that choose edges
 _CLAMPED_SWEEPS = 5  # at least; those chains start afresh with each batch
 
 
-def initial_model(visible_base: np.ndarray, edges: Edges, rng: np.random.Generator) -> GraphModel:
+def _independent_model(
+    visible_base: np.ndarray, edges: Edges, rng: np.random.Generator
+) -> GraphModel:
     """Nearly independent units, each visible one on as often as in the data."""
     base = np.concatenate([visible_base, np.zeros(edges.n_units - edges.n_visible)])
     # Only edges to hidden units need a symmetry broken, and few of them need it broken harder.
@@ -37,11 +46,7 @@ def initial_model(visible_base: np.ndarray, edges: Edges, rng: np.random.Generat
 
 
 class GraphTrainer:
-    """Ascends the centred gradient (Montavon and Mueller 2012).
-
-    With means m, the energy is rewritten in s - m. A weight's gradient then loses
-    m_i g_j + m_j g_i, where g is the biases' gradient, and its step moves the plain biases too.
-    """
+    """``weights`` has one for each of the ``edges``."""
 
     def __init__(self, start: GraphModel, edges: Edges, plan: Plan, state: State) -> None:
         self.edges = edges
@@ -113,7 +118,39 @@ class GraphTrainer:
         centred = found.edges - means[edges.first] * found.biases[edges.second]
         centred -= means[edges.second] * found.biases[edges.first]
         self.loop.load_gradient(centred * self.kept, found.biases, found.data_means, rate)
-        workers.finish(self.loop.work, 0)
+        workers.run_phases(self.loop.work, 0)
+
+    def _steps_by_chains(
+        self,
+        block: Block,
+        rates: np.ndarray,
+        chains: GraphPopulation,
+        shares: np.ndarray,
+        n_sweeps: int,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        anneals = self.plan.solver == "anneal"
+        if anneals:  # both phases, from noise
+            schedule = self.plan.schedule or _COOLING
+            clamped_betas = free_betas = np.vstack([*schedule.betas()]).ravel()
+        else:
+            clamped_betas = np.ones(max(self.plan.n_sweeps, _CLAMPED_SWEEPS))
+            free_betas = np.ones(n_sweeps)
+        n_clamped = math.ceil(np.diff(block.bounds).max() / layout.GROUP)  # groups of chains
+        n_groups = n_clamped + len(chains.on)
+        self.loop.load(
+            (block.bounds, block.values, block.imputed, block.shares),
+            rates,
+            (chains.on, chains.streams, shares),
+            (clamped_betas, free_betas),
+            anneals,
+            layout.random_words(rng, n_groups * len(rates), self.graph.width),
+            layout.new_streams(rng, n_clamped),
+        )
+        workers.run_phases(
+            self.loop.work, n_groups * len(clamped_betas) * self.graph.group_cost / 2
+        )
 
     def ascend(
         self,
@@ -125,36 +162,17 @@ class GraphTrainer:
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        plan = self.plan
-        graph = self.graph
-        if plan.solver in ("exact", "pseudolikelihood"):
-            for number in range(len(rates)):
-                if is_finite(self):
-                    self._step_without_chains(
-                        block.batch(number), rates[number, None], rng, workers
-                    )
+        if self.plan.by_chains:
+            self._steps_by_chains(block, rates, chains, shares, n_sweeps, rng, workers)
         else:
-            betas = np.ones(max(plan.n_sweeps, _CLAMPED_SWEEPS)), np.ones(n_sweeps)
-            if cools := plan.solver == "anneal":  # both phases, from noise
-                betas = (np.vstack([*(plan.schedule or _COOLING).betas()]).ravel(),) * 2
-            n_clamped = -(-int(np.diff(block.bounds).max()) // layout.GROUP)
-            n_groups = n_clamped + len(chains.on)
-            self.loop.load(
-                (block.bounds, block.values, block.imputed, block.shares),
-                rates,
-                (chains.on, chains.streams, shares),
-                betas,
-                cools,
-                layout.random_words(rng, n_groups * len(rates), graph.width),
-                layout.new_streams(rng, n_clamped),
-            )
-            workers.finish(self.loop.work, n_groups * len(betas[0]) * graph.group_cost / 2)
+            for number, rate in enumerate(rates[:, None]):
+                if is_finite(self):
+                    self._step_without_chains(block.batch(number), rate, rng, workers)
         if is_finite(self):
-            graph.rescale()
+            self.graph.rescale()
 
     def model(self) -> GraphModel:
-        hidden_means = self.means[self.hidden].astype(float).clip(1e-3, 1 - 1e-3)
-        base = np.concatenate([self.visible_base, logit(hidden_means)])
+        base = np.concatenate([self.visible_base, base_fields(self.means[self.hidden])])
         return GraphModel(self._graph(), self.edges.n_visible, base, self.modes)
 
     def state(self) -> State:
@@ -169,3 +187,18 @@ class GraphTrainer:
         chains.sweep(np.ones((_CLAMPED_SWEEPS, 1)), SERIAL)
         fields = (graph.matrix @ chains.states().T).T + graph.biases
         return -Units.of_bits(n_visible).log_densities(values, fields[:, :n_visible])
+
+
+def graph_trainer(start: Start, edges: Edges) -> tuple[GraphTrainer, GraphModel]:
+    if start.earlier is None:
+        model = _independent_model(start.visible_base, edges, start.rng)
+    else:
+        model = GraphModel(start.earlier.graph, edges.n_visible, start.continued_base)
+    model.modes = start.modes
+    trainer = GraphTrainer(model, edges, start.plan, start.state)
+    if threshold := start.plan.start.edge_threshold:
+        some = start.dataset.sample(_CELLS_IN_HAND // edges.n_visible, start.rng)
+        rows = some.draw(slice(None), start.rng)
+        units = LogisticNeighbourhood.of_each(rows, as_repeats(some.weights))
+        trainer.keep(select_edges(units, edges, threshold, start.workers))
+    return trainer, model

@@ -1,4 +1,4 @@
-"""Lets held-out rows choose a setting: which rows to hold out, and how to search."""
+"""Lets held-out rows choose a setting: stratified cross-validation, and a search along a line."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from skbm._training.dataset import Dataset
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 
 Setting = TypeVar("Setting")
 
-FEWEST_ROWS = 20  # fewer can choose nothing
+_FEWEST_TO_CHOOSE = 20  # fewer can choose nothing
 _ENOUGH_HELD_OUT = 600  # rows, over all the folds
 _MOST_FOLDS = 5
 MOST_ROWS = 12_000  # a choice carries over from so many to all
@@ -41,7 +41,8 @@ def _are_tallies(dataset: Dataset, rng: np.random.Generator) -> np.ndarray:
         np.nan_to_num(as_dense(dataset.read(part, graded=True))) @ direction
         for part in dataset.parts()
     ]
-    _, copies, counts = np.unique(np.concatenate(keys).round(9), False, True, True)
+    rounded = np.concatenate(keys).round(9)
+    _, copies, counts = np.unique(rounded, return_inverse=True, return_counts=True)
     return several & (counts[copies] > 1)
 
 
@@ -53,7 +54,7 @@ def make_folds(dataset: Dataset, fraction: float, rng: np.random.Generator) -> l
     labels = np.zeros(len(dataset), int) if dataset.labels is None else dataset.labels
     class_sizes = np.bincount(labels)[labels]
     eligible = np.flatnonzero(class_sizes > 1)
-    if len(eligible) < FEWEST_ROWS:
+    if len(eligible) < _FEWEST_TO_CHOOSE:
         return []
     # Rows are dealt round a circle, class by class, and each fold takes an arc of it.
     order = rng.permutation(eligible)
@@ -62,7 +63,7 @@ def make_folds(dataset: Dataset, fraction: float, rng: np.random.Generator) -> l
     places[order] = (rng.random() + np.arange(len(order)) * fraction) % 1
 
     used = rng.random(len(dataset)) < MOST_ROWS / len(dataset)
-    used |= class_sizes < FEWEST_ROWS
+    used |= class_sizes < _FEWEST_TO_CHOOSE
     wanted = math.ceil(_ENOUGH_HELD_OUT / (fraction * len(eligible)))
     n_folds = min(wanted, _MOST_FOLDS, int(1 / fraction))
     held = dataset.weights * (places // fraction == np.arange(n_folds)[:, None])

@@ -9,7 +9,7 @@ The basis B turns them into the plain features, so the edges B beta have the pri
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,8 @@ from scipy.optimize import minimize
 
 from skbm._models.layered.model import LayeredModel
 from skbm._training.dataset import Dataset
-from skbm._utils.checks import Matrix, as_dense
-from skbm._utils.threads import SERIAL
+from skbm._utils.matrices import Matrix, as_dense
+from skbm._utils.threads import stop_if_cancelled
 
 _CELLS_IN_HAND = 2**26
 _SPARSE_BELOW = 0.1  # of the cells are not zero; a sparse product is then the faster
@@ -37,8 +37,23 @@ class Coefficients(NamedTuple):
     intercepts: np.ndarray
     machine: LayeredModel | None = None  # whose hidden units those are
 
-    def times(self, share: float) -> "Coefficients":
-        return self._replace(**{name: share * getattr(self, name) for name in self._fields[:-1]})
+    @classmethod
+    def zeros(cls, dataset: Dataset) -> Self:
+        n_classes = dataset.n_classes
+        return cls(
+            of_units=np.zeros((dataset.coder.visible.n_units, n_classes)),
+            of_covariates=np.zeros((dataset.covariates.shape[1], n_classes)),
+            of_hidden=np.zeros((0, n_classes)),
+            intercepts=np.zeros(n_classes),
+        )
+
+    def times(self, share: float) -> Self:
+        return self._replace(
+            of_units=share * self.of_units,
+            of_covariates=share * self.of_covariates,
+            of_hidden=share * self.of_hidden,
+            intercepts=share * self.intercepts,
+        )
 
 
 def graded_units(dataset: Dataset, part: slice, means: np.ndarray) -> Matrix:
@@ -77,6 +92,7 @@ class Design:
         parts = [container(graded_units(dataset, part, means)) for part in dataset.parts()]
         units = np.vstack(parts) if container is as_dense else sparse.vstack(parts, "csr")
         hidden = machine.hidden_means(units) if machine else np.zeros((len(dataset), 0), np.float32)
+        self.hidden = hidden
         self.blocks = [units, dataset.covariates[dataset.rows], hidden]
         self.machine = machine
         self.labels = dataset.labels
@@ -102,11 +118,12 @@ class Design:
         own = logits[np.arange(len(logits)), self.labels] - np.log(sums)
         return own, chances / sums[:, None]
 
-    def scores(self, edges: Coefficients) -> np.ndarray:
-        """Each row's log-likelihood, under the classifier that has these edges."""
-        weights = np.vstack([edges.of_units, edges.of_covariates, edges.of_hidden])
-        logits = self.logits(weights) + edges.intercepts + _bends(self.blocks[-1], edges.of_hidden)
-        return self.measure(logits)[0]
+    def scores(self, found: Coefficients) -> np.ndarray:
+        """Each row's log-likelihood, under the classifier that starts from these."""
+        weights = np.vstack([found.of_units, found.of_covariates, found.of_hidden])
+        logits = self.logits(weights) + found.intercepts + _bends(self.hidden, found.of_hidden)
+        scores, _ = self.measure(logits)
+        return scores
 
 
 def with_hidden_features(basis: sparse.csr_array, hidden: np.ndarray) -> sparse.csr_array:
@@ -126,7 +143,7 @@ class Regression:
         self.means = design.totals(self.shares)
 
     def _loss(self, flat: np.ndarray, ridges: np.ndarray) -> tuple[float, np.ndarray]:
-        SERIAL.map(int, [0])  # lets a cancelled fit stop
+        stop_if_cancelled()
         design = self.design
         solution = flat.reshape(self.solution.shape)
         weights = self.basis @ solution[:-1]
@@ -148,6 +165,6 @@ class Regression:
         weights = self.basis @ self.solution[:-1]
         of_units, of_covariates, of_hidden = self.design.split(weights)
         intercepts = self.solution[-1] - self.means @ weights
-        hidden = self.design.blocks[-1]
+        hidden = self.design.hidden
         intercepts -= _bends(hidden[:: 1 + len(hidden) // _ROWS_FOR_BENDS], of_hidden).mean(axis=0)
         return Coefficients(of_units, of_covariates, of_hidden, intercepts, self.design.machine)

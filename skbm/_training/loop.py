@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from skbm._kernels.isa import ADAM_DECAYS
 from skbm._training.plan import Plan
 
 Curves = dict[str, list[float]]
@@ -53,7 +54,7 @@ class Loop:
         self.curves: Curves = defaultdict(list)
 
     @property
-    def finished(self) -> bool:
+    def is_done(self) -> bool:
         return self.n_iter >= self.horizon.ends_at
 
     def record(self, rate: float) -> None:
@@ -61,10 +62,10 @@ class Loop:
             self.curves[name].append(value)
 
     def __iter__(self) -> Iterator[None]:
-        while not self.finished:
+        while not self.is_done:
             rate = self.learner.advance(self.n_iter, self.horizon)
             self.n_iter += 1
-            if self.n_iter % self.learner.check_every == 0 or self.finished:
+            if self.n_iter % self.learner.check_every == 0 or self.is_done:
                 self.record(rate)
                 self.horizon = self.learner.review(self.n_iter, self.curves, self.horizon)
             yield
@@ -75,11 +76,17 @@ class Loop:
         return self
 
 
+def adam_correction(n_steps: np.ndarray | int) -> np.ndarray:
+    """What undoes the bias of Adam's two moments after so many steps, as a factor of the rate."""
+    momentum, power = ADAM_DECAYS
+    return np.sqrt(1 - np.power(power, n_steps)) / (1 - np.power(momentum, n_steps))
+
+
 def announce(plan: Plan, cycles: float, n_bytes: float = 0) -> None:
     """Says what a large fit will take, before it takes it."""
     minutes = cycles / _CYCLES_A_MINUTE
-    if n_bytes > _NOTABLE_BYTES or (minutes > _NOTABLE_MINUTES and plan.request.n_iter is None):
-        memory = f"{n_bytes / 2**30:.1f} GiB, and " * bool(n_bytes)
+    if n_bytes > _NOTABLE_BYTES or (minutes > _NOTABLE_MINUTES and plan.announces_length):
+        memory = f"{n_bytes / 2**30:.1f} GiB, and " if n_bytes else ""
         warnings.warn(
             f"This fit takes {memory}up to about {minutes:,.0f} minutes on one thread. Set n_iter "
             "to choose its length, n_jobs to use more threads, or verbose=True to watch it.",

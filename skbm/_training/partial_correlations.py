@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from skbm._training.dataset import Dataset
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 from skbm._utils.repeats import FEWEST_ROWS, as_repeats
-from skbm._utils.threads import SERIAL, one_blas_thread, slices
+from skbm._utils.threads import one_blas_thread, slices, stop_if_cancelled
 
 _EVIDENCE = 4  # standard errors
 _WIDEST = 2048  # scores; a wider table has edges only within each stretch of so many
@@ -69,7 +69,7 @@ def choose_edges(
     """Two rows of scores, for the pairs that chance cannot explain."""
     found = []
     for stretch in slices(len(owners), _WIDEST):
-        SERIAL.map(int, [0])  # lets a cancelled fit stop
+        stop_if_cancelled()
         some = dataset.sample(_CELLS // (stretch.stop - stretch.start), rng)
         with one_blas_thread():
             z_scores = _z_scores(read_scores(some, scores[:, stretch]), as_repeats(some.weights))

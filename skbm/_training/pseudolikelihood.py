@@ -13,8 +13,8 @@ from skbm._kernels.isa import ADAM_DECAYS
 from skbm._models.interface import Population
 from skbm._models.layered.model import LayeredModel
 from skbm._training.dataset import Block
+from skbm._training.memory import State
 from skbm._training.plan import Plan
-from skbm._training.trainer import State
 from skbm._utils.threads import Workers, one_blas_thread
 
 _CLAMPED_SWEEPS = np.ones((3, 1))  # each time that a row comes round; its missing cells persist

@@ -1,9 +1,8 @@
-"""An estimator's parameters, checked. None stands for "auto", which ``plan.py`` resolves."""
+"""An estimator's parameters, checked. None stands for "auto", which ``planner.py`` resolves."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from skbm._algorithms.schedule import Schedule
 from skbm._utils.checks import check_count, check_number, check_option, is_auto
@@ -25,6 +24,10 @@ _UNREAD = {  # by each solver or objective
     "discriminative": ("solver", "n_chains", "n_sweeps", "generative_weight"),
     "generative": ("generative_weight", "dropout"),
 }
+
+
+def first_given(*values: Any) -> Any:
+    return next(value for value in values if value is not None)
 
 
 def _one_of(*options: Any) -> Callable[[Any, str], Any]:
@@ -71,8 +74,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
 }
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """The defaults are for an estimator that lacks the parameter."""
 
     family: str  # a key of _SOLVERS
@@ -100,23 +102,15 @@ class Request:
     activation: str | None = "logistic"
     passthrough: bool | None = False
     target_pearson: float = 0.99
-    # These are no parameters.
-    weighs_every_cluster: bool = False  # see ``mending.py``
-    weighs_phantoms: bool = False  # likewise
-    validated_alpha: float | None = None  # see ``penalty.py``
-    # Machines whose scores are compared must not each choose a penalty: it shifts the scores.
-    is_compared: bool = False
-    length_was_validated: bool = False  # whether held-out rows chose ``n_iter``
 
     @classmethod
     def of(
         cls, family: str, n_hidden: int | None, params: dict[str, Any], *objectives: str
     ) -> Self:
+        check_objective = _one_of(*objectives)
         checks = _CHECKS | {
             "solver": _or_auto(_one_of("auto", *_SOLVERS[family])),
-            "objective": _or_auto(_one_of(*objectives))
-            if "auto" in objectives
-            else _one_of(*objectives),
+            "objective": _or_auto(check_objective) if "auto" in objectives else check_objective,
         }
         checked = {name: checks[name](params[name], name) for name in params if name in checks}
         request = cls(family, n_hidden, frozenset(params), **checked)
@@ -135,7 +129,16 @@ class Request:
     def unread(self, choice: str) -> list[str]:
         """The parameters that were set, and that this solver or objective would ignore."""
         unused = (name for name in _UNREAD.get(choice, ()) if not self.reads(name, choice))
-        return [name for name in unused if getattr(self, name) != getattr(Request, name)]
+        return [name for name in unused if getattr(self, name) != self._field_defaults[name]]
+
+    def solver_among(self, *solvers: str) -> str:
+        """The one that was asked for, or else the first that uses every parameter given."""
+        if self.solver:
+            return self.solver
+        for solver in solvers:
+            if not self.unread(solver):
+                return solver
+        raise ValueError("schedule sets the number of sweeps. Leave n_sweeps at 'auto'.")
 
     def _refuse_unread(self, parameter: str, choice: str | None) -> None:
         if choice and (names := self.unread(choice)):

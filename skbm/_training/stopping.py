@@ -1,20 +1,40 @@
-"""Early stopping on held-out rows."""
+"""Early stopping (Prechelt 1998), on the log-likelihood of held-out rows."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
+from skbm._algorithms import missing_values
+from skbm._algorithms.partition import rough_log_partition
 from skbm._models.interface import Model
 from skbm._training.dataset import Dataset
-from skbm._training.trainer import State
+from skbm._training.memory import State
+from skbm._utils.threads import Workers
 
 _CHECKS = 8, 50
 _STEPS = 60, 500  # of the short AIS run
-_STEP_SWEEPS, _GAP_SWEEPS = 150, 150  # what a step of it and a row with gaps cost
+_STEP_SWEEPS = 150  # what a step of it costs
 _MOST_ROWS = 5000  # their mean's error is then below that of the short AIS run
 
 Scorer = Callable[[Model, list[Dataset], int], list[float]]  # given the steps of AIS
+
+
+def mean_log_likelihoods(
+    model: Model, datasets: list[Dataset], n_steps: int, seed: int, workers: Workers
+) -> list[float]:
+    # One seed for every checkpoint, so that their differences are less noisy than they are.
+    rng = np.random.default_rng(seed)
+    log_z = rough_log_partition(model, n_steps, rng, workers)
+
+    def score(dataset: Dataset) -> float:
+        def log_weights(part: slice, rng: np.random.Generator) -> np.ndarray:
+            return missing_values.rough_log_weights(model, dataset.draw_with_labels(part, rng), rng)
+
+        cost = missing_values.rough_cost(model) if dataset.has_missing else model.row_cost
+        return dataset.average(log_weights, cost, rng, workers) - log_z
+
+    return list(map(score, datasets))
 
 
 def hold_out(dataset: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset]:
@@ -48,21 +68,26 @@ class EarlyStopping:
         n_rows = min(len(validation), _MOST_ROWS)
         self.datasets = [training.sample(max(n_rows // 5, 32), rng), validation.sample(n_rows, rng)]
         self.n_steps = int(np.clip(budget / _STEP_SWEEPS / 20, *_STEPS))
-        cost = self.n_steps * _STEP_SWEEPS + n_rows * (_GAP_SWEEPS if training.has_missing else 3)
+        cost = self.n_steps * _STEP_SWEEPS + n_rows * (
+            missing_values.ROUGH_ROW_SWEEPS if training.has_missing else 3
+        )
         self.n_checks = int(np.clip(budget / cost, *_CHECKS))
         self.scorer = scorer
         self.best: tuple[Model, State] | None = None
-        self.best_scores = (-math.inf, -math.inf)
+        self.best_validation = -math.inf
+        self.training_at_best = -math.inf
         self.waited = 0
-        self.overfitting = False
+        self.is_overfitting = False
 
     def check(self, model: Model, state: State) -> float:
         """Returns the held-out score."""
         training, validation = self.scorer(model, self.datasets, self.n_steps)
         self.waited += 1
-        if validation > self.best_scores[1]:
+        if validation > self.best_validation:
             self.best = (model, state)
             self.waited = 0
-            self.best_scores = training, validation
-        self.overfitting = self.waited > 1 + self.n_checks // 8 and training > self.best_scores[0]
+            self.best_validation = validation
+            self.training_at_best = training
+        has_stalled = self.waited > 1 + self.n_checks // 8
+        self.is_overfitting = has_stalled and training > self.training_at_best
         return validation

@@ -22,26 +22,20 @@ from scipy.special import expit, log_softmax
 
 from skbm._algorithms.labelled import Labelled
 from skbm._models.layered.model import LayeredModel
+from skbm._models.modes import Modes
 from skbm._training.dataset import Dataset
 from skbm._training.held_out import MOST_ROWS, Fold, Scores, climb, make_folds
-from skbm._training.layered import layered_trainer
-from skbm._training.logistic import (
-    Coefficients,
-    Design,
-    Regression,
-    graded_units,
-    rows_in_hand,
-    with_hidden_features,
-)
+from skbm._training.job import Job
+from skbm._training.logistic import Coefficients, graded_units, with_hidden_features
 from skbm._training.loop import Horizon
-from skbm._training.memory import first_memory
+from skbm._training.planner import make_plan
+from skbm._training.randomness import Purpose, generator
 from skbm._training.request import Request
 from skbm._training.run import Run
 from skbm._training.single import train_layer
-from skbm._utils.repeats import count_rows
-from skbm._utils.threads import Workers
+from skbm._training.summary import Summary
+from skbm._training.validated_regression import ValidatedRegression
 
-_PRECISIONS = 64 / 4.0 ** np.arange(8)  # of the prior on the plain features: scikit-learn's 1 / C
 _EDGES_SHARE = 0.5
 _FEWEST_UPDATES = 20
 _ROWS_FOR_MOMENTS = 1000
@@ -49,10 +43,16 @@ _LEAST_SPREAD = 4.0  # of a hidden unit's field, over the rows
 
 
 class HeadStart(NamedTuple):
-    dataset: Dataset  # the rows to train on, with their first edges
-    alpha: float
+    dataset: Dataset  # the rows to train on, with the regression to start from
+    alpha: float  # of that regression
     n_iter: int | None  # None if nothing chose it
-    scores: dict[int, float]  # of the held-out rows, by the length of a fit
+    curve: dict[int, float]  # the mean score of the held-out rows, by the length of a fit
+
+
+class Length(NamedTuple):
+    n_iter: int
+    scores: Scores
+    curve: dict[int, float]  # the mean score of each length that was tried
 
 
 def _labelled(dataset: Dataset) -> Dataset:
@@ -64,117 +64,61 @@ def label_scores(model: LayeredModel, dataset: Dataset) -> np.ndarray:
     """log p(y | x) of each row, and 0 for one without a label."""
     assert dataset.labels is not None
     means = model.visible.mean(model.base[: model.n_visible])[: dataset.coder.visible.n_units]
-    labelled = Labelled(model)
-    found = []
+    classifier = Labelled(model)
+    scores = []
     for part in dataset.parts():
-        logits = labelled.class_log_weights(graded_units(dataset, part, means)) + dataset.offsets(
-            part
-        )
-        found.append(log_softmax(logits, axis=1)[np.arange(len(logits)), dataset.labels[part]])
-    return np.concatenate(found) * (dataset.labels >= 0)
-
-
-class _Regressions:
-    """One regression for each fold, whose held-out rows choose the penalty unless it is given."""
-
-    def __init__(
-        self,
-        dataset: Dataset,
-        folds: list[Fold],
-        means: np.ndarray,
-        basis: sparse.csr_array,
-        machine: LayeredModel | None,
-        alpha: float | None,
-    ) -> None:
-        self.dataset = dataset
-        self.folds = folds
-        self.means = means
-        self.basis = basis
-        self.machine = machine
-        self.alpha = 1 / float(count_rows(dataset.weights)) if alpha is None else alpha
-        if not folds:
-            return
-        self._training = [Regression(self._design(fold.training), basis) for fold in folds]
-        self._held_out = [self._design(fold.held_out) for fold in folds]
-        self._edges: dict[float, list[Coefficients]] = {}
-        self._solutions: dict[float, np.ndarray] = {}
-        alphas = (_PRECISIONS / len(dataset)).tolist() if alpha is None else [alpha]
-        self.alpha, self.scores = climb(alphas, self._try)
-
-    def _design(self, dataset: Dataset) -> Design:
-        return Design(dataset, self.means, self.machine)
-
-    def _try(self, alpha: float) -> Scores:
-        # The same prior weighs more against the mean of fewer rows.
-        edges = [own.fit(alpha * len(self.dataset) / len(own.shares)) for own in self._training]
-        self._edges[alpha] = edges
-        self._solutions[alpha] = np.mean([own.solution for own in self._training], axis=0)
-        return Scores.of(map(Design.scores, self._held_out, edges), self.folds)
-
-    @property
-    def edges_of_folds(self) -> list[Coefficients]:
-        return self._edges[self.alpha]
-
-    @property
-    def most_rows(self) -> int:
-        return rows_in_hand(self.dataset, self.means, self.machine)
-
-    def fit(self, most_rows: int) -> Coefficients:
-        """To the held-out rows too."""
-        some = self.dataset.sample(min(most_rows, self.most_rows), np.random.default_rng(0))
-        regression = Regression(self._design(some), self.basis)
-        if self.folds:
-            regression.solution = self._solutions[self.alpha]
-        return regression.fit(self.alpha * len(self.dataset) / len(some))
+        logits = classifier.class_log_weights(graded_units(dataset, part, means))
+        log_chances = log_softmax(logits + dataset.offsets(part), axis=1)
+        scores.append(log_chances[np.arange(len(logits)), dataset.labels[part]])
+    return np.concatenate(scores) * (dataset.labels >= 0)
 
 
 class _Trial:
-    """Training at a constant rate.
+    """Training on one fold, at a constant rate.
 
-    The mean of its latest weights stands for a fit of twice the length whose rate falls to zero.
+    The mean of its latest weights (Polyak and Juditsky 1992) stands for a fit of twice the length
+    whose rate falls to zero.
     """
 
-    def __init__(
-        self, fold: Fold, edges: Coefficients, request: Request, seed: int, workers: Workers
-    ) -> None:
-        self.held_out = replace(fold.held_out, edges=edges)
-        dataset = replace(fold.training, edges=edges)
-        self.run = Run(dataset, request, layered_trainer, first_memory(seed), workers, trial=True)
-        self.done = 0
+    def __init__(self, job: Job, fold: Fold, regression: Coefficients) -> None:
+        self.held_out = replace(fold.held_out, regression=regression)
+        self.run = Run(job._replace(dataset=replace(fold.training, regression=regression)))
 
     def scores(self, n_epochs: int) -> np.ndarray:
         """After so many in all."""
-        model: Any = self.run.trainer.model()
-        for n_averaged in range(1, n_epochs - self.done + 1):
-            self.run.advance(self.done, Horizon(0, 0))
-            self.done += 1
-            model = model.towards(self.run.trainer.model(), 1 / n_averaged)
-        return label_scores(model, self.held_out)
+        run = self.run
+        mean: Any = run.trainer.model()
+        for n_averaged, done in enumerate(range(run.n_epochs, n_epochs), 1):
+            run.advance(done, Horizon(0, 0))
+            mean = mean.towards(run.trainer.model(), 1 / n_averaged)
+        return label_scores(mean, self.held_out)
 
 
-def _choose_length(
-    plain: _Regressions, request: Request, seed: int, workers: Workers
-) -> tuple[int, Scores, dict[int, float]]:
-    """It doubles for as long as that helps. Also returns the mean score of each one tried."""
-    memory = first_memory(seed)
-    most = Run(plain.dataset, request, layered_trainer, memory, workers, trial=True).plan.n_iter
+def _choose_length(job: Job, plain: ValidatedRegression) -> Length:
+    """It doubles for as long as that helps."""
+    visible = plain.dataset.visible
+    # A trial serves only p(y | x), which needs no clusters.
+    one_cluster = Modes(visible, np.ones(1), visible.mean(np.zeros((1, visible.n_units))))
+    job = job.asking(early_stopping=False)._replace(modes=one_cluster)
+    summary = Summary(plain.dataset, job.memory, False, one_cluster)
+    longest = make_plan(job.request, summary.workload(), job.chosen).n_iter
     trials = [
-        _Trial(fold, edges.times(_EDGES_SHARE), request, seed, workers)
-        for fold, edges in zip(plain.folds, plain.edges_of_folds, strict=True)
+        _Trial(job, fold, regression.times(_EDGES_SHARE))
+        for fold, regression in zip(plain.folds, plain.of_folds, strict=True)
     ]
-    stretch = 2 if request.learning_rate_schedule == "linear" else 1
+    stretch = 2 if job.request.learning_rate_schedule == "linear" else 1
     curve = {}
 
     def score(n_iter: int) -> Scores:
-        found = Scores.of(
-            (trial.scores(math.ceil(n_iter / stretch)) for trial in trials), plain.folds
-        )
-        curve[n_iter] = found.mean
-        return found
+        n_epochs = math.ceil(n_iter / stretch)
+        scores = Scores.of((trial.scores(n_epochs) for trial in trials), plain.folds)
+        curve[n_iter] = scores.mean
+        return scores
 
-    fewest = stretch * math.ceil(_FEWEST_UPDATES / trials[0].run.n_batches)
-    n_doublings = max(int(math.log2(most / fewest)), 0)
-    return *climb([math.ceil(most / 2**k) for k in range(n_doublings, -1, -1)], score), curve
+    shortest = stretch * math.ceil(_FEWEST_UPDATES / trials[0].run.n_batches)
+    n_doublings = max(int(math.log2(longest / shortest)), 0)
+    lengths = [math.ceil(longest / 2**k) for k in range(n_doublings, -1, -1)]
+    return Length(*climb(lengths, score), curve)
 
 
 def _sharpened(machine: LayeredModel, fields: np.ndarray) -> LayeredModel:
@@ -194,69 +138,69 @@ def _sharpened(machine: LayeredModel, fields: np.ndarray) -> LayeredModel:
     )
 
 
-def _pretrained(
-    dataset: Dataset, plain: _Regressions, request: Request, seed: int, workers: Workers
-) -> _Regressions:
-    rng = np.random.default_rng([seed, 0, 6])
-    inputs = replace(dataset, labels=None, n_classes=0)
-    for_features = Request("layers", request.n_hidden, objective="features", sparsity=None)
-    machine = train_layer(inputs, for_features, "Pretraining", rng, workers)
+def _pretrained(job: Job, plain: ValidatedRegression) -> ValidatedRegression:
+    rng = generator(job.memory.seed, Purpose.PRETRAINING)
+    inputs = replace(job.dataset, labels=None, n_classes=0)
+    for_features = Request("layers", job.request.n_hidden, objective="features", sparsity=None)
+    machine = train_layer(inputs, for_features, "Pretraining", rng, job.workers)
     some = inputs.sample(_ROWS_FOR_MOMENTS, rng)
-    units = [graded_units(some, part, plain.means) for part in some.parts()]
-    if not dataset.coder.images:  # whose long fit leaves them sharp enough
-        machine = _sharpened(machine, np.vstack(list(map(machine.hidden_fields, units))))
-    basis = with_hidden_features(plain.basis, np.vstack(list(map(machine.hidden_means, units))))
-    return _Regressions(plain.dataset, plain.folds, plain.means, basis, machine, request.alpha)
+    blocks = [graded_units(some, part, plain.means) for part in some.parts()]
+    if not inputs.coder.images:  # whose long fit leaves the units sharp enough
+        machine = _sharpened(machine, np.vstack(list(map(machine.hidden_fields, blocks))))
+    basis = with_hidden_features(plain.basis, np.vstack(list(map(machine.hidden_means, blocks))))
+    return ValidatedRegression(
+        plain.dataset, plain.folds, plain.means, basis, machine, job.request.alpha
+    )
 
 
-def head_start(
-    dataset: Dataset,
-    validation: Dataset | None,
-    request: Request,
-    bases: list[sparse.csr_array],
-    streaming: bool,
-    seed: int,
-    workers: Workers,
-) -> HeadStart:
+def _folds(job: Job, labelled: Dataset) -> list[Fold]:
+    if job.validation and (held_out := _labelled(job.validation)):
+        return [Fold(labelled, held_out)]
+    rng = generator(job.memory.seed, Purpose.FOLDS)
+    return make_folds(labelled, job.request.validation_fraction, rng)
+
+
+def _plain_regression(
+    job: Job, labelled: Dataset, folds: list[Fold], bases: list[sparse.csr_array]
+) -> ValidatedRegression:
+    sums, known_shares = job.dataset.totals()[:, : labelled.coder.visible.n_units]
+    means = sums / known_shares.clip(1e-300)
+    straight = ValidatedRegression(labelled, folds, means, bases[0], None, job.request.alpha)
+    if not folds or len(bases) == 1:
+        return straight
+    curved = ValidatedRegression(labelled, folds, means, bases[1], None, job.request.alpha)
+    return curved if curved.scores.surely_beat(straight.scores) else straight
+
+
+def head_start(job: Job, bases: list[sparse.csr_array]) -> HeadStart:
+    """``bases`` make the plain features: with straight numbers, and then with any curves."""
+    dataset, request = job.dataset, job.request
     labelled = _labelled(dataset)
-    n_inputs = dataset.coder.visible.n_units
     if not len(labelled):  # as in a first chunk
-        sizes = n_inputs, dataset.covariates.shape[1], 0
-        of_units, of_covariates, of_hidden = (np.zeros((n, dataset.n_classes)) for n in sizes)
-        edges = Coefficients(of_units, of_covariates, of_hidden, np.zeros(dataset.n_classes))
-        return HeadStart(replace(dataset, edges=edges), request.alpha or 0.0, None, {})
+        nothing = Coefficients.zeros(dataset)
+        return HeadStart(replace(dataset, regression=nothing), request.alpha or 0.0, None, {})
 
-    holds_out = request.early_stopping is not False and not streaming
+    holds_out = request.early_stopping is not False and not job.streaming
     chooses_length = holds_out and (request.n_iter is None or bool(request.early_stopping))
-    folds = []
-    if holds_out and (chooses_length or request.alpha is None):
-        rng = np.random.default_rng([seed, 0, 5])
-        if validation and (held_out := _labelled(validation)):
-            folds = [Fold(labelled, held_out)]
-        else:
-            folds = make_folds(labelled, request.validation_fraction, rng)
-    totals = dataset.totals()[:, :n_inputs]
-    means = totals[0] / totals[1].clip(1e-300)
-    plain = _Regressions(labelled, folds, means, bases[0], None, request.alpha)
-    if folds and len(bases) > 1:
-        curved = _Regressions(labelled, folds, means, bases[1], None, request.alpha)
-        plain = curved if curved.scores.surely_beat(plain.scores) else plain
-    best = plain
+    chooses_alpha = holds_out and request.alpha is None
+    folds = _folds(job, labelled) if chooses_length or chooses_alpha else []
+    plain = _plain_regression(job, labelled, folds, bases)
+
+    def with_halved_edges(rows: Dataset) -> Dataset:
+        return replace(rows, regression=plain.fit(MOST_ROWS).times(_EDGES_SHARE))
+
     has_unlabelled = len(labelled) < len(dataset)
     if not (chooses_length and (folds or has_unlabelled)):
-        edges = plain.fit(MOST_ROWS).times(_EDGES_SHARE)
-        return HeadStart(replace(dataset, edges=edges), plain.alpha, None, {})
+        return HeadStart(with_halved_edges(dataset), plain.alpha, None, {})
 
+    best = plain
     if has_unlabelled or dataset.coder.reading == "counts":
-        pretrained = _pretrained(dataset, plain, request, seed, workers)
+        pretrained = _pretrained(job, plain)
         best = plain if folds and plain.scores.mean > pretrained.scores.mean else pretrained
     if folds:
-        n_iter, scores, curve = _choose_length(plain, request, seed, workers)
+        length = _choose_length(job, plain)
         # Only the epochs can see more rows than the regression has the memory for.
-        if scores.surely_beat(best.scores) or len(labelled) > best.most_rows:
-            edges = plain.fit(MOST_ROWS).times(_EDGES_SHARE)
-            return HeadStart(replace(labelled, edges=edges), plain.alpha, n_iter, curve)
-    edges = best.fit(len(labelled))
-    return HeadStart(
-        replace(dataset, edges=edges), best.alpha, 0, {0: best.scores.mean} if folds else {}
-    )
+        if length.scores.surely_beat(best.scores) or len(labelled) > best.most_rows:
+            return HeadStart(with_halved_edges(labelled), plain.alpha, length.n_iter, length.curve)
+    curve = {0: best.scores.mean} if folds else {}
+    return HeadStart(replace(dataset, regression=best.fit(len(labelled))), best.alpha, 0, curve)

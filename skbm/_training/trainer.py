@@ -1,16 +1,23 @@
-"""What the loop needs from the weights of a graph or of layers, while they are in training."""
+"""What a run needs from the weights of a graph or of layers, while they are in training.
+
+Every trainer ascends the centred gradient (Montavon and Mueller 2012). With the units' means m, the
+energy is rewritten in s - m. A weight's gradient then loses m_i g_j + m_j g_i, where g is the
+biases' gradient, and its step moves the plain biases too.
+"""
 
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import logit
 
 from skbm._models.interface import Model, Population
 from skbm._models.modes import Modes
 from skbm._training.dataset import Block, Dataset
+from skbm._training.memory import State
 from skbm._training.plan import Plan
 from skbm._utils.threads import Workers
 
-State = dict[str, Any]  # numbers and arrays alone, so that it pickles without private classes
+MEAN_UPDATE = 0.05  # the hidden units' running means cover some 20 batches
 
 
 class Start(NamedTuple):
@@ -25,9 +32,14 @@ class Start(NamedTuple):
     rng: np.random.Generator
     workers: Workers
 
+    @property
+    def continued_base(self) -> np.ndarray:
+        """The earlier model's base, with the visible units at the rates of these rows."""
+        return np.append(self.visible_base, self.earlier.base[len(self.visible_base) :])
+
 
 class Trainer(Protocol):
-    """Weights in training, with the optimiser's moments. It ascends the centred gradient."""
+    """Weights in training, with the optimiser's moments."""
 
     @property
     def biases(self) -> np.ndarray: ...
@@ -64,6 +76,11 @@ class Trainer(Protocol):
 
     def loss(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each row's cross-entropy when its known cells are predicted from the other units."""
+
+
+def base_fields(means: np.ndarray) -> np.ndarray:
+    """Of independent bits with nearly those means. None is so sure that AIS would never flip it."""
+    return logit(means.astype(np.float64).clip(1e-3, 1 - 1e-3))
 
 
 def is_finite(trainer: Trainer) -> bool:

@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
-Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
 
 MAX_BYTES = 16 * 2**30
 
@@ -110,18 +109,3 @@ def as_square_csr(matrix: Any, name: str) -> sparse.csr_array:
         raise ValueError(f"{name} contains NaN or infinity; every entry must be finite.")
     matrix.eliminate_zeros()
     return matrix
-
-
-def as_dense(rows: Matrix) -> np.ndarray:
-    return rows.toarray() if sparse.issparse(rows) else rows
-
-
-def interleave(blocks: list[Matrix], places: list[np.ndarray], dtype: Any) -> Matrix:
-    """One matrix, with each block's columns at its ``places``. It is sparse if any block is."""
-    pairs = [(block, own) for block, own in zip(blocks, places, strict=True) if len(own)]
-    if len(pairs) == 1:
-        return pairs[0][0].astype(dtype, copy=False)
-    order = np.concatenate(places).argsort()
-    if any(sparse.issparse(block) for block, _ in pairs):
-        return sparse.hstack([sparse.csr_array(b) for b, _ in pairs], "csr", dtype)[:, order]
-    return np.hstack([block for block, _ in pairs], dtype=dtype, casting="unsafe").take(order, 1)

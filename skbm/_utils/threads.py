@@ -4,6 +4,7 @@ Python sees Ctrl-C only between kernel calls, so callers cut their work into tas
 ``TASK_COST``. What a task computes never depends on the number of threads.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -97,6 +98,12 @@ class Cancellation:
 _stops: ContextVar[tuple[Cancellation, ...]] = ContextVar("stops", default=())
 
 
+def stop_if_cancelled() -> None:
+    """For a long computation that is not cut into tasks."""
+    if any(stop.cancelled for stop in _stops.get()):
+        raise KeyboardInterrupt
+
+
 class _Bar(tqdm):
     monitor_interval = 0  # no thread of its own, which would outlive the call
 
@@ -142,7 +149,17 @@ class Workers:
             results += self._pool.map(run_in_pool, items[part])
         return results
 
-    def finish(self, work: Callable[[], bool], round_cost: float) -> None:
+    def map_seeded(
+        self,
+        task: Callable[[Item, np.random.Generator], Result],
+        items: Sequence[Item],
+        rng: np.random.Generator,
+    ) -> list[Result]:
+        """Each item gets random numbers of its own, whichever thread takes it."""
+        seeded = list(zip(items, rng.spawn(len(items)), strict=True))
+        return self.map(lambda pair: task(*pair), seeded)
+
+    def run_phases(self, work: Callable[[], bool], round_cost: float) -> None:
         """Runs a kernel's loop of phases to its end."""
         while not all(self.map(lambda _: work(), range(self.for_rounds(round_cost)))):
             pass
@@ -172,7 +189,7 @@ class Workers:
 
     def share(self, n: int, cost_each: float) -> list[slice]:
         """Ranges of n independent pieces, short enough for a task and to busy every thread."""
-        return slices(n, per_task(cost_each, -(-n // self.count)))
+        return slices(n, per_task(cost_each, math.ceil(n / self.count)))
 
 
 SERIAL = Workers(1)

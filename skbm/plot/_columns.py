@@ -1,6 +1,7 @@
 """Pictures of a model whose columns have names."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -28,7 +29,7 @@ def shortened(label: Any) -> str:
 
 def _named_weights(estimator: Any, names: Sequence[Any]) -> tuple[np.ndarray, list[str]]:
     """A weight for each bit and category, and for a number its slope for a standard deviation."""
-    fitted = estimator._fitted(finished=False)
+    fitted = estimator._fitted(calibrated=False)
     columns = fitted.columns
     weights = []
     labels = []
@@ -82,7 +83,7 @@ class ColumnWeightsDisplay(Display):
         self.n_labels = check_count(n_labels, "n_labels")
         if self.weights.shape[1] != len(labels) or not self.weights.size:
             raise ValueError(f"weights must have a column for each of the {len(labels)} labels.")
-        self._size = 11, 0.28 * (self.n_labels + 1) * -(-len(self.weights) // 3)
+        self._size = 11, 0.28 * (self.n_labels + 1) * math.ceil(len(self.weights) / 3)
 
     def _draw(self, ax: Axes) -> None:
         self.axes_ = panels(ax, len(self.weights), 3)
@@ -194,7 +195,7 @@ class MarginalsDisplay(Display):
         self._columns = [each for each in columns if len(each[1].known) and len(each[2].known)][
             :_MOST_PANELS
         ]
-        self._size = 12, 2.2 * -(-len(self._columns) // 4)
+        self._size = 12, 2.2 * math.ceil(len(self._columns) / 4)
 
     def _draw(self, ax: Axes) -> None:
         self.axes_ = panels(ax, len(self._columns), 4)

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbm._estimators.pipelines import machine_in
 from skbm._inference.network import Network
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 from skbm.plot._display import Display
 
 _MOST_UNITS = 4096

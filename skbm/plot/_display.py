@@ -1,5 +1,6 @@
 """What the displays share."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Self
 
@@ -14,7 +15,7 @@ def panels(ax: Axes, count: int, n_columns: int) -> list[Axes]:
     n_columns = min(count, n_columns)
     if spec is None:
         raise ValueError("ax must be a subplot, such as plt.subplots gives.")
-    grid = spec.subgridspec(-(-count // n_columns), n_columns)
+    grid = spec.subgridspec(math.ceil(count / n_columns), n_columns)
     return [ax.figure.add_subplot(grid[k]) for k in range(count)]
 
 

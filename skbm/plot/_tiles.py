@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from skbm._estimators.pipelines import machine_in
-from skbm._utils.checks import as_dense, as_floats, check_count, check_option
+from skbm._utils.checks import as_floats, check_count, check_option
+from skbm._utils.matrices import as_dense
 from skbm._utils.validation import with_nan_for_missing
 from skbm.plot._columns import ColumnWeightsDisplay
 from skbm.plot._curves import FiltersDisplay

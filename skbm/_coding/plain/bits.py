@@ -7,11 +7,9 @@ from scipy import sparse
 
 from skbm._coding.columns import Columns
 from skbm._coding.survey import Survey
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 
-_MOST_UNEQUAL = (
-    3.0  # weights such as TF-IDF's differ by less, so more must be a difference of units
-)
+_MOST_UNEQUAL = 3.0  # weights such as TF-IDF's differ by less, so more is a difference of units
 
 
 class Bits(NamedTuple):

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skbm._coding.columns import Columns
+from skbm._coding.levels import graded_steps
 from skbm._coding.survey import Survey, spaced_rows
 from skbm._frames import fields
 from skbm._frames.grid import find_grid, may_be_stored, without_rounding
 from skbm._frames.labels import POOLED
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 
 VALUE, STEP, CODE = range(3)
 _MOST_STEPS = 8
-_STEP_SCALE, _FULL_STEPS = 1.2, 16  # more numbers than that share the same total
+_STEP_SCALE = 1.2
+_FULL_STEPS = 16  # more numbers than that share the same total
 _MOST_STEPPED = 512
 _BEND = 1e6  # standard deviations; a value is straight up to there, and finite in float32 beyond
 
@@ -37,7 +39,7 @@ def _unrevealing(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
     distinct, counts = np.unique(values, return_counts=True)
     places = np.searchsorted(distinct, knots)
     others = distinct[np.where(places + 1 < len(distinct), places + 1, places - 1)]
-    exact = may_be_stored(distinct, counts, find_grid(distinct)[0])[places]
+    exact = may_be_stored(distinct, counts, find_grid(distinct).step)[places]
     return np.unique(np.where(exact, knots, 0.7 * knots + 0.3 * others))
 
 
@@ -55,6 +57,33 @@ def _centre_and_spread(values: np.ndarray, weights: np.ndarray, knots: np.ndarra
     centre = np.average(values.clip(knots[0], knots[-1]) / size, weights=weights)
     spread = np.sqrt(np.average((values / size - centre) ** 2, weights=weights))
     return size * centre, size * spread if np.ptp(values) else max(size, 1)
+
+
+class _Feature(NamedTuple):
+    source: int
+    role: int
+    start: float = 0
+    width: float = 1
+    gain: float = 1
+    mean: float = 0
+
+
+def _features_of_number(
+    column: int, cells: np.ndarray, weights: np.ndarray, gain: float | None
+) -> list[_Feature]:
+    """Its value, and its steps if those have a ``gain``."""
+    known = ~np.isnan(cells)
+    if not known.any():
+        return [_Feature(column, VALUE)]
+    values = without_rounding(cells[known])
+    weights = weights[known]
+    knots = _knots(values, weights)
+    features = [_Feature(column, VALUE, *_centre_and_spread(values, weights, knots))]
+    if gain and len(knots) > 2:
+        for start, width in zip(knots[:-1], np.diff(knots), strict=True):
+            mean = gain * np.average(graded_steps(values, start, width), weights=weights)
+            features.append(_Feature(column, STEP, start, width, gain, mean))
+    return features
 
 
 class Curves(NamedTuple):
@@ -75,28 +104,28 @@ class Curves(NamedTuple):
         some = spaced_rows(len(numeric), np.arange(len(survey.rows)), 2**19, 1000)
         cells = columns.without_blanks(survey.X[survey.rows[some]], numeric)
         weights = survey.weights[some] / survey.weights[some].max()
-        gain = step_gain(len(numeric))
 
-        found: list[tuple[Any, ...]] = []  # source, role, start, width, gain and mean
+        features = []
         for column in chosen[kinds == "categorical"]:
-            found += [(column, CODE, code, 1, code_gain, 0) for code in columns.codes_of(column)]
+            codes = columns.codes_of(column)
+            features += [_Feature(column, CODE, code, gain=code_gain) for code in codes]
+        of_steps = step_gain(len(numeric)) if len(numeric) <= _MOST_STEPPED else None
         for column, values in zip(numeric, cells.T, strict=True):
-            known = ~np.isnan(values)
-            if not known.any():
-                found.append((column, VALUE, 0, 1, 1, 0))
-                continue
-            values = without_rounding(values[known])
-            own = weights[known]
-            knots = _knots(values, own)
-            found.append((column, VALUE, *_centre_and_spread(values, own, knots), 1, 0))
-            if len(knots) > 2 and len(numeric) <= _MOST_STEPPED:
-                for start, width in zip(knots[:-1], np.diff(knots), strict=True):
-                    ramp = (values.clip(start, start + width) - start) / width
-                    mean = gain * np.average(ramp, weights=own)
-                    found.append((column, STEP, start, width, gain, mean))
-        found.sort(key=lambda feature: feature[0])
-        sources, roles, starts, widths, gains, means = np.reshape(found, (-1, 6)).T.astype(float)
+            features += _features_of_number(column, values, weights, of_steps)
+        features.sort(key=lambda feature: feature.source)
+        sources, roles, starts, widths, gains, means = np.reshape(features, (-1, 6)).T.astype(float)
         return cls(sources.astype(int), roles.astype(int), starts, widths, gains, means, _BEND)
+
+    def _shapes(
+        self, role: int, cells: np.ndarray, starts: np.ndarray, widths: np.ndarray
+    ) -> np.ndarray:
+        if role == CODE:
+            return cells == starts
+        if role == STEP:
+            return graded_steps(cells, starts, widths)
+        with np.errstate(over="ignore"):
+            ratios = (cells - starts) / widths
+        return self.bend * np.arcsinh(ratios.clip(-1e300, 1e300) / self.bend)
 
     def transform(self, cells: np.ndarray) -> np.ndarray:
         """``cells`` has a column for each distinct source."""
@@ -105,12 +134,7 @@ class Curves(NamedTuple):
         for role in VALUE, STEP, CODE:
             own = self.roles == role
             sources = cells[:, places[own]]
-            with np.errstate(over="ignore"):
-                ratios = (sources - self.starts[own]) / self.widths[own]
-            if role == VALUE:
-                shapes = self.bend * np.arcsinh(ratios.clip(-1e300, 1e300) / self.bend)
-            else:
-                shapes = ratios.clip(0, 1) if role == STEP else ratios == 0
+            shapes = self._shapes(role, sources, self.starts[own], self.widths[own])
             out[:, own] = np.where(np.isnan(sources), 0, self.gains[own] * shapes - self.means[own])
         return out
 
@@ -136,7 +160,7 @@ class Curves(NamedTuple):
                 suffix = "_value" if role == VALUE else f"_step{rank}"
             elif start == columns.blanks.get(column):
                 suffix = "="
-            elif start == POOLED and column in columns.pools:
+            elif start == POOLED and column in columns.pooled:
                 suffix = "_infrequent"
             else:
                 suffix = f"={fields.decode(np.array([int(start)]), columns.field(column))[0]}"

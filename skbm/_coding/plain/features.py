@@ -15,7 +15,7 @@ from skbm._coding.plain.curves import Curves
 from skbm._coding.plain.text import N_NGRAMS
 from skbm._coding.survey import Survey
 from skbm._frames.timeline import Timeline
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 
 _ROW_LENGTH = 3.0  # of the flags, words and categories together, about their mean
 _MOST_GAIN = 2.0  # at which an even flag is standardised

@@ -14,15 +14,15 @@ from skbm._coding.plain.features import scaled_bits
 from skbm._coding.plain.text import N_NGRAMS, hashed_ngrams
 from skbm._coding.survey import Survey
 from skbm._frames.cells import Cells
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 
 
-def covariates(reading: Parsed, columns: Columns, incomplete: np.ndarray) -> sparse.csr_array:
+def covariates(parsed: Parsed, columns: Columns, incomplete: np.ndarray) -> sparse.csr_array:
     """``incomplete`` are the columns that have an indicator of blanks."""
-    numbers = reading.numbers
+    numbers = parsed.numbers
     blocks = [np.isnan(as_dense(numbers[:, incomplete]))]
     blocks += [np.nan_to_num(own.trend(numbers[:, own.column])) for own in columns.timelines]
-    ngrams = reading.ngrams(columns, pooled_only=True)
+    ngrams = parsed.ngrams(columns, pooled_only=True)
     found = sparse.csr_array(np.hstack(blocks, dtype=np.float32))
     return found if ngrams is None else sparse.hstack([found, ngrams], "csr", np.float32)
 
@@ -56,8 +56,7 @@ def bases(survey: Survey, columns: Columns, n_covariates: int) -> list[sparse.cs
         levels = columns.ordinals[column]
         units = columns.units_of(column)
         means = levels.means / abs(levels.means).max()
-        spread = np.sqrt(levels.shares @ (means - levels.shares @ means) ** 2)
-        values[units, [feature]] = np.diff(means)[:, None] / spread
+        values[units, [feature]] = np.diff(means)[:, None] / levels.spread_of(means)
         # However many steps a column has, together they get the variance of the plain ones.
         share = min(count_steps(len(survey.rows)) / (levels.size - 1), 1)
         gains[units] = step_gain(len(stepped)) * np.sqrt(share)

@@ -16,7 +16,7 @@ from skbm._models.layered.population import LayeredPopulation
 from skbm._models.modes import Modes
 from skbm._models.units.lateral import Lateral
 from skbm._models.units.units import Units
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import Workers
 
 _PASSES = 60

@@ -29,7 +29,7 @@ def _codes(bits: np.ndarray) -> np.ndarray:
 
 
 def _spread_over_fillings(batch: Batch, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Gives each row's share to its fillings, in proportion to their probability."""
+    """Gives each row's share to its completions, in proportion to their probability."""
     values = batch.values
     visible = Units.of_bits(batch.values.shape[1])
     patterns = _codes(np.isnan(values)) << visible.n_units | _codes(values == 1)

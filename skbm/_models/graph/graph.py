@@ -65,12 +65,12 @@ class Graph:
         energies = np.empty((len(words), layout.GROUP))
         base_terms = np.zeros(energies.shape, np.float32)
 
-        def fill(groups: slice) -> None:
+        def sum_groups(groups: slice) -> None:
             bases = None if lane_bases is None else lane_bases[groups]
             outputs = energies[groups].ravel(), base_terms[groups].ravel()
             self.sweeper.energies(words[groups], bases, *outputs)
 
-        workers.map(fill, workers.share(len(words), self.group_cost))
+        workers.map(sum_groups, workers.share(len(words), self.group_cost))
         return np.array([energies.ravel() + self.offset, base_terms.ravel()])
 
     def energies(self, bits: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from skbm._models.graph.population import GraphPopulation
 from skbm._models.interface import Marginals
 from skbm._models.modes import Modes
 from skbm._models.units.units import Units
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import SERIAL, Workers
 
 

@@ -80,7 +80,7 @@ class GraphPopulation:
         self.graph = graph
         self.n_chains = n_chains
         self.coldness = coldness
-        n_groups = -(-n_chains // GROUP)
+        n_groups = math.ceil(n_chains / GROUP)
         self.streams = layout.new_streams(rng, n_groups)
         self.clamp = np.full((1 if clamp is None else len(clamp), graph.n_units), np.nan, "f4")
         if clamp is not None:

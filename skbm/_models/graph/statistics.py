@@ -20,9 +20,9 @@ class Gradient(NamedTuple):
 
 
 class Batch(NamedTuple):
-    values: np.ndarray  # NaN at the gaps
+    values: np.ndarray  # NaN where missing
     shares: np.ndarray
-    imputed: np.ndarray | None  # in and out: the values with each gap's current state
+    imputed: np.ndarray | None  # in and out: the values with the missing ones as now drawn
 
 
 def pseudolikelihood_gradient(

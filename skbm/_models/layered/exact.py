@@ -72,7 +72,7 @@ def mixed_log_partition(
 
 
 class HiddenTable:
-    """Every hidden state, given which a row's gaps are independent."""
+    """Every hidden state, given which a row's missing values are independent."""
 
     def __init__(
         self, visible: Units, hidden: np.ndarray, fields: np.ndarray, log_priors: np.ndarray

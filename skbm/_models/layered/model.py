@@ -16,7 +16,7 @@ from skbm._models.listing import all_states
 from skbm._models.modes import Modes
 from skbm._models.units.lateral import NO_EDGES, Lateral
 from skbm._models.units.units import Units
-from skbm._utils.checks import Matrix, as_dense
+from skbm._utils.matrices import Matrix, as_dense
 from skbm._utils.threads import Workers
 
 FEWEST_TO_ROUND = 2**13  # weights; the noise of a smaller model costs more than its sums

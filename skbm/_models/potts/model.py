@@ -14,7 +14,7 @@ from skbm._models.potts.pair_list import PairList
 from skbm._models.potts.population import Kernel, PottsPopulation, held_log_weights, held_means
 from skbm._models.potts.tiles import CouplingTable, Tiles
 from skbm._models.units.units import Units
-from skbm._utils.checks import Matrix
+from skbm._utils.matrices import Matrix
 from skbm._utils.threads import SERIAL, Workers, slices
 
 FORBIDDEN = -40.0  # a field that no sum of fitted couplings makes up for

@@ -18,7 +18,7 @@ def pair_tiles(n_sites: int, n_states: int, n_pairs: int) -> Tiles:
 
 
 class PairList:
-    """It has the methods of ``CouplingTable``. ``cells`` has a block for each of the ``pairs`` i < j."""
+    """It stands in for a ``CouplingTable``. ``cells`` has a block for each pair i < j."""
 
     step = 0.0
 

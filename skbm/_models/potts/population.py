@@ -1,5 +1,6 @@
 """A Potts model's chains."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ _MOST_GROUPS = 64  # that share a tile's rows; with more, their sums would leave
 
 
 def group_parts(n_groups: int, workers: Workers) -> list[slice]:
-    return slices(n_groups, min(-(-n_groups // workers.count), _MOST_GROUPS))
+    return slices(n_groups, min(math.ceil(n_groups / workers.count), _MOST_GROUPS))
 
 
 def _lanes(groups: slice) -> slice:

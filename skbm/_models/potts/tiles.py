@@ -1,5 +1,7 @@
 """Where a Potts model's units lie for the kernels: in tiles, each of as many sites as fit."""
 
+import math
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -16,7 +18,7 @@ class Tiles:
         self.n_sites = n_sites
         self.n_states = n_states
         self.per_tile = TILE // n_states
-        self.count = -(-n_sites // self.per_tile)
+        self.count = math.ceil(n_sites / self.per_tile)
         self.width = self.count * TILE
         tile, place = np.divmod(np.arange(n_sites), self.per_tile)
         self.firsts = tile * TILE + place * n_states

@@ -15,7 +15,7 @@ from skbm._kernels.couplings import CURVES_LIMIT, RUN_KINDS, CouplingKernels
 from skbm._kernels.settling import Settler
 from skbm._models.affine import LinearMap, linear_map
 from skbm._models.units.units import BINARY, Units
-from skbm._utils.checks import Matrix
+from skbm._utils.matrices import Matrix
 
 MOST_CURVES = CURVES_LIMIT  # a column with more scores gets an indicator for each unit
 _BITS, _CATEGORIES, _LEVELS = RUN_KINDS

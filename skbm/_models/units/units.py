@@ -10,7 +10,7 @@ from skbm._models.units.binary import Binary
 from skbm._models.units.categorical import Categorical
 from skbm._models.units.gaussian import Gaussian
 from skbm._models.units.kind import UnitKind
-from skbm._utils.checks import as_dense
+from skbm._utils.matrices import as_dense
 
 BINARY, GAUSSIAN = 0, -1  # any positive kind is a categorical group of that size
 
@@ -69,7 +69,7 @@ class Units:
         return out
 
     def energy(self, values: np.ndarray) -> np.ndarray | float:
-        """Of whole rows. A gap adds nothing."""
+        """Of whole rows. A missing value adds nothing."""
         if not len(units := self.gaussian.units):
             return 0.0
         return np.nansum(self.gaussian.energy(as_dense(values[..., units])), axis=-1)
@@ -100,18 +100,18 @@ class Units:
         return np.isnan(values[..., self.starts])
 
     def count_completions(self, rows: np.ndarray) -> np.ndarray:
-        """How many ways each row can be filled. Only counts below 2**40 are exact."""
+        """How many ways each row can be completed. Only counts below 2**40 are exact."""
         bits = np.log2(self.counts).clip(max=40)
         return np.rint(2 ** (self.missing_columns(rows) * bits).sum(axis=1).clip(max=40)).astype(
             np.int64
         )
 
     def list_completions(self, rows: np.ndarray) -> np.ndarray:
-        """Every filling of the first row, then of the second, and so on."""
+        """Every completion of the first row, then of the second, and so on."""
         counts = self.count_completions(rows)
         owners = np.arange(len(rows)).repeat(counts)
         imputed = np.nan_to_num(rows)[owners]
-        # A filling's number within its row is read as digits, one for each gap.
+        # A completion's number within its row is read as digits, one for each missing value.
         numbers = np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
         missing = self.missing_columns(rows)
         while missing.any():

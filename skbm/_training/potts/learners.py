@@ -1,6 +1,8 @@
-"""A Potts model's two learners: one follows the data alone, and one follows chains."""
+"""A Potts model's two learners.
 
-from dataclasses import replace
+One follows the pseudolikelihood (Ekeberg and others 2013), which needs the data alone. The other
+follows the likelihood with persistent chains (Figliuzzi, Barrat-Charlaix and Weigt 2018).
+"""
 
 import numpy as np
 
@@ -79,7 +81,6 @@ class FollowsChains(PottsLearner):
         self.optimiser: Adam | NaturalGradient
         if isinstance(trainer, PottsTrainer):
             self.optimiser = NaturalGradient(trainer, plan.alpha)
-            plan = replace(plan, learning_rate=plan.learning_rate or self.optimiser.rate)
         else:
             self.optimiser = Adam(trainer, plan.alpha)
         super().__init__(trainer, plan, rng)
@@ -93,7 +94,7 @@ class FollowsChains(PottsLearner):
 
     def _agreement(self) -> tuple[float, float]:
         pearson, slope = self.trainer.agreement(self._pooled)
-        slope = slope / self._n_pooled
+        slope /= self._n_pooled
         self._pooled[:] = 0
         self._n_pooled = 0
         return pearson, slope
@@ -109,10 +110,8 @@ class FollowsChains(PottsLearner):
             self._restart()
         self.chains.sweep(np.ones((self.plan.n_sweeps, 1)), self.trainer.workers)
         self.optimiser.ascend(self.trainer.likelihood_gradient(self.chains.symbols()), rate)
-        if (
-            self.n_updates % (self.check_every // _POOLED) == 0
-            or self.n_updates == self.plan.n_iter
-        ):
+        is_due = self.n_updates % (self.check_every // _POOLED) == 0
+        if is_due or self.n_updates == self.plan.n_iter:
             self._pool()
 
     def measure(self) -> dict[str, float]:
@@ -128,7 +127,7 @@ class FollowsChains(PottsLearner):
             return horizon
         misfits = 1 - 2 * slopes + (slopes / pearsons.clip(1e-3)) ** 2  # over the data's own square
         earlier, recent = misfits[-2 * _PATIENCE :].reshape(2, -1).mean(axis=1)
-        target = self.plan.request.target_pearson
+        target = self.plan.target_pearson
         reached = pearsons[-1] >= target and slopes[-1] >= _LEAST_SLOPE
         if not (reached or (target < 1 and recent > 0.98 * earlier)):
             return horizon
@@ -146,4 +145,5 @@ class FollowsChains(PottsLearner):
             chains.sweep(np.ones((spacing, 1)), trainer.workers)
             trainer.likelihood_gradient(chains.symbols())
             self._pool()
-        return self._agreement()[0]
+        pearson, _ = self._agreement()
+        return pearson

@@ -5,6 +5,7 @@ for the pseudolikelihood, and over chains for the likelihood. That conditional i
 than the chains' own counts. Steps are taken in centred form, for x - <x>.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -23,12 +24,14 @@ from skbm._models.potts.statistics import (
     triangle_row,
 )
 from skbm._models.potts.tiles import FINEST_STEP, MOST_STEPS, TILE, CouplingTable, Tiles
+from skbm._training.potts.preconditioner import Preconditioner
+from skbm._utils.resampling import systematic
 from skbm._utils.threads import Workers
 
 
 class PottsGradient(NamedTuple):
     of_fields: np.ndarray  # the centred ones
-    of_row: Callable[[int], np.ndarray]  # of one of the trainer's parts
+    of_part: Callable[[int], np.ndarray]  # of one of the trainer's parts
 
 
 class FamilyTrainer(ABC):
@@ -48,7 +51,8 @@ class FamilyTrainer(ABC):
         self.workers = workers
         self.tiles = tiles
         self.seen = frequencies(symbols, self.shares, tiles.n_states)
-        pseudocount = 1 / max(weights.sum(), 2)
+        self.n_effective = float(weights.sum())
+        pseudocount = 1 / max(self.n_effective, 2)
         self.means = (1 - pseudocount) * self.seen + pseudocount / tiles.n_states
         self.base = np.log(self.means).ravel()
         self._fields = tiles.padded(self.base)
@@ -73,9 +77,11 @@ class FamilyTrainer(ABC):
     def publish(self) -> None: ...
 
     def draw_rows(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Training sequences by weight, at even spaces, which varies less than free draws."""
-        marks = (np.arange(count) + rng.random()) / count
-        return np.searchsorted(self.shares.cumsum(), marks).clip(max=len(self.shares) - 1)
+        return systematic(self.shares, count, rng.random())
+
+    def curvature(self, alpha: float) -> float:
+        """What the natural gradient leaves of it, if the trainer has one."""
+        raise NotImplementedError
 
     def chains(self, count: int, rng: np.random.Generator) -> PottsPopulation:
         """They start from independent sites, and follow the weights as those change."""
@@ -85,7 +91,7 @@ class FamilyTrainer(ABC):
         return chains
 
     def adopt_fields(self, model: PottsModel) -> None:
-        """For measuring a finished model. The next step would undo it."""
+        """For measuring a calibrated model. The next step would undo it."""
         self._fields[self.tiles.units] = model.fields.ravel()
 
     def model(self) -> PottsModel:
@@ -100,18 +106,30 @@ class PottsTrainer(FamilyTrainer):
     def __init__(
         self, symbols: np.ndarray, weights: np.ndarray, n_states: int, workers: Workers
     ) -> None:
-        super().__init__(symbols, weights, tiles := Tiles(symbols.shape[1], n_states), workers)
+        tiles = Tiles(symbols.shape[1], n_states)
+        super().__init__(symbols, weights, tiles, workers)
         self.measured = Covariances(tiles, self.means)
         self.couplings = new_triangle(tiles)
         self.parts = list(map(triangle_row, range(tiles.count)))
         self._data_totals = tiles.padded((self.seen - self.means).ravel())[:-TILE]
         self.table = CouplingTable(tiles, FINEST_STEP)
         self._kernel = self.table.kernel(self._fields)
+        self._preconditioners: dict[float, Preconditioner] = {}
 
     @cached_property
     def wanted(self) -> np.ndarray:  # type: ignore[override]
         self.measured.measure_counts(self.symbols, self.shares, self.workers)
         return self.measured.add_connected(new_triangle(self.tiles), self.workers)
+
+    def preconditioner(self, alpha: float) -> Preconditioner:
+        if alpha not in self._preconditioners:
+            means = self.measured.means[:-TILE]
+            found = Preconditioner.of(means, self.wanted, alpha, self.workers)
+            self._preconditioners[alpha] = found
+        return self._preconditioners[alpha]
+
+    def curvature(self, alpha: float) -> float:
+        return self.preconditioner(alpha).curvature
 
     def pool(self, pooled: np.ndarray) -> None:
         self.measured.add_connected(pooled, self.workers)
@@ -125,7 +143,7 @@ class PottsTrainer(FamilyTrainer):
         held = self.tiles.hold(symbols)
 
         def residuals(tile: int, part: slice) -> np.ndarray:
-            groups = slice(part.start // held.shape[2], -(-part.stop // held.shape[2]))
+            groups = slice(part.start // held.shape[2], math.ceil(part.stop / held.shape[2]))
             means = self._kernel.means(tile, held[groups])[: part.stop - part.start]
             return np.subtract(means, about(tile, part), out=means)
 
