@@ -1,6 +1,7 @@
-"""A program that uses every name and argument of the first release. Add to it; never edit it."""
+"""Programs that follow the released manuals. Add to them, and never edit them."""
 
 import functools
+import itertools
 import re
 
 import dimod
@@ -8,6 +9,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, logsumexp
 from sklearn.neural_network import BernoulliRBM
 
 import skbm
@@ -144,3 +147,131 @@ def test_a_released_program_runs(maker, by_name):
     for use in re.findall(r"\w+(?:\(.*?\))?(?:\.\w+)?", RELEASED[maker]):
         assert follow(made, use, by_name) is not None
     plt.close("all")
+
+
+# A program for each public class, on rows whose truth is known.
+
+RNG = np.random.default_rng(0)
+COIN = RNG.integers(2, size=300)
+# Four noisy copies of one coin, and then a coin of its own.
+TWINS = np.c_[COIN[:, None] ^ (RNG.random((300, 4)) < 0.05), RNG.integers(2, size=300)]
+USUAL_AND_ODD = np.array([[1, 1, 1, 1, 0], [1, 0, 1, 0, 0]])
+HALF_KNOWN = np.array([[np.nan, 1, 1, 1, 0], [np.nan, 0, 0, 0, 1]])
+PAIRED = [a + b + dict(zip("ACGU", "UGCA", strict=True))[a] for a in "ACGU" for b in "ACGU"]
+FERROMAGNET = np.ones((3, 3)) - np.eye(3)
+PROGRAMS = {}
+
+
+def program(*classes):
+    def register(function):
+        PROGRAMS.update(dict.fromkeys(classes, function))
+        return function
+
+    return register
+
+
+@program(skbm.RBM, skbm.BoltzmannMachine, skbm.DeepBoltzmannMachine)
+def density(cls):
+    model = cls((4,) if cls is skbm.DeepBoltzmannMachine else 4, random_state=0).fit(TWINS)
+    every_row = np.array(list(itertools.product([0, 1], repeat=5)))
+    assert_allclose(np.exp(model.score_samples(every_row)).sum(), 1, atol=1e-4)
+    usual, odd = model.score_cells(USUAL_AND_ODD)[:, 1]
+    assert usual > odd + 0.3
+    assert_array_equal(model.complete(HALF_KNOWN)[:, 0], [1, 0])
+    assert model.conditional(0, given={1: 1, 2: 1})[1] > 0.8
+    assert model.sample(300, given={1: 0, 2: 0})[:, 0].mean() < 0.2
+    assert model.column_kinds_ == ["binary"] * 5
+    assert model.transform(TWINS).shape == (300, len(model.get_feature_names_out()))
+
+
+@program(skbm.BernoulliRBM)
+def stand_in(cls):
+    model = cls(4, n_iter=50, random_state=0).fit(TWINS)
+    assert_allclose(
+        model.transform(TWINS), expit(TWINS @ model.components_.T + model.intercept_hidden_)
+    )
+    assert abs(np.corrcoef(model.transform(TWINS).T, COIN)[-1, :-1]).max() > 0.9
+
+
+@program(skbm.RBMClassifier, skbm.BoltzmannClassifier)
+def classifier(cls):
+    model = cls(4) if cls is skbm.RBMClassifier else cls(skbm.RBM(2, n_iter=100))
+    model.set_params(random_state=0).fit(TWINS, np.where(COIN, "heads", "tails"))
+    assert_array_equal(model.predict(HALF_KNOWN), ["heads", "tails"])
+    assert_allclose(model.predict_proba(TWINS).sum(axis=1), 1)
+
+
+@program(skbm.BoltzmannImputer)
+def imputer(cls):
+    model = cls(add_indicator=True, random_state=0).fit(np.vstack([TWINS, HALF_KNOWN]))
+    assert_array_equal(model.transform(HALF_KNOWN), [[1, 1, 1, 1, 0, 1], [0, 0, 0, 0, 1, 1]])
+
+
+@program(skbm.BoltzmannOutlierDetector)
+def detector(cls):
+    model = cls(contamination=0.1, random_state=0).fit(TWINS)
+    assert_array_equal(model.predict(USUAL_AND_ODD), [1, -1])
+    scores = model.score_samples(TWINS)
+    assert_allclose(model.decision_function(TWINS), scores - model.offset_)
+
+
+@program(skbm.PatchRBM)
+def patches(cls):
+    images = np.zeros((40, 8, 8))
+    images[::2, 3], images[1::2, :, 3] = 1, 1
+    features = cls(4, pool_shape=(2, 2), n_patches=500, random_state=0).fit_transform(images)
+    assert features.shape == (40, 16)
+    assert_allclose(features[2:], features[:-2], atol=1e-5)
+    assert abs(features[0] - features[1]).max() > 0.1
+
+
+@program(skbm.PottsMachine)
+def potts(cls):
+    model = cls(solver="pseudolikelihood", reweight=None, random_state=0).fit(PAIRED * 5)
+    assert divmod(model.contact_scores().argmax(), 3) == (0, 2)
+    assert model.complete(["GA?"]) == ["GAC"]
+    assert (model.mutation_effects("GAC")[2] <= 0).all()
+    assert_allclose(
+        model.score_samples(PAIRED), -model.energy(PAIRED) - model.log_partition().value
+    )
+
+
+@program(skbm.Network)
+def network(cls):
+    net = cls(FERROMAGNET, [0.5, 0, 0], spin=True)
+    assert net.minimize(time_limit=0.05, random_state=0).best_energy == -3.5
+    assert_allclose(net.log_partition().value, logsumexp(-net.enumerate().energies))
+
+
+@program(skbm.dimod.BoltzmannSampler, skbm.dimod.MinimizingSampler)
+def sampler(cls):
+    problem = dimod.generators.ran_r(3, 6, seed=0)
+    limit = {"time_limit": 0.05} if cls is skbm.dimod.MinimizingSampler else {"num_reads": 20}
+    best = cls().sample(problem, seed=0, **limit).first
+    assert best.energy == dimod.ExactSolver().sample(problem).first.energy
+
+
+@program(*(getattr(plot, name) for name in plot.__all__))
+def display(cls):
+    plt.switch_backend("agg")
+    rbm = skbm.RBM(4, n_iter=50, random_state=0).fit(TWINS[:, :4])
+    family = skbm.PottsMachine(solver="pseudolikelihood", random_state=0).fit(PAIRED)
+    makers = {
+        plot.ContactDisplay: lambda: cls.from_estimator(family, separation=1),
+        plot.EnergyDisplay: lambda: cls.from_result(skbm.Network(FERROMAGNET).anneal(trace=True)),
+        plot.FiltersDisplay: lambda: cls(RNG.normal(size=(2, 9))).plot(),
+        plot.MarginalsDisplay: lambda: cls.from_estimator(rbm, TWINS[:, :4], 50),
+        plot.MutationDisplay: lambda: cls.from_estimator(family, "GAC"),
+        plot.PairsDisplay: lambda: cls.from_estimator(family, PAIRED, n_samples=100),
+    }
+    figure = makers.get(cls, lambda: cls.from_estimator(rbm))().figure_
+    assert any(axes.has_data() for axes in figure.axes)
+    plt.close("all")
+
+
+PUBLIC = [getattr(module, name) for module in (skbm, skbm.dimod, plot) for name in module.__all__]
+
+
+@pytest.mark.parametrize("cls", PUBLIC, ids=lambda cls: cls.__name__)
+def test_each_public_class_does_its_job(cls):
+    PROGRAMS[cls](cls)

@@ -35,7 +35,7 @@ UNSUITED_ROWS = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def stochastic(_):
-    reason = "Equal only in distribution, which test_estimators.py checks."
+    reason = "Equal only in distribution, which test_density.py checks."
     return {
         f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
     }

@@ -7,7 +7,7 @@ import numpy as np
 from skbm._algorithms.schedule import Schedule
 from skbm._kernels import layout
 from skbm._models.graph.graph import Graph
-from skbm._models.graph.population import GraphPopulation, Record
+from skbm._models.graph.population import GraphPopulation, SweepRecord
 from skbm._models.graph.rounding import Rounded
 from skbm._utils.threads import SERIAL, Workers
 
@@ -76,12 +76,12 @@ def cool(
     workers: Workers,
     trace: np.ndarray | None = None,
 ) -> None:
-    """Sweeps in narrow integers wherever those are accurate. ``trace`` is as in ``Record``."""
+    """Sweeps in narrow integers wherever those are accurate. ``trace`` is as in ``SweepRecord``."""
     narrow = rounded.serves(betas, _ALLOWED_ERROR) & (not chains.shuffled)
     chains.allowed_error = _ALLOWED_ERROR
     for first, last in pairwise([0, *np.flatnonzero(np.diff(narrow)) + 1, len(betas)]):
         if not narrow[first]:
-            record = None if trace is None else Record(energies=trace[first:])
+            record = None if trace is None else SweepRecord(energies=trace[first:])
             chains.sweep(betas[first:last, None], workers, record)
         elif trace is None:
             rounded.sweep(chains, betas[first:last], workers)

@@ -25,7 +25,7 @@ def _decorrelation(
 ) -> Callable[[int, np.ndarray], np.ndarray]:
     """The variance within chains less their autocovariance at a lag, for some columns."""
     packed = halves.dtype == bool
-    (n_chains, n) = halves.shape[:2]
+    n_chains, n = halves.shape[:2]
     series = (np.packbits(halves, axis=0) if packed else halves).transpose(2, 1, 0).copy()
     if packed:
         squares = np.einsum("cnu,cu->nu", halves, 1 - 2 * means) + (means**2).sum(axis=0)

@@ -55,7 +55,7 @@ def _choose_neighbours(values: np.ndarray, columns: np.ndarray) -> tuple[list[in
 
     The first neighbour is the one that is followed furthest, so it stays straight.
     """
-    (n_rows, width) = columns.shape
+    n_rows, width = columns.shape
     left = values - values.mean()
     offered = np.hstack([_centred(columns), _centred(_centred(columns) ** 2)])
     by_chance = 2 * np.log(n_rows * width) / n_rows  # the extended Bayesian information criterion

@@ -134,7 +134,7 @@ def _as_mapping(estimator: BaseEstimator, given: Any, columns: Columns, asked: i
     }
 
 
-class Draws(NamedTuple):
+class DrawnCases(NamedTuple):
     cases: np.ndarray  # of each row
     units: np.ndarray  # the visible ones
 
@@ -193,22 +193,22 @@ class Given:
         rng: np.random.Generator,
         workers: Workers,
         label: Any = (),
-    ) -> Draws:
+    ) -> DrawnCases:
         """A ``label`` has those of a class."""
         units = self.units.copy()
         units[:, units.shape[1] - len(label) :] = label
         if len(units) == 1:
             states = sampling.sample(self.model, n_samples, units, rng, workers, pools)
-            return Draws(np.zeros(n_samples, int), states)
+            return DrawnCases(np.zeros(n_samples, int), states)
         cases = rng.choice(len(units), n_samples, p=self.chances(units))
 
         def draw_part(part: slice, rng: np.random.Generator) -> np.ndarray:
             return missing_values.draw(self.model, units[cases[part]], rng)
 
         parts = slices(n_samples, _ROWS_IN_A_TASK)
-        return Draws(cases, np.vstack(workers.map_seeded(draw_part, parts, rng)))
+        return DrawnCases(cases, np.vstack(workers.map_seeded(draw_part, parts, rng)))
 
-    def write(self, drawn: Draws, rng: np.random.Generator) -> Any:
+    def write(self, drawn: DrawnCases, rng: np.random.Generator) -> Any:
         """A single number comes back exactly, and not as some value of its level."""
         columns = self.columns
         cases = self.numbers[drawn.cases]

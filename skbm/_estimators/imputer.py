@@ -275,7 +275,7 @@ class BoltzmannImputer(
             widens where an imputed value needs it.
         """
         check_is_fitted(self)
-        (table, places, columns) = self._read(X)
+        table, places, columns = self._read(X)
         schema = self._schema
         n_rows = table.shape[0]
         numbers = np.zeros((n_rows, len(columns)))

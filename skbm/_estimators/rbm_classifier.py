@@ -26,7 +26,7 @@ from skbm._estimators.docs import with_shared_docs
 from skbm._estimators.encoder import with_means_for_missing
 from skbm._estimators.fitted import check_n_samples, next_rng
 from skbm._estimators.fitting import fit_estimator
-from skbm._estimators.given import Draws, Given
+from skbm._estimators.given import DrawnCases, Given
 from skbm._estimators.rows import Costs, RowFunction, Rows
 from skbm._training.dataset import Dataset
 from skbm._training.job import Job
@@ -497,5 +497,5 @@ class RBMClassifier(BayesRule, Estimator):
                 one_hot = np.eye(len(self.classes_))
                 by_class = [draw(count, label=one_hot[k]) for k, count in labels.tally(indices)]
                 joined = (labels.in_order(indices, parts) for parts in zip(*by_class, strict=True))
-                drawn = Draws(*joined)
+                drawn = DrawnCases(*joined)
         return known.write(drawn, rng), self.classes_[drawn.units[:, label].argmax(axis=1)]

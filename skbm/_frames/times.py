@@ -103,7 +103,7 @@ def find_calendar(seconds: np.ndarray, form: Form) -> Calendar | None:
 
 
 def on_calendar(seconds: np.ndarray, calendar: Calendar, form: Form) -> np.ndarray:
-    (name, step, first, shift) = calendar
+    name, step, first, shift = calendar
     zone = _zone(form)
     unit = name.replace("B", "D")
     past = np.timedelta64(shift, "us")

@@ -29,14 +29,14 @@ class Pooling(NamedTuple):
     pooling: str
 
     def _positions(self, dilation: int) -> tuple[int, int]:
-        (height, width, _) = self.image_shape
+        height, width, _ = self.image_shape
         patch = self.patch_shape
         if self.is_signal:
             return dilation, math.ceil(width / dilation)
         return height - patch[0] + 1, width - patch[1] + 1
 
     def _pooler(self, dilation: int) -> Pooler:
-        (weights, biases) = self.layers[dilation]
+        weights, biases = self.layers[dilation]
         largest = self.pooling == "max"
         sizes = zip(self._positions(dilation), self.grid, strict=True)
         windows = [

@@ -7,7 +7,7 @@ from skbm._algorithms.tempering import Ladders
 from skbm._inference.results import Draws
 from skbm._kernels import layout
 from skbm._models.graph.model import GraphModel
-from skbm._models.graph.population import GraphPopulation, Record
+from skbm._models.graph.population import GraphPopulation, SweepRecord
 from skbm._utils.threads import Workers, per_task, slices
 
 
@@ -15,12 +15,14 @@ def plain_draws(
     chains: GraphPopulation, temperature: float, lengths: tuple[int, int, int], workers: Workers
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """States, temperatures and swap rates. ``lengths`` holds burn-in, draws and thinning."""
-    (burn_in, n_draws, thin) = lengths
+    burn_in, n_draws, thin = lengths
     n_units = chains.graph.n_units
     beta = 1 / temperature if temperature else np.inf
     words = np.empty((n_draws, *chains.on.shape), np.uint32)
     chains.sweep(np.broadcast_to(beta, (burn_in, 1)), workers)
-    chains.sweep(np.broadcast_to(beta, (n_draws * thin, 1)), workers, Record(thin, words=words))
+    chains.sweep(
+        np.broadcast_to(beta, (n_draws * thin, 1)), workers, SweepRecord(thin, words=words)
+    )
     states = np.empty((chains.n_chains, n_draws, n_units), np.int8)
     for chain in range(chains.n_chains):
         for part in slices(n_draws, per_task(10 * n_units, n_draws)):

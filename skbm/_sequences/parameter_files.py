@@ -73,8 +73,8 @@ def read(path: str | os.PathLike, alphabet: str | None) -> tuple[np.ndarray, np.
             file.seek(0)
             while lines := list(islice(file, _LINES_IN_HAND)):
                 sites, symbols, values = _parse(lines, "J", 2)
-                (i, j) = sites.T
-                (a, b) = _indices(symbols, alphabet, numbered).T
+                i, j = sites.T
+                a, b = _indices(symbols, alphabet, numbered).T
                 if ((sites < 0) | (sites >= n_sites)).any() or (i == j).any():
                     raise ValueError("a J line does not join two of the h lines' sites")
                 couplings[i, j, a, b] += values

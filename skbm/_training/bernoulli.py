@@ -73,7 +73,7 @@ class BernoulliTrainer:
         )
 
     def epoch(self, workers: Workers) -> None:
-        (n_rows, width) = self.X.shape
+        n_rows, width = self.X.shape
         size = self.batch_size
         n_chains = len(self.chains.hidden)
         cost = sweep_cost(self.weights) * (size + n_chains)
@@ -99,7 +99,7 @@ class BernoulliTrainer:
 
     def state(self) -> BernoulliState:
         weights = self.weights
-        (n_visible, n_hidden) = self.weights.shape
+        n_visible, n_hidden = self.weights.shape
         return BernoulliState(
             weights.matrix[:n_visible, :n_hidden].T,
             weights.visible_bias[:n_visible],

@@ -54,7 +54,7 @@ class Recipe(NamedTuple):
     batch_growth: float = 1.0  # the factor by which the batch has grown, and the chains have not
 
 
-class Chains(NamedTuple):
+class ChainRecipe(NamedTuple):
     per_row: float  # of a batch
     n_sweeps: float
 
@@ -200,15 +200,15 @@ def choose_recipe(task: Task, work: Workload) -> Recipe:
     return recipe(task, work)
 
 
-def choose_chains(task: Task, work: Workload, alpha: float) -> Chains:
+def choose_chains(task: Task, work: Workload, alpha: float) -> ChainRecipe:
     if task.solver == "tempering":  # a sweep for the even pairs of levels, and one for the odd
-        return Chains(1, 2)
+        return ChainRecipe(1, 2)
     if task.objective == "features":
-        return Chains(0.5, 1 if work.are_words else np.clip(100 / work.entropy, 2, 3))
+        return ChainRecipe(0.5, 1 if work.are_words else np.clip(100 / work.entropy, 2, 3))
     if task.optimizer == "sgd" or task.objective in LABEL_OBJECTIVES:
-        return Chains(0.5, 1)
+        return ChainRecipe(0.5, 1)
     if not task.n_hidden:  # chains are the only noise, and a rare mode can hold much covariance
-        return Chains(1, 3 if work.n_levels else 8)
+        return ChainRecipe(1, 3 if work.n_levels else 8)
 
     # Chains mix slowly beside separate clusters, in depth, and in wide rows with large weights.
     large_weights = ramp(alpha, 1.2 * _WEAK_ALPHA, _WEAK_ALPHA)
@@ -219,7 +219,7 @@ def choose_chains(task: Task, work: Workload, alpha: float) -> Chains:
         slowness = max(slowness, large_weights * ramp(work.n_columns, 100, 110))
         n_sweeps = 6 + large_weights * np.clip(work.n_columns / 7 - 6, 0, 9)
     if_slow = 10 + 2 * large_weights
-    return Chains((1 + slowness) / 2, n_sweeps + slowness * (if_slow - n_sweeps))
+    return ChainRecipe((1 + slowness) / 2, n_sweeps + slowness * (if_slow - n_sweeps))
 
 
 def brief_fit(n_rows: int, n_models: int = 1) -> dict[str, Any]:

@@ -158,7 +158,7 @@ class MutationDisplay(Display):
         self.first_residue = first_residue
 
     def _draw(self, ax: Axes) -> None:
-        (n_sites, n_states) = self.effects.shape
+        n_sites, n_states = self.effects.shape
         first = self.first_residue or 0
         size = float(np.nanquantile(abs(self.effects), 0.99)) or 1
         extent = first - 0.5, first + n_sites - 0.5, n_states - 0.5, -0.5

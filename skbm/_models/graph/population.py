@@ -48,7 +48,7 @@ def _words(bits: np.ndarray, n_groups: int) -> np.ndarray:
     return words if len(bits) > 1 else np.repeat(words * np.uint32(2**GROUP - 1), n_groups, axis=0)
 
 
-class Record(NamedTuple):
+class SweepRecord(NamedTuple):
     """Where to write every ``thin``-th sweep. The arrays include the spare lanes."""
 
     thin: int = 1
@@ -133,9 +133,9 @@ class GraphPopulation:
         energies, base_terms = self._terms(workers)
         return (1 - betas) * base_terms - betas * (self.coldness * energies)
 
-    def sweep(self, betas: np.ndarray, workers: Workers, record: Record | None = None) -> None:
+    def sweep(self, betas: np.ndarray, workers: Workers, record: SweepRecord | None = None) -> None:
         graph = self.graph
-        (thin, energies, base_terms, words) = record or Record()
+        thin, energies, base_terms, words = record or SweepRecord()
 
         def run(kernel: str, betas: np.ndarray, slots: np.ndarray | None, groups: slice) -> None:
             lanes = slice(groups.start * GROUP, None)
@@ -181,7 +181,7 @@ class GraphPopulation:
             energies = np.empty(shape)
             base_terms = np.empty(shape, np.float32)
             log_importance += steps[0] * np.subtract(*self.log_weights(ends, workers))
-            self.sweep(betas[1:][part, None], workers, Record(1, energies, base_terms))
+            self.sweep(betas[1:][part, None], workers, SweepRecord(1, energies, base_terms))
             slopes = self.coldness * (energies + self.graph.offset) + base_terms
             log_importance -= np.einsum("t,tc->c", steps[1:], slopes[:-1, : self.n_chains])
         return log_importance

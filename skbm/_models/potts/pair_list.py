@@ -52,7 +52,7 @@ class PairList:
         means = means.reshape(len(means), self.tiles.n_sites, -1).transpose(1, 2, 0).astype("f4")
         out = np.zeros(means.shape, np.float32)
         for part in self.parts:
-            (first, second) = self.pairs[part].T
+            first, second = self.pairs[part].T
             blocks = self.cells[part]
             np.add.at(out, first, np.einsum("pab,pbr->par", blocks, means[second]))
             np.add.at(out, second, np.einsum("pab,par->pbr", blocks, means[first]))
@@ -68,7 +68,7 @@ class PairList:
             4.0 * np.prod(shape, dtype=float), "couplings_", "Use pairs_ and pair_couplings_."
         )
         out = np.zeros(shape, np.float32)
-        (first, second) = self.pairs.T
+        first, second = self.pairs.T
         out[first, second] = self.cells
         out[second, first] = self.cells.swapaxes(1, 2)
         return out
