@@ -254,7 +254,7 @@ class MinimizingSampler(dimod.Sampler):
 
     @property
     def properties(self) -> dict[str, Any]:
-        """It has none."""
+        """Empty, as this sampler has no properties."""
         return {}
 
     def sample(

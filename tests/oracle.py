@@ -66,18 +66,24 @@ def likelihood_gradient(weights, biases, rows):
 
 
 def fit_p_value(samples, states, chances):
-    """Pearson's test of independent samples, with the rare states pooled."""
+    """Pearson's test of independent samples. Rare states are pooled until each bin expects 10."""
     position = {state.tobytes(): k for k, state in enumerate(states.astype(np.int8))}
     found, counts = np.unique(np.asarray(samples).astype(np.int8), axis=0, return_counts=True)
     observed = np.zeros(len(states))
     observed[[position[state.tobytes()] for state in found]] = counts
     expected = chances * len(samples)
     order = np.argsort(expected)
-    n_rare = max((expected < 10).sum(), np.searchsorted(expected[order].cumsum(), 10) + 1)
-    observed, expected = (
-        np.append(values[order[n_rare:]], values[order[:n_rare]].sum())
-        for values in (observed, expected)
-    )
+    starts = [0]
+    pooled = 0.0
+    for place, count in enumerate(expected[order], 1):
+        pooled += count
+        if pooled >= 10:
+            starts.append(place)
+            pooled = 0.0
+    starts.pop()  # what is left over joins the last bin
+    assert len(starts) > 1, "too few samples for a test"
+    observed = np.add.reduceat(observed[order], starts)
+    expected = np.add.reduceat(expected[order], starts)
     return stats.chisquare(observed, expected).pvalue
 
 

@@ -39,7 +39,7 @@ class Case(NamedTuple):
     largest: float  # a weight that forbids two units to be on together
     smallest: float  # the scale of one unit's weights
     seed: int
-    n_modes: int = 0  # arbitrary ones, since walks from any mixture must be right
+    n_modes: int = 0  # arbitrary ones, since annealing from any mixture must be right
 
 
 class Problem:
@@ -147,8 +147,8 @@ def check_tempering(problem):
 
 def check_ais(problem):
     n_chains = 32 * (1 + problem.case.n_chains // 32)
-    walks = ais.run_ais(problem.model, problem.patterns, n_chains, 300, problem.rng, SERIAL)
-    found, errors = walks.log_totals()
+    annealed = ais.run_ais(problem.model, problem.patterns, n_chains, 300, problem.rng, SERIAL)
+    found, errors = annealed.log_totals()
     exact = [oracle.logsumexp(problem.log_weights(pattern)) for pattern in problem.patterns]
     assert (abs(found - exact) < 4 * errors + 1e-3).all()
     assert (errors < 3 / n_chains**0.5).all()

@@ -30,7 +30,7 @@ def blank_row(model: Model) -> np.ndarray:
 
 
 def allot_chains(shares: np.ndarray, n_chains: int) -> np.ndarray:
-    """For each row of shares, the mode of each chain, in order."""
+    """Each chain's mode, in ascending order, for each row of the modes' shares."""
     return systematic(shares**_FLATTENING, n_chains)
 
 
@@ -49,14 +49,14 @@ class BaseMixture(NamedTuple):
     labels: np.ndarray  # (row, chain)
 
     def log_posteriors(self, states: np.ndarray, *betas: float) -> list[np.ndarray]:
-        """Of each chain's label, at each beta."""
+        """The log probability of each chain's mode given its state, at each beta."""
         states = states.reshape(*self.labels.shape, -1).astype(np.float32)
         fits = states @ self.bases.swapaxes(1, 2) - self.log_normalisers[:, None]
         return [log_softmax(self.log_shares[:, None] + (1 - beta) * fits, axis=2) for beta in betas]
 
 
 def _bases(model: Model, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """For each row, independent units near those means that suit its known cells."""
+    """Each row's base: fields of independent units, near ``means``, that suit its known cells."""
     visible = model.visible
     missing = np.isnan(rows)
     fields = visible.fields_at(means)
@@ -166,7 +166,7 @@ class AnnealedChains(NamedTuple):
         return softmax(self.log_importance, axis=1)
 
     def _errors(self, terms: np.ndarray) -> np.ndarray:
-        """Of sums over chains. Each mode got a fixed number, so only its own spread counts."""
+        """Standard errors of sums over chains, stratified by mode, as each got a fixed number."""
         members = self.start.labels[:, None] == np.arange(self.start.bases.shape[1])[:, None]
         counts = np.take_along_axis(members.sum(axis=2), self.start.labels, axis=1)[..., None]
         sums = (members.astype(terms.dtype) @ terms)[
@@ -185,7 +185,7 @@ class AnnealedChains(NamedTuple):
 
     @property
     def stderr(self) -> float:
-        """Of the first row's ``log_totals``."""
+        """The standard error of the first row's ``log_totals``."""
         _, errors = self.log_totals()
         return float(errors[0])
 
@@ -203,14 +203,14 @@ class AnnealedChains(NamedTuple):
         return self.means(np.eye(len(model.modes))[model.modes.nearest(self.chains.states())])
 
     def log_shares(self, groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Of some groups of one row's chains, however small, and the errors of those logarithms."""
+        """The log share of each group of one row's chains, and its standard error."""
         terms = log_softmax(self.log_importance[0])
         totals = log_sums(groups, terms, count)
         parts = np.eye(count)[groups] * np.exp(terms - totals[groups])[:, None]
         return totals, self._errors(parts[None])[0]
 
     def refit(self, model: Model, workers: Workers) -> np.ndarray:
-        """For one row: a base that fits where each mode's chains ended, or NaN if it had none.
+        """A base for each mode that fits where one row's chains ended, or NaN if it had none.
 
         A model that is blunter than its clusters wastes most of a run from their own rates.
         """
@@ -245,7 +245,7 @@ def run_ais(
     measured: np.ndarray | None = None,
     refitted: np.ndarray | None = None,
 ) -> AnnealedChains:
-    """With ``same_noise`` every row gets the same random numbers, so it alone sets its result.
+    """Anneals chains for each row. With ``same_noise`` no row's result depends on the others.
 
     ``measured`` holds the ``mode_shares`` of a shorter run, and ``refitted`` its ``refit``.
     """
@@ -271,7 +271,7 @@ def run_ais(
 def run_reverse_ais(
     model: Model, forward: AnnealedChains, n_steps: int, rng: np.random.Generator, workers: Workers
 ) -> AnnealedChains:
-    """From the ends of one row's chains, drawn by weight. Its own weights estimate 1 / Z."""
+    """Anneals back from one row's forward chains, resampled. The weights estimate 1 / Z."""
     start = forward.start
     n_chains = forward.chains.n_chains
     chains = forward.chains.take(forward.pick(n_chains, rng)[0], rng)

@@ -17,7 +17,7 @@ _ALLOWED_ERROR = 0.1  # in a unit's log-odds: a search, unlike a sample, need no
 
 
 def _flip_costs(graph: Graph, clamp: np.ndarray) -> np.ndarray:
-    """In some local minima, sorted. They scale with the weights, and show every scale."""
+    """The sorted costs of single flips out of some local minima, which show every scale."""
     n_chains = int(np.clip(2048 // max(graph.n_units, 1), 1, layout.GROUP))
     chains = GraphPopulation(graph, n_chains, np.random.default_rng(0), clamp=clamp[:1])
     chains.allowed_error = _ALLOWED_ERROR
@@ -36,7 +36,7 @@ def _flip_costs(graph: Graph, clamp: np.ndarray) -> np.ndarray:
 
 
 def automatic_temperatures(graph: Graph, clamp: np.ndarray, count: int) -> np.ndarray:
-    """From where the stiff units move freely to where the loose ones freeze.
+    """Temperatures that fall from where stiff units move freely to where loose ones freeze.
 
     That main range cools linearly if it is narrow, and geometrically if it is wide. A few costs
     outside it get a little time, and a temperature near no cost gets none.
@@ -61,7 +61,7 @@ def automatic_temperatures(graph: Graph, clamp: np.ndarray, count: int) -> np.nd
 
 
 def automatic_schedule(graph: Graph, clamp: np.ndarray, n_sweeps: int) -> Schedule:
-    """It ends with a few sweeps at zero."""
+    """A schedule through the automatic temperatures, which ends with a few sweeps at zero."""
     n_warm = n_sweeps - min(n_sweeps // 10, 4) - 1
     n_stages = min(n_warm, _MOST_STAGES)
     ends = [stage * n_warm // n_stages for stage in range(1, n_stages + 1)]

@@ -87,7 +87,7 @@ def _diagnose_part(values: np.ndarray, groups: np.ndarray) -> Diagnosis:
 
 
 def diagnose(values: np.ndarray, groups: np.ndarray) -> Diagnosis:
-    """For each column of (chain, draw, column) booleans or floats.
+    """R-hat and effective sample size of each column of a (chains, draws, columns) array.
 
     Only chains of one group, which share a clamp, should agree. A constant column gets an R-hat
     of 1, and one that is frozen at different values gets infinity.

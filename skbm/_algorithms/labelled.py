@@ -22,7 +22,7 @@ class Labelled:
         self.incomplete_cost = self.n_classes * missing_values.row_cost(joint)
 
     def _widen(self, rows: Matrix) -> Matrix:
-        """With every label unit off."""
+        """Appends the label's units to the rows, all off."""
         if sparse.issparse(rows):
             shape = rows.shape[0], self.joint.n_visible
             return sparse.csr_array((rows.data, rows.indices, rows.indptr), shape=shape)

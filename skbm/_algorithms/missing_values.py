@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -18,20 +19,26 @@ MAX_ROW_COST = 1e9  # of a row's longest run: a third of a second
 _FIRST_STEPS = 20
 ROUGH_ROW_SWEEPS = 150  # about what ``rough_log_weights`` costs for a row
 _ROUGH_RUN = 4, 8  # chains and steps
-_SURE_EFFORT, _IMPUTING_EFFORT = (
-    (GROUP, _FIRST_STEPS, 6),
-    (4, 8, 3),
-)  # the first ones, and their rounds
-_SPLIT_EFFORT = GROUP, _FIRST_STEPS, 3
 _SCORE_STDERR = 0.08  # nats
 _MEAN_STDERR = 0.015
-_IMPUTING_STDERR = (
-    0.08  # enough to choose a value: it adds about 2% to the squared error of a guess
-)
+_IMPUTING_STDERR = 0.08  # enough to choose a value: it adds 2% to the squared error of a guess
 _CLUSTERS_APART = 2  # standard deviations of a column that tells two even clusters apart
 _TOLERATED = 4  # times those errors, before a warning
 _POLISHES = 10, 60
 _CELLS_IN_HAND = 2**21
+
+
+class _Effort(NamedTuple):
+    """The first run of AIS for a row, and the most runs, each twice as wide and as long."""
+
+    n_chains: int
+    n_steps: int
+    n_runs: int
+
+
+_SURE_EFFORT = _Effort(GROUP, _FIRST_STEPS, 6)
+_IMPUTING_EFFORT = _Effort(4, 8, 3)
+_SPLIT_EFFORT = _Effort(GROUP, _FIRST_STEPS, 3)
 
 
 def row_cost(model: Model) -> float:
@@ -73,14 +80,14 @@ def _anneal_until_sure(
     pending: np.ndarray,
     rng: np.random.Generator | None,
     use: Callable[[np.ndarray, AnnealedChains, int], np.ndarray],
-    effort: tuple[int, int, int] = _SURE_EFFORT,
+    effort: _Effort = _SURE_EFFORT,
 ) -> None:
     """Doubles the chains and the steps of each pending row while ``use`` finds an error over 1.
 
     Without ``rng``, every row gets the same fixed random numbers.
     """
-    n_chains = round_up(effort[0], model.n_lanes)
-    n_steps = effort[1]
+    n_chains = round_up(effort.n_chains, model.n_lanes)
+    n_steps = effort.n_steps
     done = 0
     measured = np.zeros((len(rows), len(model.modes) if model.modes else 1))
     while len(pending):
@@ -106,7 +113,7 @@ def _anneal_until_sure(
         n_chains = 2 * n_chains
         n_steps = 2 * n_steps
         cost = 2 * n_chains * n_steps * model.sweep_cost
-        if done == effort[2] or (cost > MAX_ROW_COST and done > 1):
+        if done == effort.n_runs or (cost > MAX_ROW_COST and done > 1):
             if not (errors <= _TOLERATED).all():
                 warn_unsure(
                     "The Markov chains that sum over some rows' missing values did not settle, so "
@@ -118,8 +125,9 @@ def _anneal_until_sure(
 
 def _between_strata(model: Model, rows: np.ndarray) -> np.ndarray:
     """Whether each row's known cells leave its stratum in doubt."""
-    if model.modes is None or not (strata := model.modes.strata).any():
+    if model.modes is None or not model.modes.strata.any():
         return np.zeros(len(rows), bool)
+    strata = model.modes.strata
     chances = softmax(model.modes.log_odds(rows), axis=1) @ np.eye(strata.max() + 1)[strata]
     return chances.max(axis=1) < 1 - _IMPUTING_STDERR
 
@@ -127,7 +135,7 @@ def _between_strata(model: Model, rows: np.ndarray) -> np.ndarray:
 def _marginals(
     model: Model, rows: np.ndarray, units: slice | None, rough: bool = False
 ) -> Marginals:
-    """The means of ``units`` are right, or if that is None, the log weights."""
+    """Chains run until the means of ``units`` are sure, or if that is None, the log weights."""
     stderr = _IMPUTING_STDERR if rough else _MEAN_STDERR
     out = Marginals(np.empty(len(rows)), np.zeros((len(rows), len(model.base))))
     listed, many = _split(model, rows)
@@ -173,7 +181,7 @@ def log_weights(model: Model, rows: np.ndarray) -> np.ndarray:
 
 
 def rough_log_weights(model: Model, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """From a few short chains, at a fixed cost. They err low, and serve to compare models."""
+    """Quick estimates from a few short chains. They err low, and serve to compare models."""
     out = np.empty(len(rows))
     incomplete = np.isnan(rows).any(axis=1)
     if not incomplete.all():

@@ -76,7 +76,7 @@ def memory(model: Model, before: np.ndarray, after: np.ndarray) -> float:
 
 
 def sweeps_to_forget(model: Model, chains: Population, most: float, workers: Workers) -> int | None:
-    """For chains that are too slow for a window. None if that is more than ``most``."""
+    """The sweeps in which slow chains forget their start, or None if more than ``most``."""
     first = chains.states()
     done = 0
     while 2 * (total := max(2 * done, 4 * WINDOW)) <= most:

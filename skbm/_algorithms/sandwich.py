@@ -55,7 +55,7 @@ class Sandwich:
             yield np.hstack([self.residuals[part], of_edges])
 
     def _add_curvature(self, column: int, curvature: np.ndarray) -> None:
-        """That of one column's term is the covariance of its statistics, given the others."""
+        """Adds one column's Hessian: the covariance of its statistics, given the other columns."""
         visible = self.lateral.visible
         edges = self.edges
         units = np.flatnonzero(visible.column_of == column)
@@ -77,7 +77,7 @@ class Sandwich:
             curvature[np.ix_(parameters, parameters)] += roots.T @ roots
 
     def covariance(self) -> np.ndarray:
-        """Of the edges."""
+        """The covariance matrix of the edges' estimates."""
         curvature = _RIDGE * np.eye(self.n_parameters)
         for column in self.lateral.columns.tolist():
             SERIAL.map(int, [0])  # lets a cancelled call stop
@@ -88,6 +88,6 @@ class Sandwich:
         return influence.T @ squares @ influence
 
     def lone_variances(self) -> np.ndarray:
-        """By pair of scores: about what its edge would have, if it alone joined the model."""
+        """For each pair of scores, about the variance of its edge if it alone were added."""
         information = (self.errors**2).T @ self.centred**2
         return 2 / (information + information.T + _RIDGE)

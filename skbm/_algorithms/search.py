@@ -38,7 +38,7 @@ _PROGRESS_STEPS = 1000
 
 
 class Budget:
-    """In seconds if there is a deadline, and else in sweeps, so that a seed repeats."""
+    """The work left: seconds if there is a deadline, and else sweeps, so that seeds repeat."""
 
     def __init__(self, deadline: float, n_sweeps: int, workers: Workers) -> None:
         self.began = time.perf_counter()
@@ -100,7 +100,7 @@ class Search:
         return chains
 
     def _cool(self, chains: GraphPopulation, first: float, last: float, n_sweeps: int) -> None:
-        """From one fraction of the schedule to another."""
+        """Runs the part of the schedule between two fractions of it."""
         places = np.linspace(first, last, n_sweeps) * (len(self.log_betas) - 1)
         betas = np.exp(np.interp(places, np.arange(len(self.log_betas)), self.log_betas))
         cool(chains, self.rounded, betas, self.workers)

@@ -22,16 +22,15 @@ _PROBABILITIES_ONLY = (
 
 
 def check_binarize(binarize: Any) -> None:
-    is_cut = isinstance(binarize, Real) and not isinstance(binarize, bool)
+    is_number = isinstance(binarize, Real) and not isinstance(binarize, bool)
+    is_cut = is_number and math.isfinite(binarize)
     is_range = (
         isinstance(binarize, tuple | list | np.ndarray)
         and np.shape(binarize) == (2,)
         and all(isinstance(end, Real) for end in binarize)
         and -np.inf < binarize[0] < binarize[1] < np.inf
     )
-    if not (
-        binarize is None or is_auto(binarize) or is_range or (is_cut and math.isfinite(binarize))
-    ):
+    if not (binarize is None or is_auto(binarize) or is_range or is_cut):
         raise ValueError(
             "binarize must be 'auto', a threshold, a (low, high) pair with low < high, or None; "
             f"got {binarize!r}."
@@ -41,9 +40,14 @@ def check_binarize(binarize: Any) -> None:
 class BinaryCoding(NamedTuple):
     """Each ``kind`` makes bits for the model of p(x), and graded values for features.
 
-    "range" cuts at mid-range, and grades linearly. "threshold" and "pairs" only cut. "probability"
-    draws. "presence" is on for anything but ``low``, and grades by log2(1 + value / typical value).
-    Under "pairs" and "presence" the three numbers are arrays, with a value for each binary column.
+    kind         bit                    graded value
+    range        x above mid-range      (x - low) / (high - low), clipped to [0, 1]
+    threshold    x above the threshold  the bit
+    pairs        x is the higher value  the bit
+    probability  drawn with chance x    x
+    presence     x is not ``low``       log2(1 + x / typical x)
+
+    Under "pairs" and "presence", ``low``, ``high`` and ``threshold`` are arrays by column.
     """
 
     kind: str
@@ -63,7 +67,7 @@ class BinaryCoding(NamedTuple):
     def fit(
         cls, binarize: Any, survey: Survey, columns: np.ndarray, reading: str, more_to_come: bool
     ) -> "BinaryCoding":
-        """``reading`` is "bits", "grey" or "counts", and counts only under ``binarize="auto"``."""
+        """``reading`` is "bits", "grey" or "counts", and matters only if ``binarize="auto"``."""
         dtype = survey.X.dtype
         lows = survey.ranges.lows[columns]
         highs = survey.ranges.highs[columns]
@@ -71,9 +75,11 @@ class BinaryCoding(NamedTuple):
             coding = cls("probability", 0.0, 1.0, 0.5, dtype.str)
         elif isinstance(binarize, Real):
             cut = float(binarize)
+            low = float(lows.min(initial=cut))
             high = float(highs.max(initial=-np.inf))
-            ends = float(lows.min(initial=cut)), high if high > cut else cut + max(1, abs(cut))
-            coding = cls("threshold", *ends, cut, _dtype_holding(*ends, dtype))
+            if high <= cut:  # no value is on, so one is made up for samples to be written as
+                high = cut + max(1, abs(cut))
+            coding = cls("threshold", low, high, cut, _dtype_holding(low, high, dtype))
         elif not is_auto(binarize):
             coding = cls.spanning(float(binarize[0]), float(binarize[1]), dtype)
         elif reading == "bits":
@@ -84,7 +90,8 @@ class BinaryCoding(NamedTuple):
         else:
             scale = Scale(survey, columns)
             coding = cls.spanning(float(scale.low), float(scale.high), dtype)
-        if not coding.check(survey.X, survey.rows, columns, survey.ranges):
+        has_warned = coding.check(survey.X, survey.rows, columns, survey.ranges)
+        if not has_warned:
             coding._check_columns(lows, highs)
         return coding
 
@@ -99,9 +106,9 @@ class BinaryCoding(NamedTuple):
         if len(values) == 2 and (values == [0, 1] or (lows < highs).any()):
             return cls.spanning(values[0], values[1], dtype)._replace(exact=True)
         # A flag that is constant so far may yet change.
-        open_ = ~seen | (more_to_come & (lows == highs) & np.isin(lows, (0, 1)))
-        lows = np.where(open_, 0, lows)
-        highs = np.where(open_, 1, highs)
+        undecided = ~seen | (more_to_come & (lows == highs) & np.isin(lows, (0, 1)))
+        lows = np.where(undecided, 0, lows)
+        highs = np.where(undecided, 1, highs)
         thresholds = np.where(lows < highs, lows / 2 + highs / 2, highs + _slack(lows, highs))
         return cls("pairs", lows, highs, thresholds, dtype.str, exact=True)
 
@@ -161,11 +168,11 @@ class BinaryCoding(NamedTuple):
         return levels.clip(0, 1, out=levels).astype(dtype, copy=False)
 
     def encode(self, rows: Matrix, dtype: DTypeLike, graded: bool) -> Matrix:
-        """Sparse rows stay so if zero is off."""
+        """Sparse rows stay sparse if zero is off."""
         return self._each(lambda coding, values: coding._encode(values, dtype, graded), rows)
 
     def _each(self, function: Callable[["BinaryCoding", np.ndarray], Any], rows: Matrix) -> Matrix:
-        """A function of each cell. Sparse rows stay so if it gives zero for zero."""
+        """Applies a function to each cell. Sparse rows stay sparse if it maps zero to zero."""
         if not sparse.issparse(rows) or function(self, np.zeros(1)).any():
             return function(self, as_dense(rows))
         own = self
@@ -184,7 +191,8 @@ class BinaryCoding(NamedTuple):
 
     def third_values(self, rows: Matrix) -> Matrix:
         """Which cells are neither of the two values that training saw."""
-        if not self.exact or (rows.dtype == bool and self[:3] == ("range", 0, 1)):
+        are_bits = self.kind == "range" and (self.low, self.high) == (0, 1)
+        if not self.exact or (rows.dtype == bool and are_bits):
             return sparse.csr_array(rows.shape, dtype=bool)
         return self._each(BinaryCoding._is_third, rows)
 
@@ -196,7 +204,7 @@ class BinaryCoding(NamedTuple):
 
 
 def _slack(low: Any, high: Any) -> Any:
-    """How far a value may lie from one of a pair, and still be it. Float32 would move it so far."""
+    """How far a value may lie from one of a pair and still count as it, to allow for float32."""
     return np.where(high > low, (high / 2 - low / 2) / 500, 1e-6 * abs(high))
 
 
@@ -209,7 +217,7 @@ def _typical_sizes(survey: Survey, columns: np.ndarray) -> np.ndarray:
         return np.array([values != 0, logs, np.sign(values), values % 1 != 0])
 
     counts, logs, signs, fractions = survey.totals(columns, terms)
-    # One cell of the overall size keeps a word of one row from storing that row's value.
+    # A prior of one cell of the overall size hides the value of a word that is in one row only.
     sizes = np.exp((logs + logs.sum() / max(counts.sum(), 1)) / (counts + 1))
     return np.where(signs < 0, -1, 1) * (sizes if fractions.any() else sizes.round())
 

@@ -192,7 +192,7 @@ class Columns:
         return out
 
     def log_jacobians(self, rows: Matrix, smooth: bool = False) -> Matrix:
-        """For each cell, what turns the density of its units into that of its own value.
+        """Each cell's log Jacobian, which turns the density of its units into that of its value.
 
         With ``smooth``, a number's density is a smoothed one, and in standard deviations.
         """
@@ -236,6 +236,6 @@ class Columns:
         return groups[:, start : start + self.groups.sizes[column]]
 
     def chances(self, means: np.ndarray, column: int) -> np.ndarray:
-        """Of a column's levels or codes, or of off and on."""
+        """The probabilities of a column's levels or codes, or of off and on."""
         own = self.group_of(self.as_groups(means), column)
         return np.hstack([1 - own, own]) if self.groups.kinds[column] == BINARY else own

@@ -26,7 +26,7 @@ Tally = dict[str, Any]  # recent "n_rows", and each column's "n_missed" among th
 
 
 def _missed_shares(parsed: Parsed, columns: Columns, shares: np.ndarray) -> np.ndarray:
-    """Of the rows, for each column."""
+    """For each column, the share of the rows whose value the coding cannot hold."""
     X = parsed.numbers
     binary = columns.groups.binary.columns
     out = np.zeros(X.shape[1])
@@ -48,7 +48,10 @@ def _missed_shares(parsed: Parsed, columns: Columns, shares: np.ndarray) -> np.n
 
 
 def _expected_shares(columns: Columns) -> np.ndarray:
-    """With three standard errors. A new value is the least or the greatest of n + 1 by chance."""
+    """The shares that chance would miss, plus three standard errors.
+
+    A new value lies outside the range of n others with a probability of about 2 / n.
+    """
     n_rows = columns.state["n_rows"]
     out = np.zeros(len(columns.sizes))
     out[list(columns.ordinals)] = 2 / (n_rows + 2)
@@ -78,7 +81,8 @@ def check_coverage(
         n_missed += kept * tally["n_missed"]
     allowed = (_expected_shares(columns) + _TOLERATED).clip(max=1)
     chances = betainc(n_missed.clip(1e-9), (n_rows - n_missed).clip(0) + 1, allowed)
-    if len(unsuited := np.flatnonzero(chances < _FALSE_ALARMS)):
+    unsuited = np.flatnonzero(chances < _FALSE_ALARMS)
+    if len(unsuited):
         raise ValueError(_refusal(unsuited, n_missed / n_rows, columns, names))
     return {"n_rows": n_rows, "n_missed": n_missed}
 

@@ -39,7 +39,7 @@ def values(
     rng: np.random.Generator | None = None,
     given: np.ndarray | None = None,
 ) -> np.ndarray:
-    """With ``rng``, the values within levels are drawn, beside any ``given`` numbers."""
+    """The numbers that states stand for. With ``rng``, a value is drawn within each level."""
     if columns.groups.all_binary:
         out = columns.bits.decode_bits(states)
     else:
@@ -61,7 +61,7 @@ def off_and_on(columns: Columns, column: int) -> np.ndarray:
 
 
 def peaks(columns: Columns, states: np.ndarray) -> np.ndarray:
-    """With the likeliest value of each level."""
+    """The numbers that states stand for, with the likeliest value of each level."""
     out = values(columns, states)
     for column, levels in columns.ordinals.items():
         out[:, column] = levels.peaks[columns.chances(states, column).argmax(axis=1)]
@@ -77,7 +77,7 @@ def peak_heights(columns: Columns) -> np.ndarray:
 
 
 def best_guesses(columns: Columns, unit_means: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """As ``means``, with the likelier value of each binary column, and with any tight relations."""
+    """Like ``means``, but a binary column gets its likelier value, and tight relations hold."""
     bits = columns.starts[columns.groups.binary.columns]
     unit_means = unit_means.copy()
     unit_means[:, bits] = unit_means[:, bits] > 0.5

@@ -43,7 +43,7 @@ def _check_codes(codes: np.ndarray, name: Any, n_rows: float) -> np.ndarray:
 
 
 def _indicators(cells: np.ndarray) -> list[np.ndarray]:
-    """For each column, of its commoner values but the first. A missing cell has NaN."""
+    """For each column, indicators of its common values but the first, or NaN if it is missing."""
     blocks = []
     for values in cells.T:
         codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -86,7 +86,7 @@ def _fit_ordinals(
             column: Levels.fit(own.values, own.weights, n_levels, column in blanks, own.masses)
             for column, own in zip(columns.tolist(), margins, strict=True)
         }
-        # Only real numbers that are held as levels can follow the others more finely.
+        # Relations and tails refine a level to a number, so they need numbers held as levels.
         plain = {c: own for c, own in ordinals.items() if c not in blanks and not style.as_bits}
         numbers = cells[some][:, np.isin(columns, list(plain))]
         flags = cells_of(binary[:_MOST_COMPLETED])
@@ -122,7 +122,7 @@ class Kinds(NamedTuple):
 
     names: list[str]
     reading: str  # of the binary ones
-    known_codes: dict[int, np.ndarray]  # which hold whether or not the rows show them all
+    known_codes: dict[int, np.ndarray]  # of categories, even those that no row shows
     blanks: dict[int, float]
     flat: list[int]  # ordinal columns that get a single level
 
@@ -135,7 +135,8 @@ def fit_coding(
     asked = np.array(kinds, object)
     asked[asked == "skipped"] = "categorical"
     binary, gaussian, grouped, ordinal = (np.flatnonzero(asked == kind) for kind in KINDS)
-    if (empty := survey.ranges.lows > survey.ranges.highs).any():
+    empty = survey.ranges.lows > survey.ranges.highs
+    if empty.any():
         warnings.warn(
             f"Every value is missing in column {name_some(names[empty])}, so the model learns "
             "nothing about it. Drop it, or supply some values.",

@@ -74,7 +74,7 @@ def _words(survey: Survey, columns: np.ndarray, flags: np.ndarray) -> np.ndarray
 
 
 def kinds_by_column(wanted: list[str], survey: Survey) -> list[str]:
-    """With no reading of the whole matrix: a bit for two values, and otherwise levels."""
+    """Reads each column alone: as a bit if it has two values, and otherwise as levels."""
     kinds = np.array(wanted, object)
     columns = np.flatnonzero(kinds == "auto")
     varies = survey.ranges.lows[columns] < survey.ranges.highs[columns]

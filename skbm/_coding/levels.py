@@ -97,7 +97,7 @@ class Levels:
         return np.concatenate([[-np.inf], self._borders[np.diff(self.levels) > 0], [np.inf]])
 
     def level_of(self, values: np.ndarray) -> np.ndarray:
-        """Of known values."""
+        """The level of each value, none of which may be missing."""
         return self.levels[self._nearest_bin(values)]
 
     def is_far(self, values: np.ndarray) -> np.ndarray:
@@ -177,7 +177,7 @@ class Levels:
     # Densities.
 
     def log_densities(self, values: np.ndarray) -> np.ndarray:
-        """Of each value, given its level; 0 for a missing one. A point off any grid has width 1."""
+        """log p(value | its level), or 0 if it is missing. A point off any grid has width 1."""
         step = self.step
         rooms = np.r_[np.inf, (self.lows[1:] - self.highs[:-1] - step) / 2, np.inf]  # beside bins
         rooms[rooms <= 1e-6 * step] = 0
@@ -235,7 +235,7 @@ class Levels:
 
     @cached_property
     def curves(self) -> np.ndarray:
-        """By level: the normal score, and what the value and the squared score add to it."""
+        """Orthonormal functions of the level: its normal score, its value and its squared score."""
         orthonormal = [np.ones(self.size), self.scores]
         for curve in self.means / (abs(self.means).max() or 1), self.scores**2:
             rest = curve - sum(each * (self.shares @ (each * curve)) for each in orthonormal)

@@ -40,11 +40,11 @@ class Parsed(NamedTuple):
         return self.ranges.has_missing or self.unseen is not None
 
     def as_missing(self) -> "Parsed":
-        """With unseen categories as plain missing values."""
+        """The same rows, with unseen categories as plain missing values."""
         return self._replace(ranges=self.ranges._replace(has_missing=self.has_missing), unseen=None)
 
     def without_parts(self, columns: Columns) -> "Parsed":
-        """With any calendar parts missing, which a density of the times would count twice."""
+        """Marks the calendar parts missing, or a density would count each time twice."""
         if self.numbers.shape[1] == columns.n_given:
             return self
         numbers = self.numbers.copy()
@@ -52,8 +52,11 @@ class Parsed(NamedTuple):
         return self._replace(numbers=numbers, ranges=self.ranges._replace(has_missing=True))
 
     def ngrams(self, columns: Columns, pooled_only: bool = False) -> sparse.csr_array | None:
-        """Of the columns whose text reaches the features, if there are any."""
-        if not (columns.schema and self.cells and (texts := columns.schema.having("ngrams"))):
+        """The hashed n-grams of the text columns that have them, or None if there are none."""
+        if not (columns.schema and self.cells):
+            return None
+        texts = columns.schema.having("ngrams")
+        if not texts:
             return None
         if absent := [columns.schema.names[c] for c in texts if self.cells[c] is None]:
             warnings.warn(
@@ -81,7 +84,7 @@ class FirstRows(NamedTuple):
 
 
 def find_places(estimator: BaseEstimator, table: Any, optional: list[int]) -> list[int]:
-    """By name where there are names. Any other mismatch gets scikit-learn's own message."""
+    """Where each fitted column is in the table. A mismatch gets scikit-learn's own message."""
     given = names_of(table)
     fitted = getattr(estimator, "feature_names_in_", None)
     if given and fitted is not None:
@@ -117,7 +120,7 @@ def _fit_schema(
 
 
 def _fit_timelines(schema: Schema, numbers: np.ndarray) -> list[Timeline]:
-    """Of the times that are not read as labels or as flags."""
+    """A timeline for each column of times that is not read as labels or as a flag."""
     return [
         Timeline.fit(column, numbers[:, column], field["form"].get("zone"))
         for column, field in enumerate(schema.fields)
@@ -126,7 +129,7 @@ def _fit_timelines(schema: Schema, numbers: np.ndarray) -> list[Timeline]:
 
 
 def _refuse_binarize(binarize: Any, schema: Schema) -> None:
-    """It is a rule for numbers, and would cut the codes of labels too."""
+    """A rule for numbers must not be applied to the codes of labels."""
     pairs = zip(schema.names, schema.fields, strict=True)
     others = [name for name, field in pairs if field.get("type", "number") != "number"]
     if others and not is_auto(binarize):
@@ -139,7 +142,7 @@ def _refuse_binarize(binarize: Any, schema: Schema) -> None:
 def _parse_cells(
     table: Any, weights: np.ndarray, names: list[Any], wanted: list[str], style: Style
 ) -> FirstRows:
-    """For a table that is not one plain matrix of numbers."""
+    """Reads a table that is not one plain matrix of numbers."""
     cells = read_cells(table)
     schema = _fit_schema(table, cells, weights, names, wanted, style)
     numbers, _ = schema.encode(cells, warn=False)
@@ -172,7 +175,8 @@ def parse_first(
     names = column_names(estimator)
     wanted = read_visible(visible, names)
     frame_names = names_of(table)
-    if not frame_names and (matrix := plain_numbers(table)) is not None:
+    matrix = None if frame_names else plain_numbers(table)
+    if matrix is not None:
         first = FirstRows(matrix, wanted, {}, [])
     else:
         first = _parse_cells(table, weights, frame_names or names.tolist(), wanted, style)
@@ -208,9 +212,8 @@ def with_binarize(columns: Columns, binarize: Any, numbers: Matrix) -> Columns:
     n_rows = numbers.shape[0]
     binary = columns.groups.binary.columns
     survey = Survey(numbers, np.arange(n_rows), np.ones(n_rows))
-    return Columns(
-        columns.state | fit_bits(survey, binary, binarize, reading_of_bits(survey, binary))
-    )
+    reading = reading_of_bits(survey, binary)
+    return Columns(columns.state | fit_bits(survey, binary, binarize, reading))
 
 
 def _unseen_codes(numbers: Matrix, columns: Columns, names: np.ndarray) -> np.ndarray | None:
@@ -218,7 +221,8 @@ def _unseen_codes(numbers: Matrix, columns: Columns, names: np.ndarray) -> np.nd
     found = column_values(numbers, np.arange(numbers.shape[0]), coded)
     unseen = None
     for column, values in zip(coded, found, strict=True):
-        if len(new := np.setdiff1d(values, columns.codes_of(column))):
+        new = np.setdiff1d(values, columns.codes_of(column))
+        if len(new):
             warn_unseen(names[column], new.tolist())
             unseen = np.zeros(numbers.shape, bool) if unseen is None else unseen
             unseen[:, column] = np.isin(as_dense(numbers[:, [column]]).ravel(), new)
@@ -228,7 +232,7 @@ def _unseen_codes(numbers: Matrix, columns: Columns, names: np.ndarray) -> np.nd
 def parse_again(
     estimator: BaseEstimator, X: Any, columns: Columns, by_column: bool = False
 ) -> Parsed:
-    """Unless ``by_column``, one range may stand for all the columns."""
+    """Reads rows for a fitted coding. Unless ``by_column``, one range may serve all columns."""
     if not np.array_equal(estimator.n_features_in_, columns.n_given):
         raise ValueError(f"n_features_in_ must be {columns.n_given}, as fit left it.")
     table = as_table(X)
@@ -241,7 +245,8 @@ def parse_again(
         plain = Schema([fields.NUMBERS] * len(places), column_names(estimator).tolist(), {})
         cells = cells_at(table, places)
         numbers, unseen = (schema or plain).encode(cells)
-        if n_parts := len(columns.sizes) - columns.n_given:
+        n_parts = len(columns.sizes) - columns.n_given
+        if n_parts:
             numbers = with_parts(numbers, columns.timelines)
             unseen = np.pad(unseen, ((0, 0), (0, n_parts)))
     elif places != sorted(places):
@@ -254,6 +259,8 @@ def parse_again(
     columns.bits.check(numbers, np.arange(numbers.shape[0]), columns.groups.binary.columns, ranges)
     if schema is None and len(columns.groups.categorical.columns) > len(columns.ordinals):
         unseen = _unseen_codes(numbers, columns, column_names(estimator))
-        numbers = numbers if unseen is None else np.where(unseen, np.nan, as_dense(numbers))
-    unseen = unseen if unseen is not None and unseen.any() else None
+        if unseen is not None:
+            numbers = np.where(unseen, np.nan, as_dense(numbers))
+    if unseen is not None and not unseen.any():
+        unseen = None
     return Parsed(numbers, ranges, None if table is numbers else table, places, unseen, cells)

@@ -74,7 +74,7 @@ class Scale:
         return self.low / 2 + self.high / 2
 
     def _shares(self, test: Callable[[Any], Any]) -> np.ndarray:
-        """Of each column's rows."""
+        """The share of each column's rows that pass the test."""
         of_nonzeros = np.bincount(self.owners, test(self.cells), len(self.columns))
         return (of_nonzeros + self.n_zeros * test(0.0)) / self.n_rows
 

@@ -41,15 +41,14 @@ class Sizes:
             values = np.ones(1)
             weights = np.ones(1)
 
-        # One cell of the overall size keeps a rare word from taking its own few cells as the rule.
+        # A prior of one cell of the median size shrinks the typical size of a rare word.
         counts = np.bincount(places, minlength=len(columns))
         octaves = np.log2(abs(values))
         sums = np.bincount(places, octaves, len(columns))
         is_whole = np.bincount(places, values % 1 != 0, len(columns)) == 0
         is_flag = survey.two_valued[columns] & is_whole
-        typical = np.where(
-            is_flag, sums / counts.clip(1), (sums + np.median(octaves)) / (counts + 1)
-        )
+        shrunk = (sums + np.median(octaves)) / (counts + 1)
+        typical = np.where(is_flag, sums / counts.clip(1), shrunk)
         traits = np.c_[np.rint(_GROUPS_AN_OCTAVE * typical), is_whole, is_flag]
         groups = np.zeros(len(columns), np.int32)
         groups[counts > 0] = np.unique(traits[counts > 0], axis=0, return_inverse=True)[1]
@@ -59,11 +58,10 @@ class Sizes:
         return cls({"groups": groups, "levels": levels})
 
     def map(self, function: Callable[[Levels, np.ndarray], np.ndarray], cells: Matrix) -> Matrix:
-        """That function of each cell that is neither zero nor missing, and zero elsewhere."""
+        """Applies the function to each cell that is neither zero nor missing. Others give 0."""
         entries = sparse.coo_array(cells.astype(np.float64))
-        groups = np.where(
-            np.isnan(entries.data) | (entries.data == 0), -1, self.groups[entries.col]
-        )
+        has_no_size = np.isnan(entries.data) | (entries.data == 0)
+        groups = np.where(has_no_size, -1, self.groups[entries.col])
         found = np.zeros(entries.nnz)
         for group in np.unique(groups[groups >= 0]):
             own = groups == group

@@ -15,7 +15,7 @@ from skbm._utils.threads import slices
 
 
 class Ranges(NamedTuple):
-    """Of each column. One with no values runs from inf to -inf."""
+    """The range of each column. A column with no values runs from inf to -inf."""
 
     lows: np.ndarray
     highs: np.ndarray
@@ -66,7 +66,7 @@ def whole_range(X: Matrix) -> Ranges:
 
 
 def blocks(X: Matrix, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, Matrix]]:
-    """Of some columns, in float64. Sparse rows stay sparse."""
+    """Blocks of rows of some columns, in float64. Sparse rows stay sparse."""
     if not len(columns):
         return
     for part in _parts(X, len(rows)):
@@ -74,7 +74,7 @@ def blocks(X: Matrix, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[s
 
 
 def spaced_rows(n_columns: int, rows: np.ndarray, n_cells: int, fewest: int = 200) -> np.ndarray:
-    """Those rows, or evenly spaced ones that hold about so many cells."""
+    """Evenly spaced rows that hold about ``n_cells`` cells, or all the rows if they hold fewer."""
     count = min(len(rows), max(n_cells // max(n_columns, 1), fewest))
     return rows[np.linspace(0, len(rows) - 1, count, dtype=int)]
 
@@ -86,7 +86,8 @@ def column_moments(
     weights = weights / weights.max()
 
     def average(centres: np.ndarray | float, power: int) -> np.ndarray:
-        total, weight = np.zeros((2, len(columns)))
+        total = np.zeros(len(columns))
+        weight = np.zeros(len(columns))
         for part, block in blocks(X, rows, columns):
             total += np.nansum(weights[part, None] * (as_dense(block) - centres) ** power, axis=0)
             weight += (weights[part, None] * ~np.isnan(as_dense(block))).sum(axis=0)
@@ -117,7 +118,7 @@ class Survey:
 
     @cached_property
     def ranges(self) -> Ranges:
-        """A column that is constant but for rounding is constant."""
+        """A column that varies only by floating-point error counts as constant."""
         ranges = column_ranges(self.X, self.rows)
         for column in np.flatnonzero(differ_by_rounding(ranges.lows, ranges.highs)):
             value = roundest(ranges.lows[column], ranges.highs[column])
@@ -125,12 +126,12 @@ class Survey:
         return ranges
 
     def thinned(self, n_cells: int) -> "Survey":
-        """Of evenly spaced rows that store about so many cells."""
+        """A survey of evenly spaced rows that store about ``n_cells`` cells."""
         step = 1 + len(self.rows) * _row_size(self.X) // n_cells
         return Survey(self.X, self.rows[::step], self.weights[::step])
 
     def nonzeros(self, columns: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Their places among the ``columns``, their values and their rows' weights, in blocks."""
+        """In blocks, each non-zero cell's place among the ``columns``, value and row weight."""
         for part, block in blocks(self.X, self.rows, columns):
             cells = sparse.coo_array(block)
             kept = cells.data != 0
@@ -162,8 +163,12 @@ class Survey:
             for _, block in blocks(self.X, self.rows, columns):
                 found |= ((lows < block) & (block < highs)).any(axis=0)
             return found
-        counted = Survey(self.X, self.rows, np.ones(len(self.rows)))
-        (counts,) = counted.totals(columns, lambda v, at: ((lows[at] < v) & (v < highs[at]))[None])
+
+        def is_between(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+            return ((lows[places] < values) & (values < highs[places]))[None]
+
+        unweighted = Survey(self.X, self.rows, np.ones(len(self.rows)))
+        (counts,) = unweighted.totals(columns, is_between)
         return counts > 0
 
     @cached_property
@@ -174,6 +179,6 @@ class Survey:
         has_room = highs > lows + (self.X.dtype.kind != "f")
         # A few rows settle most columns, and the others need them all.
         for survey in self.thinned(BLOCK_CELLS), self:
-            open_ = np.flatnonzero(out & has_room)
-            out[open_] = ~survey._has_third_value(open_, lows[open_], highs[open_])
+            unsure = np.flatnonzero(out & has_room)
+            out[unsure] = ~survey._has_third_value(unsure, lows[unsure], highs[unsure])
         return out

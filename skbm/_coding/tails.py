@@ -1,10 +1,10 @@
 """Imputes past a column's observed range, where a machine's levels have next to no rows.
 
-There a missing value follows its regression on a few complete columns. Noise bends the regression
-on a long-tailed neighbour (Tweedie's formula; Efron 2011), so such a one adds its normal score,
-with which its value can follow the bend. A column that matters by its distance from its centre
-comes in with its square. The regression serves only where it points beyond all but a few of the
-column's values, and only if the rows nearest that end bear it out.
+There a missing value is imputed by least squares on up to three complete columns, its neighbours.
+If a neighbour is noisy and long-tailed, the true regression on it is curved (Tweedie's formula;
+Efron 2011), so its normal score is a regressor too. A neighbour that matters by its distance from
+its centre adds its square. The regression is used only where it predicts a value beyond nearly all
+the observed ones, and only if its slope holds for the rows nearest that end.
 """
 
 from typing import NamedTuple, Self
@@ -51,9 +51,9 @@ def _centred(columns: np.ndarray) -> np.ndarray:
 
 
 def _choose_neighbours(values: np.ndarray, columns: np.ndarray) -> tuple[list[int], list[int]]:
-    """The positions of some columns by forward selection, and of those that need their squares.
+    """Forward selection: the positions of the chosen columns, and of those that need squares.
 
-    The first neighbour is the one that is followed furthest, so it stays straight.
+    The first neighbour gets no square, because the regression extrapolates furthest along it.
     """
     n_rows, width = columns.shape
     left = values - values.mean()
@@ -63,7 +63,10 @@ def _choose_neighbours(values: np.ndarray, columns: np.ndarray) -> tuple[list[in
     while len(terms) < _MOST_TERMS:
         lengths = np.linalg.norm(offered, axis=0) + 1e-6
         gains = (left @ offered / lengths) ** 2
-        gains[width + terms[0] if terms else slice(width, None)] = 0
+        if terms:
+            gains[width + terms[0]] = 0
+        else:
+            gains[width:] = 0
         best = int(gains.argmax())
         if gains[best] <= (by_chance if terms else _LEAST_GAIN) * (left @ left) + 1e-12:
             break
@@ -71,7 +74,9 @@ def _choose_neighbours(values: np.ndarray, columns: np.ndarray) -> tuple[list[in
         direction = offered[:, best] / lengths[best]
         left = left - direction * (direction @ left)
         offered = offered - np.outer(direction, direction @ offered)
-    return sorted({term % width for term in terms}), [t - width for t in terms if t >= width]
+    neighbours = sorted({term % width for term in terms})
+    curved = [term - width for term in terms if term >= width]
+    return neighbours, curved
 
 
 class Tail(NamedTuple):
@@ -159,6 +164,8 @@ def find_tails(
         neighbours, curved = ([others[k] for k in positions] for positions in chosen)
         if neighbours:
             regressors = _regressors(numbers, neighbours, curved, ordinals)[known]
-            data = neighbours, curved, regressors, values, weights[known]
-            tails += [Tail.fit(column, side, *data) for side in (-1, 1)]
+            tails += [
+                Tail.fit(column, side, neighbours, curved, regressors, values, weights[known])
+                for side in (-1, 1)
+            ]
     return [tail._asdict() for tail in tails if tail]

@@ -161,7 +161,7 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
             )
 
     def _model_alone(self) -> Model:
-        """For weights that came without the clusters of their rows."""
+        """The model without its modes, for weights that came without any rows."""
         return self._read_weights(dict(vars(self)), Columns(self._coding)).model
 
     def _read(self, X: Any, for_features: bool = False) -> tuple[Fitted, Rows]:

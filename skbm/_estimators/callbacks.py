@@ -24,7 +24,7 @@ class HookArguments(NamedTuple):
 def hook_arguments(
     estimator: Any, method: str, X: Any, y: Any, metadata: dict[str, Any]
 ) -> HookArguments:
-    """For ``call_on_fit_task_begin`` and ``call_on_fit_task_end``."""
+    """The arguments of ``call_on_fit_task_begin`` and ``call_on_fit_task_end``."""
     given = {name: value for name, value in metadata.items() if value is not None}
     plain = {"estimator": estimator, "X": X, "y": y}
     # scikit-learn 1.9 would hand every item to every scorer, so its callbacks get none.

@@ -24,7 +24,7 @@ class Deferred(NamedTuple):
 
     @classmethod
     def new(cls, ending: Ending, trained_biases: np.ndarray, refuses: bool) -> Self:
-        """With ``refuses``, samples and scores that fail the audit raise rather than warn."""
+        """An ending that has yet to run. With ``refuses``, a failed audit raises an error."""
         return cls({"ending": ending.state(), "trained_biases": trained_biases, "refuses": refuses})
 
     @classmethod
@@ -56,7 +56,7 @@ class Deferred(NamedTuple):
 
     @property
     def attributes(self) -> Attributes:
-        """Those that the ending has set."""
+        """The estimator's attributes that the ending has set."""
         return self.state["outcome"]["attributes"]
 
     @property
@@ -70,7 +70,7 @@ class Deferred(NamedTuple):
 
     @property
     def trained_biases(self) -> np.ndarray:
-        """As if the ending had never run, but with any edit that the user made to its result."""
+        """The biases from before calibration, plus any edit that the user has made since."""
         if not self.has_run:
             return self.state["trained_biases"]
         edits = self.attributes[BIASES] - self.state["outcome"]["unedited_biases"]

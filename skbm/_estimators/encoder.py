@@ -42,7 +42,7 @@ def unit_inputs(model: Model, values: Matrix, has_missing: bool, usual_total: fl
 
 
 def timeless_weights(model: Any, columns: Columns) -> np.ndarray:
-    """For rectified units. Times are left out, since later ones lie beyond all that they saw."""
+    """The weights with those of times set to zero, since later times lie beyond the training's."""
     weights = model.weights.copy()
     for timeline in columns.timelines:
         weights[columns.units_of(timeline.column)] = 0

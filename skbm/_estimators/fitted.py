@@ -113,7 +113,7 @@ class Version:
     def log_partition(
         self, n_jobs: int | None, verbose: int, stderr: float = SCORE_STDERR
     ) -> LogPartition:
-        """Of ``model``. It is stored under the weights' digest, so that a pickle keeps it."""
+        """The model's log Z. It is cached under the weights' digest, so that a pickle keeps it."""
         stderr = check_number(stderr, "stderr", closed="neither")
         kept = self._stored.get(self._digest)
         # An estimate may have failed to reach the error that was asked for, and would fail again.

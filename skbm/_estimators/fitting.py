@@ -133,7 +133,7 @@ def _learnt(
 
 
 def _publish(estimator: Estimator, footing: Footing, attempt: Attempt) -> None:
-    """In one step, so that other threads see one whole version or another."""
+    """Sets all the fitted attributes in one step, so that no thread sees half of a fit."""
     run, loop, memory, outcome, ending = attempt
     if curve := run.job.chosen.curve:
         scores = np.interp(loop.curves["epoch"], list(curve), list(curve.values()))

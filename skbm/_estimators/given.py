@@ -43,9 +43,11 @@ def _number(value: Any, column: int, name: Any, columns: Columns) -> float:
     field = columns.field(column)
     if column in columns.blanks and _is_blank(value):
         return columns.blanks[column]
-    is_time = isinstance(value, np.datetime64 | np.timedelta64)
-    cell = value.astype(value.dtype.kind + "8[us]") if is_time else value
-    cell = cell.item() if isinstance(cell, np.generic) else cell
+    cell = value
+    if isinstance(cell, np.datetime64 | np.timedelta64):  # in nanoseconds, item() gives an integer
+        cell = cell.astype(cell.dtype.kind + "8[us]")
+    if isinstance(cell, np.generic):
+        cell = cell.item()
     cells = read_cells(np.fromiter([cell], object)[None])[0]
     try:
         number = float(fields.encode(cells, field, name)[0])
@@ -75,10 +77,8 @@ def _range(ends: slice, column: int, name: Any, columns: Columns) -> Choices:
             f"given sets {name!r} to {ends}; a range needs an ordinal column, and no step. "
             "Pass a list of values."
         )
-    low, high = (
-        far if end is None else _number(end, column, name, columns)
-        for end, far in ((ends.start, -np.inf), (ends.stop, np.inf))
-    )
+    low = -np.inf if ends.start is None else _number(ends.start, column, name, columns)
+    high = np.inf if ends.stop is None else _number(ends.stop, column, name, columns)
     if levels is None:
         both = decoding.off_and_on(columns, column)
         allowed = both[(low <= both) & (both <= high)]
@@ -103,7 +103,8 @@ def _choices(value: Any, column: int, name: Any, columns: Columns) -> Choices:
     if not values:
         raise ValueError(f"given has an empty list for {name!r}. Name a value, or leave it out.")
     numbers = np.unique([_number(each, column, name, columns) for each in values])
-    if (levels := columns.ordinals.get(column)) is None:
+    levels = columns.ordinals.get(column)
+    if levels is None:
         return Choices(numbers, np.zeros(len(numbers)))
     if levels.is_far(numbers).any():
         warnings.warn(
@@ -115,7 +116,7 @@ def _choices(value: Any, column: int, name: Any, columns: Columns) -> Choices:
 
 
 def _as_mapping(estimator: BaseEstimator, given: Any, columns: Columns, asked: int) -> Mapping:
-    """A pandas row says nothing by its missing cells, skipped columns, or the column ``asked``."""
+    """Of a pandas row, the missing cells, skipped columns and column ``asked`` are left out."""
     if isinstance(given, Mapping | None):
         return given or {}
     if getattr(given, "ndim", 0) == 2 and hasattr(given, "iloc") and len(given) == 1:
@@ -152,7 +153,8 @@ class Given:
             column = find_column(estimator, name, "given")
             self.choices[column] = _choices(value, column, name, columns)
         sizes = [len(own.numbers) for own in self.choices.values()]
-        if (n_cases := math.prod(sizes)) > _MOST_CASES:
+        n_cases = math.prod(sizes)
+        if n_cases > _MOST_CASES:
             raise ValueError(
                 f"given allows {n_cases:,} combinations of levels, and the limit is "
                 f"{_MOST_CASES:,}. Narrow its ranges, or filter the samples instead."
@@ -173,8 +175,8 @@ class Given:
                 f"given has a value that fit did not see, for {names}. conditional lists those "
                 "that it did."
             )
-        labels = (0, 0), (0, model.visible.n_units - units.shape[1])
-        self.units = np.pad(units, labels, constant_values=np.nan)
+        n_label_units = model.visible.n_units - units.shape[1]
+        self.units = np.pad(units, ((0, 0), (0, n_label_units)), constant_values=np.nan)
 
     def chances(self, units: np.ndarray) -> np.ndarray:
         if len(units) == 1:
@@ -182,7 +184,7 @@ class Given:
         return softmax(missing_values.log_weights(self.model, units) + self.log_shares)
 
     def means(self) -> np.ndarray:
-        """Of the visible units, in one row."""
+        """The visible units' means over all the cases, as one row."""
         of_cases = missing_values.visible_means(self.model, self.units)
         return np.einsum("c,cu->u", self.chances(self.units), of_cases)[None]
 
@@ -194,7 +196,7 @@ class Given:
         workers: Workers,
         label: Any = (),
     ) -> DrawnCases:
-        """A ``label`` has those of a class."""
+        """``label`` holds the values of a classifier's label units, if a class is given."""
         units = self.units.copy()
         units[:, units.shape[1] - len(label) :] = label
         if len(units) == 1:
@@ -209,7 +211,7 @@ class Given:
         return DrawnCases(cases, np.vstack(workers.map_seeded(draw_part, parts, rng)))
 
     def write(self, drawn: DrawnCases, rng: np.random.Generator) -> Any:
-        """A single number comes back exactly, and not as some value of its level."""
+        """The draws as the user's table. A given number comes back exactly, not as its level."""
         columns = self.columns
         cases = self.numbers[drawn.cases]
         for column, own in self.choices.items():
@@ -217,4 +219,5 @@ class Given:
                 levels = columns.ordinals[column].level_of(cases[:, column])
                 cases[:, column] = own.within.draw(levels, rng)
         numbers = decoding.values(columns, drawn.units[:, : columns.visible.n_units], rng, cases)
-        return as_given(numbers, columns, [c for c, own in self.choices.items() if not own.within])
+        exact = [column for column, own in self.choices.items() if not own.within]
+        return as_given(numbers, columns, exact)

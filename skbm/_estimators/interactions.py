@@ -56,7 +56,7 @@ class Interactions:
 
 
 def _contrast(columns: Columns, column: int, kind: str, means: np.ndarray) -> np.ndarray:
-    """By (unit, contrast). ``means`` are those of the column's units."""
+    """A column's contrasts, as a (units, contrasts) matrix. ``means`` are its units' means."""
     if kind in ("categorical", "skipped"):
         shares = means / means.sum()
         return (np.eye(len(shares)) - shares[:, None]) * np.sqrt(shares)
@@ -70,7 +70,7 @@ def _contrast(columns: Columns, column: int, kind: str, means: np.ndarray) -> np
 
 
 def _contrasts(model: Machine, columns: Columns) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """By (unit, contrast); and by (contrast, column), to add them up."""
+    """The (units, contrasts) matrix, and the (contrasts, columns) one that says whose each is."""
     means = model.visible.mean(model.base[: model.n_visible])
     kinds = columns.kinds
     blocks = [
@@ -107,7 +107,8 @@ def _through_hidden_units(model: Machine, contrasts: sparse.csr_array) -> np.nda
 
 
 def _sandwich(model: Machine, lateral: Lateral, edges: np.ndarray, rows: Rows) -> Sandwich:
-    if (n_parameters := model.n_visible + edges.shape[1]) > MOST_PARAMETERS:
+    n_parameters = model.n_visible + edges.shape[1]
+    if n_parameters > MOST_PARAMETERS:
         raise ValueError(
             f"Standard errors have a limit of {MOST_PARAMETERS:,} edges and biases, and this model "
             f"has {n_parameters:,}. Fit it with solver='pseudolikelihood' and l1_ratio=1, which "
@@ -118,9 +119,8 @@ def _sandwich(model: Machine, lateral: Lateral, edges: np.ndarray, rows: Rows) -
     imputed = values.copy()
     incomplete = are_incomplete(values)
     if incomplete.any():
-        imputed[incomplete] = missing_values.draw(
-            model, values[incomplete], np.random.default_rng(0)
-        )
+        rng = np.random.default_rng(0)
+        imputed[incomplete] = missing_values.draw(model, values[incomplete], rng)
     means = model.visible.mean(model.visible_fields(imputed, np.zeros((len(imputed), 0))))
     return Sandwich(lateral, edges, values, imputed, means)
 
@@ -128,7 +128,7 @@ def _sandwich(model: Machine, lateral: Lateral, edges: np.ndarray, rows: Rows) -
 def _standard_errors(
     model: Machine, lateral: Lateral, rows: Rows, by_scores: np.ndarray
 ) -> np.ndarray:
-    """By the delta method. ``by_scores`` has the slope of each weight, by pair of scores."""
+    """Standard errors by the delta method. ``by_scores`` has each weight's derivatives."""
     edges = np.array(sparse.triu(lateral.between).nonzero())
     sandwich = _sandwich(model, lateral, edges, rows)
     n_columns = rows.columns.n_given
@@ -138,9 +138,8 @@ def _standard_errors(
 
     first, second = members.indices[edges]
     pairs, pair_of = np.unique(first * n_columns + second, return_inverse=True)
-    gradients = sparse.csr_array(
-        (by_scores[tuple(edges)], (pair_of, np.arange(len(pair_of)))), (len(pairs), len(pair_of))
-    )
+    places = pair_of, np.arange(len(pair_of))
+    gradients = sparse.csr_array((by_scores[tuple(edges)], places), (len(pairs), len(pair_of)))
     variances.flat[pairs] = (gradients * (gradients @ sandwich.covariance())).sum(axis=1)
     upper = np.sqrt(np.triu(variances, 1))
     return upper + upper.T

@@ -89,7 +89,7 @@ def _field_from_2(field: State, dtype: Any = None) -> State:
 
 
 def _layout_from_2(layout: State) -> State:
-    """It named narwhals' dtypes for polars and pyarrow."""
+    """Format 2 stored narwhals' dtypes for polars and pyarrow."""
     if layout["library"] in ("numpy", "pandas"):
         return layout
     dtypes = (getattr(nw, kind)(**options) for kind, options in layout["dtypes"])
@@ -142,9 +142,10 @@ def _relations_from_2(machine: Any, normal: State) -> None:
 
 
 def _keep_log_z(estimator: Any) -> None:
-    """It is filed under a digest of the weights, which now takes in the couplings."""
+    """A cached log Z is keyed by a digest of the weights, which since format 3 has couplings."""
     arrays = estimator._read_weights(dict(vars(estimator)), Columns(estimator._coding)).arrays
-    if (kept := estimator._log_z.get(digest(arrays[:-2]))) is not None:
+    kept = estimator._log_z.get(digest(arrays[:-2]))
+    if kept is not None:
         estimator._log_z = {digest(arrays): kept}
 
 
@@ -152,41 +153,55 @@ def _from_2(state: State, name: str) -> None:
     if "_coding" in state:
         state["_coding"] = _coding_from_2(state["_coding"])
         couplings = _couplings_from_2(state["_coding"])
-        state |= couplings if "variances_" in state else {}
+        if "variances_" in state:  # only a layered machine has couplings
+            state |= couplings
     if normal := state.pop("_normal", None):
         _relations_from_2(state["estimator_"], normal)
     if "_log_z" in state:
         state["_log_z"] = {key: [*found, 0.03] for key, found in state["_log_z"].items()}
     if "_fields" in state:
         state["_fields"] = list(map(_field_from_2, state["_fields"]))
-    if name == "PatchRBM" and "components_" in state:
-        normalises = state["visible_"] == "gaussian" and state["image_shape_"][0] > 1
-        state |= {"activation": "logistic", "activation_": "logistic", "_floor": 0.002 * normalises}
-        state |= {"dilations": [1], "dilations_": [1], "_rectifiers": [], "_pads": False}
-    elif name == "PatchRBM":
-        state |= {"activation": "auto", "dilations": "auto"}
+    if name == "PatchRBM":
+        _patches_from_2(state)
     if name == "PottsMachine":
-        state["connectivity"] = "full"
-        if state.get("solver_") == "pseudolikelihood":  # under "auto", sample would now refuse
-            state["solver"] = "pseudolikelihood"
-        state |= {"fidelity_": {}, "_matches": None} if "couplings_" in state else {}
-    if "binarize" not in state:
+        _potts_from_2(state)
+    if "binarize" in state:
+        _machine_from_2(state, name)
+
+
+def _patches_from_2(state: State) -> None:
+    if "components_" not in state:
+        state |= {"activation": "auto", "dilations": "auto"}
         return
+    normalises = state["visible_"] == "gaussian" and state["image_shape_"][0] > 1
+    state |= {"activation": "logistic", "activation_": "logistic", "_floor": 0.002 * normalises}
+    state |= {"dilations": [1], "dilations_": [1], "_rectifiers": [], "_pads": False}
+
+
+def _potts_from_2(state: State) -> None:
+    state["connectivity"] = "full"
+    if state.get("solver_") == "pseudolikelihood":  # under "auto", sample would now refuse
+        state["solver"] = "pseudolikelihood"
+    if "couplings_" in state:
+        state |= {"fidelity_": {}, "_matches": None}
+
+
+def _machine_from_2(state: State, name: str) -> None:
     fitted = "_coding" in state
     state.setdefault("visible", "binary")
-    if not fitted or state["_coding"]["schema"]:  # "binary" then stood for "auto"
-        state["visible"] = (
-            "auto" if np.array_equal(state["visible"], "binary") else state["visible"]
-        )
+    binary_meant_auto = not fitted or state["_coding"]["schema"]
+    if binary_meant_auto and np.array_equal(state["visible"], "binary"):
+        state["visible"] = "auto"
     if name != "RBMClassifier":
         state["passthrough"] = False if fitted else "auto"
     if name == "RBM":
         state["activation"] = "logistic" if fitted else "auto"
         state["missing"] = "latent"
-        asked = [state[each] for each in ("optimizer", "learning_rate")]
-        for_features = asked == ["auto", "auto"] and state.get("optimizer_") == "sgd"
+        has_optimizer = state["optimizer"] != "auto"
+        has_rate = state["learning_rate"] != "auto"
+        for_features = not (has_optimizer or has_rate) and state.get("optimizer_") == "sgd"
         state["objective"] = "features" if for_features else "likelihood" if fitted else "auto"
-        if asked[0] == "auto" and asked[1] != "auto":
+        if has_rate and not has_optimizer:  # a rate then implied plain steps
             state["optimizer"] = "sgd"
         if for_features:
             state["_coding"]["reading"] = "grey"
@@ -199,7 +214,7 @@ def _from_2(state: State, name: str) -> None:
 
 
 def _field_from_3(field: State) -> State:
-    """It had hashes of its rare labels, which count as missing."""
+    """Format 3 stored hashes of the rare labels. Such labels count as missing."""
     return {key: value for key, value in field.items() if key != "rare"}
 
 
@@ -265,7 +280,7 @@ def _memory_from_3(old: State) -> State:
 
 
 def _deferred_from_3(old: State) -> State:
-    """Its audit asked less, and only warned."""
+    """Format 3's deferred audit checked fewer figures, and warned where today's refuses."""
     ending = old["ending"]
     advice = ending["advice"]
     expected = Expectations(True, False, advice["skewed"], advice["faint"])
@@ -311,7 +326,7 @@ def _from_3(state: State) -> None:
 
 
 def _classifier_from_3(state: State) -> None:
-    """It had no direct edges, and summed over missing cells unless it had graded steps."""
+    """It had no direct edges, and summed over missing values unless it had graded steps."""
     n_classes = len(state["intercept_label_"])
     n_inputs = state["components_"].shape[1]
     state["coef_"] = np.zeros((n_classes, n_inputs))

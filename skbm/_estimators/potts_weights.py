@@ -27,8 +27,9 @@ def listed_pairs(
     n_sites = tiles.n_sites
     rest = 16.0 * n_rows * tiles.n_sites
     if isinstance(connectivity, str):
-        # The pair sums, four triangles and the 16-bit table.
-        if (n_bytes := 14.0 * tiles.width**2 + rest) <= MAX_BYTES:
+        # For each pair of units: a float32 sum, half each of four more, and a 16-bit weight.
+        n_bytes = 14.0 * tiles.width**2 + rest
+        if n_bytes <= MAX_BYTES:
             return None, n_bytes
         n_pairs = n_sites * (n_sites - 1) // 2
     else:
@@ -41,7 +42,8 @@ def listed_pairs(
         upper = sparse.triu(mask, 1)
         n_pairs = int(np.count_nonzero(upper.data))
     n_bytes = (12.0 + 8 * by_chains) * n_pairs * tiles.n_states**2 + rest
-    n_bytes += 20.0 * (max(n_rows, 1024) if by_chains else min(n_rows, 2048)) * tiles.width
+    n_in_hand = max(n_rows, 1024) if by_chains else min(n_rows, 2048)
+    n_bytes += 20.0 * n_in_hand * tiles.width
     request = f"Fitting {n_sites:,} columns of {tiles.n_states} states"
     check_size(
         n_bytes, request, "Couple fewer pairs with connectivity, or fit one domain at a time."
@@ -63,15 +65,17 @@ class DenseCouplings:
         return dense
 
 
+def _are_distinct_pairs(pairs: np.ndarray, n_sites: int) -> bool:
+    first, second = pairs.T
+    in_order = (first >= 0) & (first < second) & (second < n_sites)
+    return bool(in_order.all()) and len(np.unique(pairs, axis=0)) == len(pairs)
+
+
 def _pair_list(pairs: Any, blocks: Any, n_sites: int, q: int) -> PairList:
     pairs = np.asarray(pairs, np.int32)
     blocks = np.ascontiguousarray(blocks, np.float32)
-    if not (
-        (pairs.shape, blocks.shape) == ((len(pairs), 2), (len(pairs), q, q))
-        and ((pairs[:, 0] >= 0) & (pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < n_sites)).all()
-        and len(np.unique(pairs @ [n_sites, 1])) == len(pairs)
-        and np.isfinite(blocks.sum())
-    ):
+    has_shapes = pairs.shape == (len(pairs), 2) and blocks.shape == (len(pairs), q, q)
+    if not (has_shapes and _are_distinct_pairs(pairs, n_sites) and np.isfinite(blocks.sum())):
         raise ValueError(
             "pairs_ must list distinct sites i < j, each with a finite block in pair_couplings_."
         )

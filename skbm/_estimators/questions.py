@@ -1,4 +1,7 @@
-"""Questions by the names and values of the user's columns."""
+"""The distribution of one column given others, and the score of each cell given its row.
+
+A cell's score is log p(x_j | x_-j) = log p*(x) - log sum over x_j of p*(x), which needs no log Z.
+"""
 
 from typing import Any
 
@@ -24,14 +27,15 @@ def conditional(known: Given, column: int, name: Any) -> Any:
             f"Column {name!r} is {kind}, so it has no list of values. Fit it as 'ordinal' in "
             "visible, or use sample."
         )
+    levels = columns.ordinals.get(column)
     (chances,) = columns.chances(known.means(), column)
     if columns.groups.kinds[column] == BINARY:
-        off, on = both = decoding.off_and_on(columns, column)
+        both = decoding.off_and_on(columns, column)
         ends = [both]
-        if off == on:
+        if both[0] == both[1]:  # the column is constant
             ends = [both[:1]]
             chances = np.ones(1)
-    elif (levels := columns.ordinals.get(column)) is None:
+    elif levels is None:
         ends = [columns.codes_of(column)]
     elif levels.discrete:
         ends = [levels.lows]
@@ -39,7 +43,9 @@ def conditional(known: Given, column: int, name: Any) -> Any:
     else:
         first = np.diff(levels.levels, prepend=-1) > 0
         ends = [levels.lows[first], levels.highs[np.roll(first, -1)]]
-    if n_blanks := (column in columns.blanks) + (column in columns.pooled):  # both show as one
+    # A blank and the pool of rare labels both show as an empty cell.
+    n_blanks = (column in columns.blanks) + (column in columns.pooled)
+    if n_blanks:
         chances = np.append(chances[:n_blanks].sum(), chances[n_blanks:])
     values = [fields.decode(end[n_blanks:], field) for end in ends]
     layout = columns.schema.layout if columns.schema else {"library": "numpy"}
@@ -56,14 +62,13 @@ def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
         whole = missing_values.log_weights(model, values)
         missing = np.isnan(values[:, columns.starts])
         for column in np.flatnonzero(~missing.all(axis=0)).tolist():
-            hidden = values[~missing[:, column]]
             known = ~missing[:, column]
-            hidden[:, columns.units_of(column)] = np.nan
+            without = values[known]
+            without[:, columns.units_of(column)] = np.nan
+            log_ratios = whole[known] - missing_values.log_weights(model, without)
             # A probability cannot pass 1, though an estimate of it may.
             most = np.inf if columns.groups.kinds[column] == GAUSSIAN else 0
-            scores[known, column] = (whole[known] - missing_values.log_weights(model, hidden)).clip(
-                max=most
-            )
+            scores[known, column] = log_ratios.clip(max=most)
         return scores
 
     cost = len(columns.sizes) * missing_values.row_cost(model)
@@ -74,7 +79,8 @@ def cell_scores(model: Model, rows: Rows, smooth: bool = False) -> np.ndarray:
         columns.sizes.shape,
     )
     found += as_dense(columns.log_jacobians(rows.X, smooth))
-    found[:, columns.schema.skipped if columns.schema else []] = np.nan
+    if columns.schema:
+        found[:, columns.schema.skipped] = np.nan
     unseen = rows.unseen_scores(model)
     return np.where(unseen < 0, unseen, found)[:, : columns.n_given]
 

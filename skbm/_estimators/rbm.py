@@ -247,7 +247,7 @@ class RBM(DensityEstimator):
         self.objective_ = "likelihood"
 
     def _cooled_states(self) -> np.ndarray:
-        """Of the hidden units, in chains that cool from every rate of activity."""
+        """Hidden states of annealed chains, which start from a wide range of activities."""
         model = self._model_alone()
         rng = np.random.default_rng(self._seeds["score"])
         bases = model.base + np.linspace(-3, 3, _COOLED_CHAINS)[:, None]
@@ -258,11 +258,12 @@ class RBM(DensityEstimator):
         return chains.states()[:, self.n_features_in_ :]
 
     def _start_from(self, hidden: np.ndarray) -> None:
-        """Those hidden states stand in for the training rows."""
+        """Sets the base rates, chains and modes from hidden states, for want of training rows."""
         fields = (hidden @ self.components_ + self.intercept_visible_).mean(axis=0)
         self._base = np.concatenate([fields.clip(-4, 4), np.zeros(self.n_components)])
         chains = np.hstack([np.tile(fields > 0, (len(hidden), 1)), hidden > 0.5])
-        learner = self._training["learner"] = {"chains": chains}
+        learner = {"chains": chains}
+        self._training["learner"] = learner
         self._training["modes"] = modes_of_chains(self._model_alone(), learner).state()
 
     @property

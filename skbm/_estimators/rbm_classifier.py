@@ -260,7 +260,7 @@ class RBMClassifier(BayesRule, Estimator):
         return self
 
     def _class_indices(self, y: Any, n_rows: int, classes: Any, resume: bool) -> np.ndarray:
-        """Of each row, and -1 for one without a label. A first fit sets ``classes_``."""
+        """Each row's class index, or -1 if it has no label. A first fit sets ``classes_``."""
         labelled, known = labels.read_labels(y, n_rows, self.unlabeled)
         listed = known if classes is None else classes
         if not resume:
@@ -276,7 +276,7 @@ class RBMClassifier(BayesRule, Estimator):
         return indices
 
     def _with_class_weights(self, dataset: Dataset, indices: np.ndarray) -> Dataset:
-        """With those labels, and without the rows that are left with no weight."""
+        """The dataset with its labels and class weights, less the rows whose weight becomes 0."""
         has_label = indices >= 0
         factors = labels.class_factors(
             self.class_weight, self.classes_, indices[has_label], dataset.weights[has_label]
@@ -337,7 +337,7 @@ class RBMClassifier(BayesRule, Estimator):
         return job.asking(early_stopping=False)._replace(dataset=start.dataset, chosen=chosen)
 
     def _resumed(self, job: Job) -> Job:
-        """It may have seen any of these rows, so none can choose how far it trains on."""
+        """The job of a fit that trains on. It may have seen any row, so none is held out."""
         no_hidden = np.zeros((0, len(self.classes_)))
         of_covariates = self._covariates["edges"]
         regression = Coefficients(self.coef_.T, of_covariates, no_hidden, self.intercept_label_)

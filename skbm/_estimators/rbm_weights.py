@@ -144,7 +144,7 @@ def write(model: LayeredModel, columns: Columns) -> Attributes:
 
 
 def as_network(model: LayeredModel) -> Network:
-    """With the visible units first."""
+    """The model as a ``Network``, with the visible units first."""
     if not model.visible.all_binary:
         raise AttributeError(
             "network_ exists only for a machine whose units are all binary. Use interactions."

@@ -20,7 +20,7 @@ RowFunction = Callable[[Matrix], np.ndarray]
 
 
 class Costs(NamedTuple):
-    """Of a row, in rough cycles."""
+    """The cost of one row, in rough cycles."""
 
     complete: float
     incomplete: float = 0.0
@@ -44,7 +44,7 @@ class Rows(NamedTuple):
         return self.parsed.has_missing
 
     def unseen_scores(self, model: Model) -> np.ndarray:
-        """For each cell: 0, or for a category that ``fit`` did not see, its log probability.
+        """The log probability of each cell whose category ``fit`` did not see, and 0 elsewhere.
 
         That is the least that any known value would have in its place, and at most ``UNSEEN``.
         """

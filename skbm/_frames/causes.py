@@ -17,7 +17,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _MADE_UP_NAME = re.compile(r"Unnamed: \d+|_duplicated_\d+|")
-_FEW_LABELS = 12  # so few may well be categories, however they are spelt
+_FEW_LABELS = 12  # a column with no more labels may be categorical, whatever they look like
 
 
 def title_above(names: list[Any]) -> bool:
@@ -25,40 +25,59 @@ def title_above(names: list[Any]) -> bool:
     return len(names) > 2 and all(_MADE_UP_NAME.fullmatch(str(name)) for name in names[1:])
 
 
+def _separator_in(texts: list[str], name: Any, n_columns: int) -> str | None:
+    """The separator that should have split these texts into columns, if there is one."""
+    for separator in ";\t|,":
+        counts = [text.count(separator) for text in texts]
+        is_in_most = sum(map(bool, counts)) > len(texts) / 2
+        is_in_header = separator in str(name)
+        is_regular = n_columns == 1 and len(set(counts)) == 1
+        if is_in_most and (is_in_header or is_regular):
+            return separator
+    return None
+
+
+def _exceptions(pattern: re.Pattern[str], texts: list[str]) -> list[str] | None:
+    """The texts that do not match, if nearly all of many texts do. Otherwise None."""
+    exceptions = [text for text in texts if not pattern.fullmatch(text)]
+    nearly_all_match = len(exceptions) <= max(2, len(texts) / 20)
+    return exceptions if len(texts) > _FEW_LABELS and nearly_all_match else None
+
+
+def _spoilt_by(exceptions: list[str], things: str) -> str:
+    return (
+        f"{things} as text, because of {name_some(exceptions)}. Add those to read_csv's "
+        "na_values, or if the header is among them, pass skiprows"
+    )
+
+
 def misreading(levels: Iterable[Any], name: Any, n_columns: int) -> str | None:
-    """What the column holds, and the remedy."""
+    """If the column was misread: what it holds, and the remedy."""
     texts = [level for level in levels if isinstance(level, str)]
-    for mark in ";\t|,":
-        counts = [text.count(mark) for text in texts]
-        joined = sum(map(bool, counts)) > len(texts) / 2
-        if joined and (mark in str(name) or (n_columns == 1 and len(set(counts)) == 1)):
-            return (
-                f"whole lines, as if read with the wrong separator. Pass sep={mark!r} to read_csv"
-            )
+    if separator := _separator_in(texts, name, n_columns):
+        remedy = f"Pass sep={separator!r} to read_csv"
+        return f"whole lines, as if read with the wrong separator. {remedy}"
     if any(text.isspace() for text in texts):
         return "blanks held as spaces. Pass skipinitialspace=True to read_csv, or make them NaN"
 
-    def others(pattern: re.Pattern[str]) -> list[str] | None:
-        """The texts that it does not fit, if those are very few among many."""
-        odd = [text for text in texts if not pattern.fullmatch(text)]
-        return odd if len(texts) > _FEW_LABELS and len(odd) <= max(2, len(texts) / 20) else None
+    not_dates = _exceptions(_DATE, texts)
+    if not_dates:
+        return _spoilt_by(not_dates, "dates")
+    if not_dates is not None:
+        return (
+            f"dates as text, such as {texts[0]!r}, whose day and month are uncertain. "
+            "Pass parse_dates and date_format to read_csv"
+        )
 
-    for pattern, things in (_DATE, "dates"), (NUMBER, "numbers"):
-        if odd := others(pattern):
-            return (
-                f"{things} as text, because of {name_some(odd)}. Add those to read_csv's "
-                "na_values, or if the header is among them, pass skiprows"
-            )
-        if odd is not None and pattern is _DATE:
-            return (
-                f"dates as text, such as {texts[0]!r}, whose day and month are uncertain. "
-                "Pass parse_dates and date_format to read_csv"
-            )
-        if odd is not None:
-            example = next((text for text in texts if "," in text), texts[0])
-            remedy = "Pass thousands or decimal to read_csv" if "," in example else "Convert them"
-            return f"numbers as text, such as {example!r}. {remedy}"
-    if others(_WITH_UNIT) is not None:
+    not_numbers = _exceptions(NUMBER, texts)
+    if not_numbers:
+        return _spoilt_by(not_numbers, "numbers")
+    if not_numbers is not None:
+        example = next((text for text in texts if "," in text), texts[0])
+        remedy = "Pass thousands or decimal to read_csv" if "," in example else "Convert them"
+        return f"numbers as text, such as {example!r}. {remedy}"
+
+    if _exceptions(_WITH_UNIT, texts) is not None:
         return f"numbers with units, such as {texts[0]!r}. Strip the units, and convert them"
     return None
 
@@ -77,6 +96,6 @@ def near_twins(levels: Iterable[Any]) -> list[str]:
 
 
 def twins_among(new: Iterable[Any], known: Iterable[Any]) -> list[str]:
-    """The new texts that are near twins of known ones."""
+    """The new texts that differ from a known one only by case, spaces or Unicode form."""
     tidy = {_tidied(text) for text in known if isinstance(text, str)}
     return [text for text in new if isinstance(text, str) and _tidied(text) in tidy]

@@ -18,6 +18,7 @@ from skbm._utils.matrices import Matrix
 from skbm._utils.validation import is_absent, with_nan_for_missing
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to it
+_PLAIN_DTYPES = {nw.Float32, nw.Float64, nw.Int64, nw.UInt8, nw.Boolean}
 
 
 class Cells(NamedTuple):
@@ -38,11 +39,11 @@ class Cells(NamedTuple):
         return self.categories if self.ordered else None
 
     def of_rows(self, rows: np.ndarray) -> "Cells":
-        """Those that have a flag."""
+        """The cells of the rows that a mask selects."""
         return self._replace(known=self.known[rows[~self.missing]], missing=self.missing[rows])
 
     def only(self, rows: np.ndarray) -> "Cells":
-        """With the cells missing that lack a flag."""
+        """The same column, with every cell outside the mask made missing."""
         return self._replace(known=self.known[rows[~self.missing]], missing=self.missing | ~rows)
 
     def one(self, place: int) -> "Cells":
@@ -51,7 +52,7 @@ class Cells(NamedTuple):
         return _typed(alone.known, alone.missing) if self.kind == "other" else alone
 
     def without(self, marker: Any) -> "Cells":
-        """With that value as missing too."""
+        """The same column, with every cell that equals the marker made missing."""
         marked = self.known == marker if isinstance(marker, Real | str) else False
         if not np.any(marked):
             return self
@@ -68,7 +69,7 @@ class Cells(NamedTuple):
 
 
 def _typed_objects(known: np.ndarray, missing: np.ndarray) -> Cells:
-    """An object dtype says nothing, so the values tell."""
+    """Infers the kind of a column of objects from the types of its values."""
     types = set(map(type, known))
     values = known.tolist()
 
@@ -77,21 +78,21 @@ def _typed_objects(known: np.ndarray, missing: np.ndarray) -> Cells:
 
     if all_are(str):
         return Cells(known, missing, "label", {})
-    if all_are(Integral, np.bool_) and (exact := np.array(values)).dtype.kind in "biu":
-        return _typed(exact, missing)
+    if all_are(Integral, np.bool_):
+        integers = np.array(values)
+        if integers.dtype.kind in "biu":
+            return _typed(integers, missing)
     if all_are(Integral):  # past 64 bits
         return Cells(known, missing, "number", {})
     if all_are(Real, np.bool_, Decimal):
-        places = [
-            -int(v.as_tuple().exponent) for v in values if type(v) is Decimal and v.is_finite()
-        ]
-        return Cells(
-            known.astype(float), missing, "number", {"places": max(places)} if places else {}
-        )
+        decimals = [value for value in values if type(value) is Decimal and value.is_finite()]
+        places = [-int(value.as_tuple().exponent) for value in decimals]
+        form = {"places": max(places)} if places else {}
+        return Cells(known.astype(float), missing, "number", form)
     if all_are(datetime.date):
         zone = times.plain_zone(getattr(values[0], "tzinfo", None))
-        form = {"type": "date"} if types == {datetime.date} else {"zone": zone}
-        return Cells(times.read_moments(values), missing, "time", form)
+        spelling = {"type": "date"} if types == {datetime.date} else {"zone": zone}
+        return Cells(times.read_moments(values), missing, "time", spelling)
     if all_are(datetime.time):
         moments = [datetime.datetime.combine(datetime.date(1970, 1, 1), v, None) for v in values]
         return Cells(times.read_moments(moments), missing, "duration", {"type": "clock"})
@@ -107,10 +108,11 @@ def _typed(known: np.ndarray, missing: np.ndarray) -> Cells:
     if known.dtype.kind in "Mm":
         kind = "time" if known.dtype.kind == "M" else "duration"
         return Cells(times.as_seconds(known), missing, kind, {})
-    kind = (
-        "number" if known.dtype.kind in "biuf" else "label" if known.dtype.kind in "US" else "other"
-    )
-    return Cells(known, missing, kind, {"type": "bool"} if known.dtype == bool else {})
+    if known.dtype == bool:
+        return Cells(known, missing, "number", {"type": "bool"})
+    if known.dtype.kind in "iuf":
+        return Cells(known, missing, "number", {})
+    return Cells(known, missing, "label" if known.dtype.kind in "US" else "other", {})
 
 
 def _objects(values: Any) -> np.ndarray:
@@ -118,23 +120,21 @@ def _objects(values: Any) -> np.ndarray:
 
 
 def declared_categories(series: nw.Series[Any]) -> tuple[np.ndarray | None, bool]:
-    """Those of a categorical column, and whether they have an order."""
+    """The categories that a column's dtype declares, and whether they have an order."""
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):  # it has no .cat
         series = nw.from_dict({"": series.to_arrow()}, backend="pyarrow")[""]
     ordered = nw.is_ordered_categorical(series)
-    if series.implementation.is_polars() and not ordered:  # all its columns share those
+    if series.implementation.is_polars() and not ordered:  # whose columns share one list
         return None, False
     return _objects(series.cat.get_categories().to_list()), ordered
 
 
 def _plain_cells(series: nw.Series[Any], dtype: Any) -> Cells | None:
-    """Floats, and whole columns of integers or text. Asking for their nulls would cost the most."""
+    """A fast path for floats, and for complete integers or text, that does not ask for nulls."""
     if dtype == nw.String:
         values = series.to_list()
-        is_whole = set(map(type, values)) == {str}
-        return (
-            Cells(_objects(values), np.zeros(len(values), bool), "label", {}) if is_whole else None
-        )
+        if set(map(type, values)) == {str}:
+            return Cells(_objects(values), np.zeros(len(values), bool), "label", {})
     if dtype in (nw.Float64, nw.Int64):
         numbers = series.to_numpy()
         if numbers.dtype == (np.float64 if dtype == nw.Float64 else np.int64):
@@ -154,7 +154,8 @@ def series_cells(series: nw.Series[Any]) -> Cells:
     values = series.drop_nulls().to_numpy() if in_numpy else _objects(series.to_list())[~missing]
     if dtype.is_nested():
         return Cells(values, missing, "other", {})
-    if dtype != nw.String and (undefined := is_absent(values)).any():  # NaN need not be null
+    if dtype != nw.String:  # polars and Arrow tell NaN from null
+        undefined = is_absent(values)
         missing[~missing] = undefined
         values = values[~undefined]
     if dtype in (nw.Categorical, nw.Enum):
@@ -177,7 +178,7 @@ def as_table(X: Any) -> Any:
         X = np.array(X.tolist()) if all(isinstance(cell, Real) for cell in X.flat) else X
     X = as_csr(X, "X") if sparse.issparse(X) else with_nan_for_missing(X)
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
-        return X  # as check_array would, after longer than one row's features take
+        return X  # check_array would too, but takes longer than transforming one row
     return check_array(X, "csr", dtype=None, ensure_all_finite=False, input_name="X")
 
 
@@ -190,25 +191,26 @@ def plain_numbers(table: Any) -> Matrix | None:
     if is_into_dataframe(table):
         frame = nw.from_native(table, eager_only=True)
         dtypes = {type(dtype) for dtype in frame.schema.dtypes()}
-        if len(dtypes) > 1 or not dtypes <= {
-            nw.Float32,
-            nw.Float64,
-            nw.Int64,
-            nw.UInt8,
-            nw.Boolean,
-        }:
+        if len(dtypes) > 1 or not dtypes <= _PLAIN_DTYPES:
             return None
         table = frame.to_numpy()
-        if table.dtype.kind == "f" and dtypes == {nw.Int64}:  # nulls have made it round them
+        if table.dtype.kind == "f" and dtypes == {nw.Int64}:  # nulls made it convert to floats
             return None
     if table.dtype.kind not in "biuf":
         return None
-    wide = table.dtype.kind in "iu" and table.dtype.itemsize == 8 and not sparse.issparse(table)
-    return None if wide and max(-int(table.min()), table.max()) > EXACT_INTEGERS else table
+    if table.dtype.kind in "iu" and table.dtype.itemsize == 8 and not sparse.issparse(table):
+        largest = max(-int(table.min()), table.max())
+        return table if largest <= EXACT_INTEGERS else None
+    return table
+
+
+def _array_cells(column: np.ndarray) -> Cells:
+    missing = is_absent(column)
+    return _typed(column[~missing], missing)
 
 
 def read_cells(table: Any) -> list[Cells]:
     if is_into_dataframe(table):
         return list(map(series_cells, nw.from_native(table, eager_only=True).iter_columns()))
     columns = (table.toarray() if sparse.issparse(table) else table).T
-    return [_typed(column[~(missing := is_absent(column))], missing) for column in columns]
+    return list(map(_array_cells, columns))

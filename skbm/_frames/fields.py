@@ -28,7 +28,7 @@ NUMBERS: Field = {"kind": "auto", "type": "number", "form": {}}
 
 
 class Choice(NamedTuple):
-    """The texts may quote cells, and so are no part of the stored field."""
+    """A column's field, and what to warn of. Warnings may quote cells, so they are not stored."""
 
     field: Field
     problem: str | None = None  # why the model lacks the column or much of it, and the remedy
@@ -44,7 +44,7 @@ def _check_finite(cells: Cells, name: Any) -> None:
 
 
 def _odd_cell(cells: Cells) -> Any:
-    """Of a column of mixed types: the first cell of the rarest one."""
+    """The first cell of the rarest type, in a column of mixed types."""
     types = ["number" if isinstance(cell, Real) else type(cell).__name__ for cell in cells.known]
     _, firsts, counts = np.unique(types, return_index=True, return_counts=True)
     return cells.known[firsts[counts.argmin()]]
@@ -65,7 +65,7 @@ def _label_kind(cells: Cells, levels: np.ndarray, name: Any, wanted: str) -> str
 
 
 def _whole_labels(cells: Cells, seen: np.ndarray, n_rows: float, name: Any, wanted: str) -> Choice:
-    """Of a column whose order or whose kind the user gave, and which so keeps every label."""
+    """Keeps every label of a column, because the user gave its order or its kind."""
     levels = seen
     if cells.categories is not None and wanted == "categorical":  # later rows may bring the others
         levels = cells.categories
@@ -131,7 +131,8 @@ def choose_field(
         else:
             choice = _whole_labels(cells, seen, n_rows, name, wanted)
         cause = causes.misreading(seen, name, n_columns) if wanted == "auto" else None
-        twins = causes.twins_among(causes.near_twins(seen), choice.field.get("levels", ()))
+        kept = choice.field.get("levels", ())
+        twins = causes.twins_among(causes.near_twins(seen), kept)
         return choice._replace(cause=cause, twins=tuple(twins))
 
     whole = cells.kind == "number" and seen.dtype.kind in "iuO"
@@ -167,7 +168,7 @@ def _suits(cells: Cells, field: Field) -> bool:
 
 
 def _cell_at_fault(cells: Cells, field: Field) -> Any:
-    """The first that does not even spell a value of the column's type."""
+    """The first cell that could not be converted to the column's type either."""
     for place, cell in enumerate(cells.known):
         if field["type"] == "number" and isinstance(cell, str):
             at_fault = not causes.NUMBER.fullmatch(cell)
@@ -186,7 +187,8 @@ def encode(cells: Cells, field: Field, name: Any) -> np.ndarray:
     levels = field.get("levels")
     if not len(cells.known):
         return out
-    cells = cells.as_times() if field["type"] == "time" else cells
+    if field["type"] == "time":
+        cells = cells.as_times()
     if not _suits(cells, field):
         raise ValueError(
             f"Column {name_some([name])} holds another type of value than in fit, such as "
@@ -206,20 +208,23 @@ def encode(cells: Cells, field: Field, name: Any) -> np.ndarray:
 
 
 def decode(numbers: np.ndarray, field: Field, cells: Cells | None = None) -> Any:
-    """Possible values: an array, or a list of objects. They are spelt like any known ``cells``."""
+    """Undoes ``encode``, to an array or a list of objects, spelt as the known ``cells`` are."""
     if field["kind"] == "skipped":
         return np.full(len(numbers), np.nan)
     kind = field["type"]
     form = field["form"]
     if "levels" in field:
-        numbers = field["levels"][numbers.round().clip(0, len(field["levels"]) - 1).astype(int)]
+        codes = numbers.round().clip(0, len(field["levels"]) - 1)
+        numbers = field["levels"][codes.astype(int)]
     elif field.get("calendar"):
         numbers = times.on_calendar(numbers, field["calendar"], form)
     elif "origin" in field:
-        numbers = np.array([field["origin"] + round(number) for number in numbers.tolist()], object)
+        integers = [field["origin"] + round(number) for number in numbers.tolist()]
+        numbers = np.array(integers, object)
     elif field.get("whole") and field["range"]:
         numbers = numbers.round().astype(np.int64)
-    numbers = numbers.clip(*field["range"]) if field.get("range") else numbers
+    if field.get("range"):
+        numbers = numbers.clip(*field["range"])
     if cells is not None and len(cells.known):
         form = (cells.as_times() if kind == "time" else cells).form
     if kind in _TIMES:

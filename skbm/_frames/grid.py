@@ -1,10 +1,10 @@
-"""The grid that a column's values keep to, and how much one of them can tell."""
+"""The grid that a column's values lie on, and which of them are too precise to be stored."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-_COARSE = 1000  # points; on so few, a value singles nobody out
+_COARSE = 1000  # points; a value on a grid of no more points identifies nobody
 
 
 class Grid(NamedTuple):
@@ -13,9 +13,9 @@ class Grid(NamedTuple):
 
 
 def differ_by_rounding(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    """Whether the two are one number but for floating-point error, as sums of shares are.
+    """Whether each pair differs only by floating-point error, as two sums of shares may.
 
-    Whole numbers are exact, and those that came as float32 have its error.
+    Whole numbers are exact. Numbers that came as float32 are allowed the error of float32.
     """
     with np.errstate(over="ignore", invalid="ignore"):
         single = (lows == lows.astype(np.float32)) & (highs == highs.astype(np.float32))
@@ -31,7 +31,7 @@ def roundest(low: float, high: float) -> float:
 
 
 def without_rounding(values: np.ndarray) -> np.ndarray:
-    """With one value in place of each few that differ by rounding alone."""
+    """Replaces each run of values that differ only by rounding with the roundest of them."""
     distinct, copies = np.unique(values, return_inverse=True)
     apart = ~differ_by_rounding(distinct[:-1], distinct[1:])
     firsts = np.flatnonzero(np.append(True, apart))
@@ -54,23 +54,26 @@ def find_grid(values: np.ndarray) -> Grid:
             break
         if (abs(scaled - scaled.round()) <= slack).all():
             step = np.gcd.reduce(np.diff(scaled.round()).astype(np.int64))
-            step = step if len(values) != 2 else 1  # two values make a grid by themselves
+            if len(values) == 2:  # their one difference is no evidence of a coarser step
+                step = 1
             return Grid(float(step) / 10**decimals, decimals)
     return Grid(0.0, 0)
 
 
 def may_be_stored(values: np.ndarray, counts: np.ndarray, step: float) -> np.ndarray:
-    """Which distinct values a model may hold exactly: those that stand for no one row or person.
+    """Which distinct values a model may store exactly, because they identify no row or person.
 
     A payroll repeats every salary about as often, so a precise value must stand out by its count.
     """
     if values[-1] - values[0] <= _COARSE * step:
         return np.ones(len(values), bool)
-    least = min(counts.sum() / 20, max(5 * np.median(counts), 10)) if len(values) > 10 else 0
-    return counts >= max(least, 5 if len(values) > 10 else 3)
+    if len(values) <= 10:
+        return counts >= 3
+    stands_out = max(5 * np.median(counts), 10)
+    return counts >= max(min(stands_out, counts.sum() / 20), 5)
 
 
 def rounded_outward(low: int, high: int) -> list[int]:
-    """A range of whole numbers that holds that one, and does not give its ends away."""
+    """Rounds a range outward to one digit of its span, so that it reveals no row's value."""
     unit = 10 ** (len(str(high - low)) - 1) if high - low > _COARSE else 1
     return [low // unit * unit, -(-high // unit) * unit]

@@ -11,9 +11,9 @@ from skbm._utils.repeats import count_rows, fewest_rows
 
 MAX_CATEGORIES = 1000
 POOLED = -1  # the code of every label that is not kept
-_FEW_LABELS = 20  # so few are categories, even if they are long numbers or have a row each
-_MANY_LABELS = 40  # the labels after so many are too rare to be learnt one by one
-_MANY_RARE = 0.05  # of the cells; their spelling is then worth its thousand features
+_FEW_LABELS = 20  # no more labels than this are categories, even if long numbers or unique
+_MANY_LABELS = 40  # labels of a lower rank by count are too rare to be learnt one by one
+_MANY_RARE = 0.05  # the share of cells with such labels above which n-grams are worth having
 _ADDRESS = re.compile(r"\S@\S+\.\w")
 _LONG_NUMBER_DIGITS = 7  # as in a local telephone number
 _SERIAL_CODE = re.compile(r"\S*\d\S*")
@@ -54,7 +54,7 @@ class KeptLabels(NamedTuple):
 
 
 def pool_labels(cells: Cells, weights: np.ndarray) -> KeptLabels:
-    """``weights`` has one for each row, with or without a label.
+    """``weights`` has an entry for every row, including those whose label is missing.
 
     Rare labels are pooled, so unique identifiers vanish by themselves. Addresses and long numbers
     stand for a person however often they repeat, and are pooled too.
@@ -76,11 +76,11 @@ def pool_labels(cells: Cells, weights: np.ndarray) -> KeptLabels:
 
     # The n-grams of a serial code are noise, unless the code comes back in other rows.
     serial = personal | [bool(_SERIAL_CODE.fullmatch(text)) for text in texts]
-    gives_ngrams = (
-        isinstance(labels[0], str | bytes)
-        and 1 - shares[commonest[:_MANY_LABELS]].sum() > _MANY_RARE
-        and shares[serial & ~common].sum() <= 0.5
-    )
+    is_text = isinstance(labels[0], str | bytes)
+    rare_share = 1 - shares[commonest[:_MANY_LABELS]].sum()
+    serial_share = shares[serial & ~common].sum()
+    gives_ngrams = is_text and rare_share > _MANY_RARE and serial_share <= 0.5
+
     problem = None
     if shares[personal].sum() > 0.5:
         problem = (

@@ -22,13 +22,13 @@ def warn_unseen(name: Any, unseen: list[Any], hint: str = "") -> None:
 
 
 def _warn_of_new_labels(name: Any, new: list[Any], field: Field) -> None:
-    """A pool takes any label in silence, unless it is a misspelling of one that is kept."""
+    """A column with a pool of rare labels warns only of a misspelling of a label that it kept."""
     kept = field["levels"].tolist()
     twins = causes.twins_among(new, kept)
     hint = " It differs from a known one only by case or spaces, or by Unicode form."
     if not field.get("n_pooled"):
         warn_unseen(name, new, hint if twins else "")
-    elif twins and not field.get("ngrams"):  # which know no case
+    elif twins and not field.get("ngrams"):  # n-grams ignore case
         warnings.warn(
             f"Column {name_some([name])} holds {name_some(twins)}, which counts as one of its rare "
             f"labels.{hint}",
@@ -80,7 +80,7 @@ class Schema(NamedTuple):
         return [c for c, field in enumerate(self.fields) if field["kind"] == "skipped"]
 
     def having(self, key: str) -> list[int]:
-        """The columns whose fields have that optional key, and not as 0."""
+        """The columns whose fields have a true or non-zero value for that optional key."""
         return [c for c, field in enumerate(self.fields) if field.get(key)]
 
     @property
@@ -92,13 +92,15 @@ class Schema(NamedTuple):
         self, columns: Sequence[Cells | None], warn: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
         """The numbers, and which of their NaN stand for a category that ``fit`` did not see."""
-        shape = len(next(filter(None, columns)).missing), len(columns)
+        n_rows = len(next(filter(None, columns)).missing)
+        shape = n_rows, len(columns)
         numbers = np.zeros(shape)
         unseen = np.zeros(shape, bool)
         for c, (cells, field) in enumerate(zip(columns, self.fields, strict=True)):
             if not cells or field["kind"] == "skipped":
                 continue
-            numbers[:, c] = coded = fields.encode(cells, field, self.names[c])
+            coded = fields.encode(cells, field, self.names[c])
+            numbers[:, c] = coded
             if "levels" not in field:
                 continue
             unseen[:, c] = np.isnan(coded) & ~cells.missing
@@ -109,7 +111,7 @@ class Schema(NamedTuple):
         return numbers, unseen
 
     def decode(self, numbers: np.ndarray, given: Collection[int] = ()) -> Any:
-        """The ``given`` columns need keep to no range or calendar."""
+        """A table like the training one. The ``given`` columns are not clipped or put on a grid."""
         own = [fields.unbounded(f) if c in given else f for c, f in enumerate(self.fields)]
         columns = list(map(fields.decode, numbers.T, own))
         return writing.new_table(self.layout, columns, [f.get("levels") for f in own])

@@ -13,7 +13,8 @@ from skbm._frames import times
 _HOUR = 3600
 _DAY = 86_400
 _PERIODS = {"hour": _DAY, "weekday": 7 * _DAY, "season": 365.2425 * _DAY}
-_THURSDAY, _SATURDAY = 3, 5  # if Monday is 0; 1970 began on a Thursday
+_THURSDAY = 3  # if Monday is 0; 1970 began on a Thursday
+_SATURDAY = 5
 _REACH = 5  # times the span of the bulk; a time beyond that is a sentinel, such as the year 9999
 
 
@@ -40,7 +41,7 @@ def _phases(cycle: str, wall: np.ndarray) -> list[np.ndarray]:
 
 
 class Timeline(NamedTuple):
-    """Plain values, in seconds."""
+    """How one column of times is read. Times and spans are in seconds."""
 
     column: int
     zone: Any
@@ -97,6 +98,6 @@ def part_names(timelines: list[Timeline], names: Any) -> list[str]:
 
 
 def with_parts(numbers: np.ndarray, timelines: list[Timeline]) -> np.ndarray:
-    """With a column after the others for each part."""
+    """The numbers, followed by a column for each calendar part."""
     phases = [values for own in timelines for values in own.phases(numbers[:, own.column])]
     return np.column_stack([numbers, *phases]) if phases else numbers

@@ -14,7 +14,8 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
 _SECONDS = {"M": 2_629_746, "D": 86_400}
 _FEWEST_WEEKDAYS = 30  # fewer days may miss the weekends by chance
 _QUARTER_HOUR = 900  # clocks change only at its multiples
-_FIRST, _LAST = -62_135_596_800, 253_402_300_799  # seconds: Python knows the years 1 to 9999
+_FIRST = -62_135_596_800  # seconds; Python knows the years 1 to 9999
+_LAST = 253_402_300_799
 
 
 def as_seconds(values: np.ndarray) -> np.ndarray:
@@ -26,7 +27,7 @@ def from_seconds(seconds: np.ndarray, kind: str) -> np.ndarray:
 
 
 def plain_zone(zone: tzinfo | None) -> Any:
-    """Its name or its offset, which any library can store. A zone with neither stays as it is."""
+    """A zone as its name or offset, which any library can store. One with neither is kept."""
     if isinstance(zone, timezone):
         return zone.utcoffset(None).total_seconds()
     return getattr(zone, "key", None) or getattr(zone, "zone", None) or zone
@@ -40,7 +41,7 @@ def _zone(form: Form) -> tzinfo | None:
 
 
 def read_moments(moments: list[Any]) -> np.ndarray:
-    """Dates and datetimes, of any zones."""
+    """Dates and datetimes, of any zones, as seconds of UTC."""
     offsets = [each.utcoffset() if getattr(each, "tzinfo", None) else None for each in moments]
     naive = [
         each if offset is None else each.replace(tzinfo=None)
@@ -51,7 +52,7 @@ def read_moments(moments: list[Any]) -> np.ndarray:
 
 
 def read_iso(texts: np.ndarray) -> tuple[np.ndarray, Form] | None:
-    """None unless every one is a date, with or without a time."""
+    """Seconds and their spelling, if every text is an ISO date, with or without a time."""
     moments = []
     for text in texts.tolist():
         if not isinstance(text, str) or not _ISO.match(text.strip()):
@@ -61,14 +62,15 @@ def read_iso(texts: np.ndarray) -> tuple[np.ndarray, Form] | None:
         except ValueError:
             return None
     longest = int(np.argmax([len(text) for text in texts]))
-    found: Any = _ISO.match(text := texts[longest].strip())
+    text = texts[longest].strip()
+    found: Any = _ISO.match(text)
     form = {"type": "text", "separator": found[1] or "T", "length": found.end()}
     zone = {"zone": plain_zone(moments[longest].tzinfo), "suffix": text[found.end() :]}
     return read_moments(moments), form | zone
 
 
 def _local(seconds: np.ndarray, zone: tzinfo | None) -> list[datetime]:
-    """A day from either end of the calendar, every zone still has a date."""
+    # Times are kept a day inside Python's calendar, so that they have a date in every zone.
     inner = seconds.clip(_FIRST + _SECONDS["D"], _LAST - _SECONDS["D"])
     moments = from_seconds(inner, "time").tolist()
     return [each.replace(tzinfo=UTC).astimezone(zone) for each in moments]
@@ -76,7 +78,8 @@ def _local(seconds: np.ndarray, zone: tzinfo | None) -> list[datetime]:
 
 def on_the_wall(seconds: np.ndarray, form: Form) -> np.ndarray:
     """The times as the clocks of their own zone show them, in seconds."""
-    if (zone := _zone(form)) is None:
+    zone = _zone(form)
+    if zone is None:
         return seconds
     quarters, places = np.unique(np.nan_to_num(seconds) // _QUARTER_HOUR, return_inverse=True)
     offsets = [each.utcoffset() for each in _local(quarters * _QUARTER_HOUR, zone)]
@@ -97,12 +100,13 @@ def find_calendar(seconds: np.ndarray, form: Form) -> Calendar | None:
         if (shifts == shifts[0]).all():
             step = max(int(np.gcd.reduce(numbers - numbers[0])), 1)
             if unit == "D" and step == 1 and len(times) >= _FEWEST_WEEKDAYS:
-                unit = "B" if np.is_busday(points).all() else unit
+                unit = "B" if np.is_busday(points).all() else "D"
             return [unit, step, int(numbers[0] % step), int(shifts[0])]
     return None
 
 
 def on_calendar(seconds: np.ndarray, calendar: Calendar, form: Form) -> np.ndarray:
+    """Moves each time to the nearest point of the calendar."""
     name, step, first, shift = calendar
     zone = _zone(form)
     unit = name.replace("B", "D")
@@ -110,7 +114,8 @@ def on_calendar(seconds: np.ndarray, calendar: Calendar, form: Form) -> np.ndarr
     origin = np.datetime64(first, unit)
     steps = as_seconds(_wall_times(seconds, form) - past - origin) / (step * _SECONDS[unit])
     points = origin + step * np.rint(steps).astype(np.int64)
-    points = np.busday_offset(points, 0, roll="backward") if name == "B" else points
+    if name == "B":
+        points = np.busday_offset(points, 0, roll="backward")
     moments = from_seconds(as_seconds(points + past).clip(_FIRST, _LAST), "time").tolist()
     return read_moments([each.replace(tzinfo=zone) for each in moments])
 
@@ -126,7 +131,6 @@ def write(seconds: np.ndarray, kind: str, form: Form) -> Any:
     if spelling == "text":
         moments = _wall_times(seconds, form).tolist()
         texts = (each.isoformat(form["separator"], "microseconds") for each in moments)
-        return [
-            text.ljust(form["length"], "0")[: form["length"]] + form["suffix"] for text in texts
-        ]
+        length = form["length"]
+        return [text.ljust(length, "0")[:length] + form["suffix"] for text in texts]
     return values if form.get("zone") is None else _local(seconds, _zone(form))

@@ -31,10 +31,8 @@ def _stored_dtype(dtype: Any, kept: set[Any]) -> Any:
     """pandas has no format for a schema, and not every dtype can be built from its name."""
     pd = import_module("pandas")
     if isinstance(dtype, pd.CategoricalDtype):
-        return [
-            np.asarray(dtype.categories[[each in kept for each in dtype.categories]]),
-            dtype.ordered,
-        ]
+        categories = dtype.categories[[each in kept for each in dtype.categories]]
+        return [np.asarray(categories), dtype.ordered]
     if isinstance(dtype, pd.ArrowDtype):
         return _arrow_bytes(import_module("pyarrow").schema({"": dtype.pyarrow_dtype}))
     try:
@@ -73,11 +71,9 @@ def _dtypes(layout: Layout, library: Any) -> list[Any]:
 
     if layout["library"] == "polars":
         return library.read_ipc(io.BytesIO(layout["schema"].tobytes())).dtypes
-    return (
-        _arrow_types(layout["schema"])
-        if "schema" in layout
-        else list(map(rebuilt, layout["dtypes"]))
-    )
+    if layout["library"] == "pyarrow":
+        return _arrow_types(layout["schema"])
+    return list(map(rebuilt, layout["dtypes"]))
 
 
 def _native(values: Any, library: Any) -> Any:
@@ -85,7 +81,9 @@ def _native(values: Any, library: Any) -> Any:
         values = values.tolist()
     if library.__name__ == "pyarrow":
         return library.chunked_array([library.array(values, from_pandas=True)])
-    return library.Series(values, **{"nan_to_null": True} if library.__name__ == "polars" else {})
+    if library.__name__ == "polars":
+        return library.Series(values, nan_to_null=True)
+    return library.Series(values)
 
 
 def _cast(column: Any, dtype: Any, levels: np.ndarray | None) -> Any:
@@ -94,13 +92,12 @@ def _cast(column: Any, dtype: Any, levels: np.ndarray | None) -> Any:
         pa = import_module("pyarrow")
         compute = import_module("pyarrow.compute")
         words = pa.array(levels.tolist(), arrow_type.value_type)
-        codes = compute.index_in(pa.array(_wrapped(column).to_list(), words.type), words).cast(
-            arrow_type.index_type
-        )
+        cells = pa.array(_wrapped(column).to_list(), words.type)
+        codes = compute.index_in(cells, words).cast(arrow_type.index_type)
         coded = pa.DictionaryArray.from_arrays(codes, words, ordered=arrow_type.ordered)
-        return (
-            pa.chunked_array([coded]) if dtype is arrow_type else type(column)(coded, dtype=dtype)
-        )
+        if dtype is arrow_type:
+            return pa.chunked_array([coded])
+        return type(column)(coded, dtype=dtype)  # a pandas column that Arrow backs
     if hasattr(column, "astype"):
         return column.astype(dtype)
     zone = getattr(dtype, "time_zone", None)
@@ -112,7 +109,7 @@ def _wrapped(column: Any) -> nw.Series[Any]:
 
 
 def _typed_column(values: Any, dtype: Any, levels: np.ndarray | None, library: Any) -> Any:
-    """In that dtype if reading it back gives the same values, and else in one that suits them."""
+    """A column of the given dtype if that holds the values, and otherwise of one that does."""
     if str(dtype) == "object":  # pandas would otherwise make objects of its own
         return library.Series(values, dtype=object)
     plain = _native(values, library)
@@ -135,23 +132,35 @@ def _merged(series: nw.Series[Any], imputed: Imputed) -> np.ndarray:
     return values
 
 
+def _imputed_categorical(
+    series: nw.Series[Any], imputed: Imputed, dtype: Any, library: Any
+) -> nw.Series[Any]:
+    """The dtype gains any imputed category that it lacks, in the training column's order."""
+    values = _merged(series, imputed)
+    is_pandas_dtype = str(dtype) == "category"
+    declared, ordered = declared_categories(series)
+    categories: list[Any] = []
+    if is_pandas_dtype:
+        categories = list(dtype.categories)
+    elif ordered and declared is not None:
+        categories = list(declared)
+
+    used = {*categories, *values}
+    if used != set(categories):
+        in_training = [] if imputed.levels is None else list(imputed.levels)
+        first = [level for level in in_training if level in used]
+        categories = list(dict.fromkeys([*first, *categories, *values]))
+    if is_pandas_dtype:
+        dtype = type(dtype)(categories, dtype.ordered)
+    return _wrapped(_typed_column(values, dtype, np.fromiter(categories, object), library))
+
+
 def _imputed_series(series: nw.Series[Any], imputed: Imputed) -> nw.Series[Any]:
     library = series.implementation.to_native_namespace()
     native = series.to_native()
     dtype = native.type if library.__name__ == "pyarrow" else native.dtype
     if series.dtype in (nw.Categorical, nw.Enum):
-        values = _merged(series, imputed)
-        in_dtype = str(dtype) == "category"  # pandas keeps the categories there
-        declared, ordered = declared_categories(series)
-        order = dtype.categories if in_dtype else declared if ordered else None
-        had = [] if order is None else list(order)
-        used = {*had, *values}
-        known = [
-            level for level in ([] if imputed.levels is None else imputed.levels) if level in used
-        ]
-        levels = list(dict.fromkeys(had if used == set(had) else [*known, *had, *values]))
-        dtype = type(dtype)(levels, dtype.ordered) if in_dtype else dtype
-        return _wrapped(_typed_column(values, dtype, np.fromiter(levels, object), library))
+        return _imputed_categorical(series, imputed, dtype, library)
     if "_view" in str(dtype):  # Arrow can neither filter nor reorder those
         return _wrapped(_typed_column(_merged(series, imputed), dtype, None, library))
     new = _wrapped(_typed_column(imputed.values, dtype, None, library))
@@ -165,12 +174,14 @@ def _imputed_series(series: nw.Series[Any], imputed: Imputed) -> nw.Series[Any]:
 
 
 def array_dtype(columns: list[Any], dtype: np.dtype) -> np.dtype:
-    """That dtype, or one that holds these values."""
+    """The given dtype if it holds these values, and otherwise one that does."""
     values = [np.asarray(column) for column in columns]
     if dtype.kind in "OMm":
         return dtype
-    if dtype.kind in "US" or any(each.dtype.kind not in "biufO" for each in values):
-        return np.result_type(dtype, *values) if dtype.kind in "US" else np.dtype(object)
+    if dtype.kind in "US":
+        return np.result_type(dtype, *values)
+    if any(each.dtype.kind not in "biufO" for each in values):
+        return np.dtype(object)
     with np.errstate(invalid="ignore"):
         holds = dtype.kind == "f" or all((each.astype(dtype) == each).all() for each in values)
     return dtype if holds else np.dtype(float)
@@ -179,9 +190,8 @@ def array_dtype(columns: list[Any], dtype: np.dtype) -> np.dtype:
 def with_imputed(table: Any, imputations: dict[int, Imputed]) -> Any:
     """A copy of the table, with those cells of those columns replaced."""
     if isinstance(table, np.ndarray):
-        out = table.astype(
-            array_dtype([imputed.values for imputed in imputations.values()], table.dtype)
-        )
+        new_values = [imputed.values for imputed in imputations.values()]
+        out = table.astype(array_dtype(new_values, table.dtype))
         for column, imputed in imputations.items():
             out[imputed.rows, column] = imputed.values
         return out
@@ -219,19 +229,16 @@ def assembled(table: Any, parts: list[Any], names: list[str], library: str) -> A
 def new_table(layout: Layout, columns: list[Any], levels: list[Any] | None = None) -> Any:
     """Without the ``levels`` of each column, the columns keep their own dtypes."""
     if layout["library"] == "numpy":
-        dtype = (
-            np.dtype(float) if levels is None else array_dtype(columns, np.dtype(layout["dtype"]))
-        )
+        dtype = np.dtype(float)
+        if levels is not None:
+            dtype = array_dtype(columns, np.dtype(layout["dtype"]))
         return np.array([np.asarray(cells).astype(dtype) for cells in columns]).T.copy()
     library = import_module(layout["library"])
-    built = (
-        [_native(values, library) for values in columns]
-        if levels is None
-        else [
-            _typed_column(*column, library)
-            for column in zip(columns, _dtypes(layout, library), levels, strict=True)
-        ]
-    )
+    if levels is None:
+        built = [_native(values, library) for values in columns]
+    else:
+        described = zip(columns, _dtypes(layout, library), levels, strict=True)
+        built = [_typed_column(values, dtype, own, library) for values, dtype, own in described]
     named = dict(zip(layout["names"], built, strict=True))
     return (library.table if layout["library"] == "pyarrow" else library.DataFrame)(named)
 
@@ -244,15 +251,15 @@ def with_nulls(table: Any, empty: np.ndarray) -> Any:
     frame = nw.from_native(table, eager_only=True)
     kept = (nw.new_series("", ~own, backend=frame.implementation) for own in empty.T)
     pairs = zip(kept, frame.columns, strict=True)
-    return frame.select(
-        nw.when(own).then(nw.col(name)).alias(name) for own, name in pairs
-    ).to_native()
+    masked = [nw.when(own).then(nw.col(name)).alias(name) for own, name in pairs]
+    return frame.select(masked).to_native()
 
 
 def keyed(layout: Layout, column: int, ends: list[Any], levels: Any, chances: np.ndarray) -> Any:
-    """Chances by a column's values, or by two ``ends`` of its intervals: a series or a dict.
+    """Probabilities as a series or a dict, keyed by a column's values or by intervals of them.
 
-    A spare chance, which comes first, is that of a blank.
+    ``ends`` holds the values, or the intervals' two ends. If there is one more probability than
+    there are keys, the first is that of a blank cell.
     """
     library = import_module(layout["library"])
     if layout["library"] == "numpy":
@@ -266,10 +273,12 @@ def keyed(layout: Layout, column: int, ends: list[Any], levels: Any, chances: np
     if layout["library"] != "pandas":
         return dict(zip(blanks + keys, chances.tolist(), strict=True))
     try:
-        index = (
-            library.IntervalIndex.from_tuples(keys, "both") if ends[1:] else library.Index(typed[0])
-        )
+        if len(ends) == 2:
+            index = library.IntervalIndex.from_tuples(keys, "both")
+        else:
+            index = library.Index(typed[0])
     except (TypeError, ValueError):  # it has no intervals of dates, decimals or text
         index = library.Index(keys, tupleize_cols=False)
-    index = library.Index([None, *index], object, tupleize_cols=False) if blanks else index
+    if blanks:
+        index = library.Index([None, *index], object, tupleize_cols=False)
     return library.Series(chances, index.rename(layout["names"][column]), name="probability")

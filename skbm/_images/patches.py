@@ -17,7 +17,7 @@ def scaled(values: np.ndarray, low: float, span: float) -> np.ndarray:
 def random_patches(
     images: np.ndarray, patch: Shape, dilation: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """From (image, row, column, channel), in the images' own dtype."""
+    """Random patches of an (images, rows, columns, channels) array, in its own dtype."""
     reach = patch[0], (patch[1] - 1) * dilation + 1
     every = np.lib.stride_tricks.sliding_window_view(images, reach, (1, 2))[..., ::dilation]
     places = tuple(rng.integers(size, size=count) for size in every.shape[:3])

@@ -77,7 +77,7 @@ class Pooling(NamedTuple):
         return (np.sqrt(pooled) if self.pooling == "auto" else pooled).reshape(len(images), -1)
 
     def pool(self, rows: Matrix, dtype: DTypeLike, workers: Workers) -> np.ndarray:
-        """By (row; dilation, cell and filter). A large image is converted a band at a time."""
+        """Each row's features, by dilation, cell and filter. Large images go a band at a time."""
         _, n_filters = self._weights_shape
         shape = rows.shape[0], len(self.layers), math.prod(self.grid) * n_filters
         n_bytes = math.prod(shape) * np.dtype(dtype).itemsize

@@ -63,7 +63,7 @@ def choose_dilations(dilations: Any, shape: Shape, patch: Shape, reading: str) -
 def choose_grid(
     pool_shape: Any, shape: Shape, patch: Shape, dilations: list[int], reading: str
 ) -> tuple[int, int]:
-    """It has no more cells than there are positions."""
+    """The shape of the pooling grid, which has no more cells than a patch has positions."""
     usual = 1 if reading == "signals" else _IMAGE_GRID
     sizes = read_sizes(usual if is_auto(pool_shape) else pool_shape, "pool_shape", 2)
     if reading == "signals":

@@ -120,10 +120,10 @@ class Model(Protocol):
     def exact_log_partition(self, workers: Workers) -> float | None: ...
 
     def exact_marginals(self, rows: np.ndarray) -> Marginals:
-        """For rows with NaN where missing. One that is too costly gets a log weight of NaN."""
+        """Sums over the NaN cells of each row. A row that is too costly gets a NaN log weight."""
 
     def tilted(self, shifts: np.ndarray) -> Self:
-        """With these added to the visible units' biases."""
+        """The same model, with the shifts added to the visible units' biases."""
 
     def climb(self, rows: np.ndarray, imputed: np.ndarray) -> np.ndarray:
         """Moves the imputed values of the rows to a local optimum."""

@@ -58,14 +58,14 @@ class Modes:
         return whole, Affine(cumulants.T, np.zeros(len(self)), np.float32)
 
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
-        """Of each cluster, given each row's known cells."""
+        """The log odds of each cluster, given each row's known cells."""
         whole, of_missing = self._terms
         if not (missing := self.units.missing_columns(rows)).any():
             return whole(rows)
         return whole(np.where(np.isnan(rows), 0, rows)) + of_missing(missing)
 
     def stratum_of(self, rows: np.ndarray) -> np.ndarray:
-        """That of each row's likeliest cluster, given its known cells."""
+        """The stratum of each row's likeliest cluster, given its known cells."""
         return self.strata[self.log_odds(rows).argmax(axis=1)]
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
@@ -73,14 +73,14 @@ class Modes:
         return logsumexp(self.log_odds(rows), axis=1) - self.units.energy(rows)
 
     def optimism(self, n_rows: int) -> float:
-        """By how much the rows that it was fitted to outscore new ones, by Akaike's criterion."""
+        """How much better the mixture scores its own rows than new ones, by Akaike's criterion."""
         return len(self) * len(self.units.kinds) / n_rows
 
     def with_strata(self, strata: np.ndarray) -> Self:
         return type(self)(self.units, self.shares, self.means, strata)
 
     def separated(self) -> Self:
-        """With each cluster as a stratum of its own."""
+        """The same mixture, with each cluster as a stratum of its own."""
         return self.with_strata(np.arange(len(self)))
 
     def nearest_stratum(self, states: np.ndarray) -> np.ndarray:

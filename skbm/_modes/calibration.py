@@ -65,7 +65,7 @@ def _match_means(
 
 
 def _share_response(modes: Modes, n_inputs: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each stratum, a direction of tilt; and the normal equations of a step along those.
+    """A direction of tilt for each stratum, and the normal equations of a step along them.
 
     A tilt d adds d . (mean_k - mean) to the log share of stratum k, and costs d' Cov d / 2 within
     it. Least squares trades that cost against the error of the shares.
@@ -121,7 +121,7 @@ def beyond_noise(estimates: np.ndarray, stderrs: np.ndarray) -> np.ndarray:
 def calibrate(
     model: AnyModel, profile: Profile, n_sweeps: float, rng: np.random.Generator, workers: Workers
 ) -> tuple[AnyModel, ModeChains]:
-    """In about so many sweeps of one chain. The chains end at the new model's equilibrium."""
+    """The calibrated model, and chains at its equilibrium, after about ``n_sweeps`` in all."""
     # Few chains that run long see the slow drifts.
     affordable = round_up(int(n_sweeps / ROUND / _MOST_ROUNDS), GROUP)
     n_chains = int(np.clip(affordable, FEWEST_CHAINS, _MOST_CHAINS))

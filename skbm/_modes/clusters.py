@@ -27,7 +27,7 @@ _MOST_EARLIER_ROWS = 1e4
 
 
 class EarlierModes(NamedTuple):
-    """Those of a stream's rows that are gone."""
+    """The modes of a stream's earlier rows, which are no longer in hand."""
 
     modes: Modes
     weight: float  # of those rows, over that of the rows in hand
@@ -73,7 +73,7 @@ def _variable_columns(units: Units, overall: np.ndarray, most_units: int) -> np.
 
 
 def _with_noise(units: Units, rows: np.ndarray, means: np.ndarray, labels: np.ndarray) -> Units:
-    """With each Gaussian column's precision within the clusters."""
+    """The units, with each Gaussian column's precision within the clusters."""
     gaussian = units.gaussian.units
     errors = rows[:, gaussian] - means[:, gaussian][labels]
     n_free = np.maximum((~np.isnan(errors)).sum(axis=0) - len(means), 0)
@@ -150,7 +150,7 @@ def find_modes(
 
 
 def modes_of_chains(model: Model, state: dict[str, Any]) -> Modes:
-    """For a model whose rows are gone, the training chains are the nearest thing to them."""
+    """Finds the modes of a model that has no rows in hand, from its training chains."""
     visible = model.visible
     fields = model.base[None, : visible.n_units]
     if len(chains := coldest_chains(state, len(model.base))):
@@ -161,6 +161,6 @@ def modes_of_chains(model: Model, state: dict[str, Any]) -> Modes:
 
 
 def coldest_chains(state: dict[str, Any], n_units: int) -> np.ndarray:
-    """Those of a learner's stored chains that are at beta = 1."""
+    """A learner's stored chains that are at beta = 1."""
     n_temperatures = len(state.get("betas", [1]))
     return state.get("chains", np.zeros((0, n_units)))[::n_temperatures]

@@ -57,7 +57,7 @@ class Fidelity(NamedTuple):
 def anneal_from_everywhere(
     model: Model, n_chains: int, n_sweeps: float, rng: np.random.Generator, workers: Workers
 ) -> AnnealedChains:
-    """From the rows' clusters, and from fair coins, which can reach a mode far from every row."""
+    """Anneals from the rows' clusters, and from fair coins, which can reach far modes."""
     modes = model.modes
     assert modes is not None
     flat = model.visible.mean(np.zeros(model.visible.n_units))
@@ -95,7 +95,7 @@ def _pair_slope(columns: np.ndarray, shares: np.ndarray, profile: Profile) -> fl
 
 
 def _share_error(modes: Modes, annealed: AnnealedChains) -> float:
-    """Of the worst stratum, beyond the noise of the estimate."""
+    """The largest error of a stratum's share, beyond the noise of its estimate."""
     members = np.eye(modes.n_strata)[modes.nearest_stratum(annealed.chains.states())]
     (shares,), (stderrs,) = annealed.means(members)
     return float((abs(shares - modes.stratum_shares) - _SURE_OF_WORST * stderrs).max().clip(0))

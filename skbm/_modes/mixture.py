@@ -30,7 +30,7 @@ def membership(labels: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
 def unit_log_likelihoods(
     units: Units, sums: np.ndarray, counts: Any, means: np.ndarray
 ) -> np.ndarray:
-    """Of each unit's known cells, in float32 for speed. A Gaussian one's own energy is left out."""
+    """Each unit's log-likelihood over its known cells, less any Gaussian's own energy."""
     means = means.astype(np.float32)
     terms = sums * np.log(means.clip(1e-7))
     bits = units.binary.units

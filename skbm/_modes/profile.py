@@ -30,7 +30,7 @@ def variable_columns(
 
 
 def _principal_axes(weighted: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """By (column, component), for components of variance 1, by the SVD of Halko and others (2011).
+    """Axes as (columns, components), scaled to variance 1, by randomised SVD (Halko et al. 2011).
 
     ``weighted`` has the centred rows, times the roots of their shares.
     """

@@ -63,7 +63,7 @@ def _joined_by_rows(modes: Modes, rows: np.ndarray) -> np.ndarray:
 
 
 def _bhattacharyya_distances(modes: Modes) -> np.ndarray:
-    """With the cumulant function A of the fields f, (A(f_j) + A(f_k)) / 2 - A((f_j + f_k) / 2)."""
+    """(A(f_j) + A(f_k)) / 2 - A((f_j + f_k) / 2), for the cumulant function A and fields f."""
     fields = modes.units.fields_at(modes.means)
     halves = modes.units.cumulant(fields).sum(axis=1) / 2
     at_middles = [modes.units.cumulant((own + fields) / 2).sum(axis=1) for own in fields]

@@ -83,7 +83,7 @@ class StratifiedChains:
         self._log_weights = self.chains.log_weights(_AT_ONE, workers)[0]
 
     def gradient_weights(self, batch_shares: np.ndarray) -> np.ndarray:
-        """Of the chains, given the strata's shares of the batch."""
+        """The chains' weights in the gradient, given the strata's shares of the batch."""
         wanted = self.modes.stratum_shares
         counts = self._counts()
         log_ratios = (self._stratum_log_shares() - np.log(wanted)).clip(-_DEEPEST)

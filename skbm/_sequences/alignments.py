@@ -35,7 +35,8 @@ def find_sites(records: list[Record]) -> tuple[np.ndarray | None, int]:
     counts = Counter(map(_count_sites if has_upper else len, texts))
     if len(set(map(len, texts))) == 1 and texts[0]:
         codes = _codes(texts)
-        lower, upper = ((codes - np.uint32(ord(first)) < 26).any(axis=0) for first in "aA")
+        lower = ((ord("a") <= codes) & (codes <= ord("z"))).any(axis=0)
+        upper = ((ord("A") <= codes) & (codes <= ord("Z"))).any(axis=0)
         if has_upper and not (lower & upper).any():
             matches = ~lower & (codes != ord(".")).any(axis=0)
             return matches, int(matches.sum())
@@ -45,22 +46,21 @@ def find_sites(records: list[Record]) -> tuple[np.ndarray | None, int]:
 
 
 def in_a2m(record: Record, matches: np.ndarray | None, n_sites: int) -> Record:
+    """The record in A2M's spelling, given which columns are sites, if that is known."""
     text = record.text
-    plain = record.text.translate(_GAPS).upper()
-    as_it_is = _count_sites(text) == n_sites
+    plain = text.translate(_GAPS).upper()
+    case_marks_sites = _count_sites(text) == n_sites
     if matches is not None and len(text) == len(matches):
-        letters = _letters(plain)
-        inserted = _letters(text)[~matches]
-        if not (
-            as_it_is and np.char.isupper(inserted).any()
-        ):  # or it is A3M, of that length by chance
-            lower = _letters(plain.lower().replace("-", "."))
-            return record._replace(
-                text=np.where(matches, letters, lower).tobytes().decode("utf-32-le")
-            )
-    if as_it_is and n_sites:
+        # An A3M record may have the alignment's length by chance.
+        is_a3m = case_marks_sites and np.char.isupper(_letters(text)[~matches]).any()
+        if not is_a3m:
+            as_insertions = plain.lower().replace("-", ".")
+            letters = np.where(matches, _letters(plain), _letters(as_insertions))
+            return record._replace(text=letters.tobytes().decode("utf-32-le"))
+    if n_sites and case_marks_sites:
         return record._replace(text=re.sub("[~_]", "-", text))
-    if len(text) == n_sites and n_sites and (text == text.lower() or not re.search("[a-z]", text)):
+    has_one_case = text == text.lower() or not re.search("[a-z]", text)
+    if n_sites and len(text) == n_sites and has_one_case:
         return record._replace(text=plain)
     raise ValueError(
         f"The sequence {record.name!r} has {_count_sites(text)} match columns, where the alignment "
@@ -87,11 +87,14 @@ def numbering(record: Record) -> tuple[int, int]:
     A record of the reverse strand, such as "chr/205-201", counts down.
     """
     found = _RANGE.search(record.name)
-    return (int(found[1]), -1 if int(found[2]) < int(found[1]) else 1) if found else (1, 1)
+    if not found:
+        return 1, 1
+    first, last = map(int, found.groups())
+    return first, -1 if last < first else 1
 
 
 def by_residue(values: np.ndarray, record: Record) -> np.ndarray:
-    """Rows by site as rows by the sequence's residues, with NaN for its insertions."""
+    """Turns a row for each site into a row for each residue, with NaN at insertions."""
     places, n_residues = residues_of_columns(record)
     out = np.full((n_residues, *values.shape[1:]), np.nan)
     out[places[places >= 0]] = values[places >= 0]

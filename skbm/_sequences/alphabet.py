@@ -46,43 +46,54 @@ def _distinct(cells: np.ndarray) -> tuple[list[Any], np.ndarray]:
     else:
         found, places[~absent] = np.unique(known, return_inverse=True)
         symbols = found.tolist()
-    return ([None, *symbols], places + ~absent) if absent.any() else (symbols, places)
+    if absent.any():
+        return [None, *symbols], places + ~absent
+    return symbols, places
 
 
 def _guess_kind(counts: dict[Any, int], is_text: bool) -> str | None:
-    """A table of letters may hold answers, so it must show most of an alphabet."""
+    """Which named alphabet the symbols belong to, if any.
+
+    The letters of a table may be a survey's answers, so a table must show most of the alphabet.
+    """
     letters = {symbol: n for symbol, n in counts.items() if symbol not in ("-", "?", None)}
 
     def share(some: str) -> float:
         return sum(letters.get(letter, 0) for letter in some) / max(sum(letters.values()), 1)
 
     for kind, usual, fewest in ("rna", "ACGTU", 4), ("protein", NAMED["protein"], 15):
-        if (
-            (is_text or set(letters) <= set(usual + _AMBIGUOUS[kind]))
-            and share(usual + ("N" if share(usual) > 0.7 else "")) > 0.9
-            and (is_text or len(letters) >= fewest)
-        ):
+        allowed = set(usual + _AMBIGUOUS[kind])
+        table_agrees = set(letters) <= allowed and len(letters) >= fewest
+        counted = usual + "N" if share(usual) > 0.7 else usual  # N is an unknown base
+        if share(counted) > 0.9 and (is_text or table_agrees):
             return "dna" if kind == "rna" and share("T") > share("U") else kind
     return None
+
+
+def _alphabet_of(cells: np.ndarray, is_text: bool) -> Alphabet:
+    symbols, places = _distinct(cells)
+    counts = sum(np.bincount(column, minlength=len(symbols)) for column in places.T)
+    if kind := _guess_kind(dict(zip(symbols, np.ravel(counts), strict=True)), is_text):
+        return NAMED[kind]
+    if not is_text:
+        return symbols
+    if "?" in symbols:  # it stands for an unknown symbol, which counts as a gap
+        symbols = sorted({*symbols, "-"} - {"?"})
+    return "".join(symbols)
 
 
 def choose_alphabet(given: Any, cells: np.ndarray | None = None, is_text: bool = True) -> Alphabet:
     alphabet: Alphabet
     if isinstance(given, str) and given == "auto" and cells is not None:
-        symbols, places = _distinct(cells)
-        counts = sum(np.bincount(column, minlength=len(symbols)) for column in places.T)
-        kind = _guess_kind(dict(zip(symbols, np.ravel(counts), strict=True)), is_text)
-        if is_text and "?" in symbols:  # it stands for an unknown symbol, which counts as a gap
-            symbols = sorted({*symbols, "-"} - {"?"})
-        alphabet = NAMED[kind] if kind else "".join(symbols) if is_text else symbols
+        alphabet = _alphabet_of(cells, is_text)
     elif isinstance(given, str):
         alphabet = NAMED.get(given.lower(), given)
     else:
         alphabet = np.array(given, object).ravel().tolist()
-        alphabet = "".join(map(str, alphabet)) if is_text and cells is not None else alphabet
-    if not all(isinstance(symbol, Hashable) for symbol in alphabet) or len(set(alphabet)) < len(
-        alphabet
-    ):
+        if is_text and cells is not None:
+            alphabet = "".join(map(str, alphabet))
+    are_hashable = all(isinstance(symbol, Hashable) for symbol in alphabet)
+    if not are_hashable or len(set(alphabet)) < len(alphabet):
         raise ValueError(f"alphabet must be 'auto', one of {list(NAMED)}, or distinct symbols.")
     if not 2 <= len(alphabet) <= MOST_STATES:
         raise ValueError(
@@ -96,9 +107,8 @@ def choose_alphabet(given: Any, cells: np.ndarray | None = None, is_text: bool =
 def encode(cells: np.ndarray, alphabet: Alphabet, names: Sequence[str] | None = None) -> np.ndarray:
     """Indices in the alphabet, and ``UNKNOWN`` for missing cells, "?" and ambiguous letters."""
     kind = _kind(alphabet) or ""
-    index = dict.fromkeys(["?", *_AMBIGUOUS.get(kind, "")], UNKNOWN) | {
-        symbol: k for k, symbol in enumerate(alphabet)
-    }
+    index = dict.fromkeys(["?", *_AMBIGUOUS.get(kind, "")], UNKNOWN)
+    index |= {symbol: k for k, symbol in enumerate(alphabet)}
     index |= {letter: index[usual] for letter, usual in _SAME.get(kind, {}).items()}
     symbols, places = _distinct(cells)
     for place, symbol in enumerate(symbols):
@@ -113,7 +123,7 @@ def encode(cells: np.ndarray, alphabet: Alphabet, names: Sequence[str] | None = 
 
 
 def with_gaps(symbols: np.ndarray, alphabet: Alphabet) -> np.ndarray:
-    """Unknown cells as gaps, which is the field's rule."""
+    """Counts unknown cells as gaps, as other programs for coupling analysis do."""
     unknown = symbols == UNKNOWN
     gap = gap_of(alphabet)
     if gap is None and unknown.any():

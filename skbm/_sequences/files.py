@@ -1,4 +1,4 @@
-"""Alignments as users hold them, to a record for each sequence."""
+"""Reads an alignment from a file, Biopython's objects, a mapping or a list of strings."""
 
 import gzip
 import io
@@ -56,7 +56,7 @@ def as_record(item: Any, name: str = "row 0") -> Record | None:
 
 
 def read_alignment(X: Any) -> Alignment | None:
-    """None for a table."""
+    """The records of X, or None if it is a table."""
     if isinstance(X, str | os.PathLike):
         if not os.path.isfile(X):
             raise ValueError(
@@ -76,7 +76,8 @@ def read_alignment(X: Any) -> Alignment | None:
         named = ((f"row {k}", item) for k, item in enumerate(X))
     records: list[Record] = []
     for name, item in named:
-        if (record := as_record(item, str(name))) is None:
+        record = as_record(item, str(name))
+        if record is None:
             if not records:
                 return None
             raise ValueError(f"In X, {name} is {item!r}, which is no sequence. Drop it.")
@@ -84,4 +85,5 @@ def read_alignment(X: Any) -> Alignment | None:
             records.append(record)
     if not records:
         raise ValueError("X holds no sequences.")
-    return Alignment(records, ~np.isin(list(marks), list(".-~_")) if marks else None)
+    matches = ~np.isin(list(marks), list(".-~_")) if marks else None
+    return Alignment(records, matches)

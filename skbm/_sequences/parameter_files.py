@@ -2,6 +2,7 @@
 
 import os
 from itertools import islice, product
+from typing import TextIO
 
 import numpy as np
 
@@ -47,38 +48,48 @@ def _indices(symbols: np.ndarray, alphabet: str, numbered: bool) -> np.ndarray:
     return found
 
 
+def _alphabet_of(names: list[str], given: str | None) -> tuple[str, bool]:
+    """The alphabet, and whether the file numbers its states, as older versions of adabmDCA do."""
+    are_numbers = names == list(map(str, range(len(names))))
+    are_foreign = bool(given and not set(names) <= set(given))
+    numbered = are_numbers and (len(names) > 10 or are_foreign)
+    if given:
+        return given, numbered
+    if not numbered:
+        return "".join(names), False
+    if len(names) != len(NAMED["protein"]):
+        raise ValueError("its states are numbers, so pass alphabet")
+    return NAMED["protein"], True
+
+
+def _read_open(file: TextIO, given: str | None) -> tuple[np.ndarray, np.ndarray, str]:
+    sites, symbols, values = _parse([line for line in file if not line.startswith("J ")], "h", 1)
+    if not len(values) or sites.min() < 0:
+        raise ValueError("it has no h lines, or a negative site")
+    alphabet, numbered = _alphabet_of(list(dict.fromkeys(symbols.ravel().tolist())), given)
+    n_sites = int(sites.max()) + 1
+    n_states = len(alphabet)
+    check_size(10 * (n_sites * n_states) ** 2, f"its {n_sites:,} sites", "Use fewer")
+    fields = np.zeros((n_sites, n_states), np.float32)
+    fields[sites, _indices(symbols, alphabet, numbered)] = values[:, None]
+
+    couplings = np.zeros((n_sites, n_sites, n_states, n_states), np.float32)
+    file.seek(0)
+    while lines := list(islice(file, _LINES_IN_HAND)):
+        sites, symbols, values = _parse(lines, "J", 2)
+        i, j = sites.T
+        a, b = _indices(symbols, alphabet, numbered).T
+        if ((sites < 0) | (sites >= n_sites)).any() or (i == j).any():
+            raise ValueError("a J line does not join two of the h lines' sites")
+        couplings[i, j, a, b] += values
+        couplings[j, i, b, a] += values
+    return fields, couplings, alphabet
+
+
 def read(path: str | os.PathLike, alphabet: str | None) -> tuple[np.ndarray, np.ndarray, str]:
     """Fields, couplings, and the alphabet: by default the symbols in the order of the h lines."""
     try:
         with open(path, encoding="utf-8") as file:
-            sites, symbols, values = _parse([line for line in file if "J " not in line[:2]], "h", 1)
-            if not len(values) or sites.min() < 0:
-                raise ValueError("it has no h lines, or a negative site")
-            names = list(dict.fromkeys(symbols.ravel().tolist()))
-            # Older files number their states, which only an alphabet can name.
-            numbered = names == list(map(str, range(len(names)))) and (
-                len(names) > 10 or bool(alphabet and not set(names) <= set(alphabet))
-            )
-            if numbered and not alphabet:
-                alphabet = NAMED["protein"] if len(names) == len(NAMED["protein"]) else None
-                if alphabet is None:
-                    raise ValueError("its states are numbers, so pass alphabet")
-            alphabet = alphabet or "".join(names)
-            n_sites = int(sites.max()) + 1
-            q = len(alphabet)
-            check_size(10 * (n_sites * q) ** 2, f"its {n_sites:,} sites", "Use fewer")
-            fields = np.zeros((n_sites, q), np.float32)
-            couplings = np.zeros((n_sites, n_sites, q, q), np.float32)
-            fields[sites, _indices(symbols, alphabet, numbered)] = values[:, None]
-            file.seek(0)
-            while lines := list(islice(file, _LINES_IN_HAND)):
-                sites, symbols, values = _parse(lines, "J", 2)
-                i, j = sites.T
-                a, b = _indices(symbols, alphabet, numbered).T
-                if ((sites < 0) | (sites >= n_sites)).any() or (i == j).any():
-                    raise ValueError("a J line does not join two of the h lines' sites")
-                couplings[i, j, a, b] += values
-                couplings[j, i, b, a] += values
+            return _read_open(file, alphabet)
     except ValueError as error:
         raise ValueError(f"{path} cannot be read as adabmDCA's parameters: {error}.") from error
-    return fields, couplings, alphabet

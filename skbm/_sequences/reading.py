@@ -21,11 +21,9 @@ class Sequences(NamedTuple):
 
 
 def _is_literal(text: str, alphabet: Any, n_sites: int) -> bool:
-    """Whether it is a row of the user's own symbols, in which case and dots mark nothing."""
-    is_own = isinstance(alphabet, list | tuple | np.ndarray) or str(alphabet).lower() not in (
-        "auto",
-        *NAMED,
-    )
+    """Whether the text is in the user's own alphabet, where lower case and dots are symbols."""
+    is_listed = isinstance(alphabet, list | tuple | np.ndarray)
+    is_own = is_listed or str(alphabet).lower() not in ("auto", *NAMED)
     return is_own and len(text) == n_sites and set(text) <= {"?", *map(str, alphabet)}
 
 
@@ -34,10 +32,12 @@ def _read_alignment(machine: Any, alignment: files.Alignment, reset: bool) -> Se
     if not reset:
         alphabet = machine.alphabet_
         n_sites = machine.n_features_in_
-        matches = matches if matches is not None and matches.sum() == n_sites else machine._matches
+        if matches is None or matches.sum() != n_sites:
+            matches = machine._matches
     else:
         # HH-suite puts a family's consensus first, and it is no member.
-        records = records[len(records) > 1 and records[0].name.endswith("_consensus") :]
+        if len(records) > 1 and records[0].name.endswith("_consensus"):
+            records = records[1:]
         alphabet = machine.alphabet
         n_sites = len(records[0].text)
         if matches is not None:
@@ -61,8 +61,10 @@ def _read_alignment(machine: Any, alignment: files.Alignment, reset: bool) -> Se
 def read(machine: Any, X: Any, reset: bool) -> Sequences:
     if is_into_dataframe(X) and X.shape[1] == 1:  # a column of sequences, as read_csv gives it
         column = nw.from_native(X, eager_only=True)[:, 0].to_list()
-        X = column if column and all(isinstance(cell, str) for cell in column) else X
-    if (alignment := files.read_alignment(X)) is not None:
+        if column and all(isinstance(cell, str) for cell in column):
+            X = column
+    alignment = files.read_alignment(X)
+    if alignment is not None:
         return _read_alignment(machine, alignment, reset)
     if not is_into_dataframe(X):
         # NumPy would turn the numbers and NaN among a list's words into words.
@@ -80,7 +82,8 @@ def read(machine: Any, X: Any, reset: bool) -> Sequences:
 
 def read_one(machine: Any, sequence: Any) -> files.Record:
     check_is_fitted(machine, "_base")
-    if (record := files.as_record(sequence)) is None:
+    record = files.as_record(sequence)
+    if record is None:
         raise ValueError("sequence must be an aligned string, or one of Biopython's records.")
     if _is_literal(record.text, machine.alphabet_, machine.n_features_in_):
         return record._replace(text=record.text.upper().replace(".", "-"))

@@ -25,7 +25,7 @@ _BLUR = 0.08  # of the variance that categories explain: any less would keep the
 
 
 class ScoredColumn(NamedTuple):
-    """By state. A binary column's states are off and on, and only the second is a unit."""
+    """A column's arrays, by state. Of a bit's two states, only the second is a unit."""
 
     units: slice
     shares: np.ndarray
@@ -67,7 +67,7 @@ def suits_a_copula(levels: Levels) -> bool:
 def _covariance(
     rows: np.ndarray, sizes: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """With shrunken ties; and the rows with their missing scores drawn."""
+    """The scores' shrunken covariance, and the rows with their missing scores drawn."""
     shares = weights / weights.sum()
     shrinkage = 1 / (1 + weights.sum() / (_PRIOR_ROWS * len(sizes)))
     ridge = _NOISE_ROWS * len(sizes) / weights.sum()

@@ -44,7 +44,7 @@ class Coder(Protocol):
 
 
 class UnitCoder:
-    """For rows that already hold unit values, or their probabilities."""
+    """The coder of rows that already hold unit values, or their probabilities."""
 
     reading = "bits"
     images = False
@@ -93,7 +93,7 @@ class Block(NamedTuple):
         return self.batches(number, number + 1)
 
     def visible_rows(self, n_classes: int) -> np.ndarray:
-        """With the missing values as now drawn, and with any label."""
+        """The rows, with their missing values as now drawn, and with any label's units."""
         rows = self.values if self.imputed is None else self.imputed
         return rows if self.labels is None else with_labels(rows, self.labels, n_classes)
 
@@ -170,7 +170,7 @@ class Dataset:
         return np.pad(values, ((0, 0), (0, self.n_classes)), constant_values=np.nan)
 
     def totals(self) -> np.ndarray:
-        """For each unit, the weighted sum of its known values, and the share of those rows."""
+        """Each unit's weighted sum of known values, and the share of the rows that have one."""
         scaled = self.weights / self.weights.max()  # so that float32 holds them
         total = scaled.sum()
         sums = np.zeros(self.coder.visible.n_units)
@@ -238,7 +238,7 @@ class Dataset:
         return Block(positions, values, shares.astype(np.float32), bounds, labels)
 
     def with_graded_inputs(self, block: Block) -> Block:
-        """With what p(y | x) reads."""
+        """The block, with the inputs that p(y | x) reads."""
         graded = np.ascontiguousarray(as_dense(self.read(block.positions, graded=True)))
         offsets = self.offsets(block.positions) if self.covariates.shape[1] else None
         return block._replace(graded=graded, offsets=offsets)

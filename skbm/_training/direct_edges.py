@@ -28,7 +28,7 @@ _CONFINED = 0.1  # of a score's variance is left
 
 
 def _normal_scores(dataset: Dataset) -> Lateral:
-    """Of the ordered columns, with no couplings yet."""
+    """The normal scores of the ordered columns, with no couplings yet."""
     visible = dataset.visible
     ordered = {column: own for column, own in dataset.coder.ordinals.items() if own.size > 1}
     scores = sparse.lil_array((visible.n_units, len(ordered)))

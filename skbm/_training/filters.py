@@ -89,7 +89,7 @@ def learn_filters(
     rng: np.random.Generator,
     workers: Workers,
 ) -> Filters:
-    """For each group of patches in turn. They share one machine, but each has its own whitening."""
+    """Filters for each group of patches. The groups share a machine, but not a whitening."""
     recipe = PATCH_RECIPES[reading]
     n_values = groups[0].shape[1]
     if reading == "strokes":

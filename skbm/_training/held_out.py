@@ -94,7 +94,7 @@ class Scores(NamedTuple):
         return float(self.weights @ self.values)
 
     def surely_beat(self, other: "Scores") -> bool:
-        """By a standard error of the difference, as in the rule of Breiman and others (1984)."""
+        """Whether these scores lead by a standard error of the difference (Breiman et al. 1984)."""
         gains = self.values - other.values
         gain = self.weights @ gains
         return bool(gain > np.linalg.norm(self.weights * (gains - gain)))

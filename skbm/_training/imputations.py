@@ -60,7 +60,7 @@ class Imputations:
         return {"checksum": self.checksum, "values": self.values.copy()}
 
     def _places(self, positions: np.ndarray) -> np.ndarray:
-        """Of those rows' values."""
+        """Where the imputed values of the rows at these positions are stored."""
         counts = self.counts[positions]
         shifts = self.starts[positions] - (counts.cumsum() - counts)
         return np.arange(counts.sum()) + shifts.repeat(counts)

@@ -28,5 +28,5 @@ class Job(NamedTuple):
     modes: Modes | None = None  # in place of the rows' own clusters
 
     def asking(self, **parameters: object) -> "Job":
-        """With other values of some parameters."""
+        """The same job, with other values of some parameters."""
         return self._replace(request=self.request._replace(**parameters))  # type: ignore[arg-type]

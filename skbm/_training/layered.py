@@ -31,14 +31,14 @@ _UPDATES_TO_SMOOTH = 16
 
 
 class Depth(NamedTuple):
-    """For a deep machine, whose even hidden layers follow the inputs on the visible side."""
+    """The layout of a deep machine, whose even hidden layers join the visible side."""
 
     n_inputs: int
     reaches: np.ndarray  # the units of the other side that each one's edges span
 
 
 def round_for_training(weights: Weights) -> None:
-    """With room for the weights to grow within a block."""
+    """Rounds the weights, and leaves room for them to grow within a block."""
     if weights.shape[0] * weights.shape[1] >= FEWEST_TO_ROUND:
         weights.round(1.5 * weights.reach() + 32)
 

@@ -154,7 +154,7 @@ def _with_regression(model: LayeredModel, regression: Coefficients) -> LayeredMo
 
 
 def _first_model(start: Start) -> tuple[LayeredModel, State]:
-    """With the trainer's state, which lists the direct edges that learn."""
+    """The first model, and the trainer's state, which lists the direct edges that learn."""
     dataset, plan, rng = start.dataset, start.plan, start.rng
     model = independent_model(
         dataset.visible, start.visible_base, plan.n_hidden, plan.sparsity, plan.start.activity, rng

@@ -78,7 +78,7 @@ def rows_in_hand(dataset: Dataset, means: np.ndarray, machine: LayeredModel | No
 
 
 def _bends(hidden: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """By (row, class): the sum of softplus(f + U) - softplus(f) - U h, where h = sigmoid(f)."""
+    """The sum of softplus(f + U) - softplus(f) - U h, with h = sigmoid(f), by row and class."""
     growths = np.expm1(weights.clip(-10, 10)).astype(np.float32)
     exact = [np.log1p(hidden * growth).sum(axis=1) for growth in growths.T]
     return np.transpose(exact) - hidden @ weights
@@ -107,7 +107,7 @@ class Design:
         return np.sum([block @ own for block, own in pairs if len(own)], axis=0)
 
     def totals(self, terms: np.ndarray) -> np.ndarray:
-        """Of each input times each column of terms, over the rows."""
+        """The sum over the rows of each input times each column of ``terms``."""
         return np.concatenate([block.T @ terms for block in self.blocks if block.shape[1]])
 
     def measure(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

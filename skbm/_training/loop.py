@@ -17,7 +17,7 @@ _NOTABLE_MINUTES = 10
 
 
 class Horizon(NamedTuple):
-    """In epochs. The rate holds until ``cools_at``, and falls linearly to zero at ``ends_at``."""
+    """Epochs: the rate holds until ``cools_at``, and falls linearly to zero at ``ends_at``."""
 
     cools_at: int
     ends_at: int

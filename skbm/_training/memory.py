@@ -50,7 +50,7 @@ class Memory(NamedTuple):
 
     @classmethod
     def read(cls, state: State) -> Self:
-        """With moments for every weight."""
+        """Reads a stored memory, and expands its moments to one for every weight."""
         memory = cls(**state)
         learner = memory.learner
         if "row_powers" not in learner:

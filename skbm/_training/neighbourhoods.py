@@ -28,7 +28,7 @@ class Patterns(NamedTuple):
         return self._replace(inputs=np.delete(self.inputs, 1 + predictor, axis=1))
 
     def coefficients(self) -> np.ndarray:
-        """By Newton's method, with steps of at most 2."""
+        """The regression's coefficients, by Newton's method with steps of at most 2."""
         inputs, outputs, counts = self
         ridge = _RIDGE * np.eye(inputs.shape[1])
         found = np.zeros(inputs.shape[1])
@@ -75,7 +75,7 @@ class LogisticNeighbourhood(NamedTuple):
         return Patterns(inputs, bits[:, 0], np.bincount(copies, self.weights[known]))
 
     def gains(self, others: list[int], tested: list[int]) -> np.ndarray:
-        """Of each of the ``tested`` ones, beside all the others."""
+        """The deviance that each ``tested`` column removes, beside all the others."""
         patterns = self._patterns(others)
         without = [patterns.without(others.index(each)).deviance() for each in tested]
         return np.array(without) - patterns.deviance()
@@ -124,7 +124,7 @@ class LinearNeighbourhood(NamedTuple):
         return float(-self.n_rows * np.log(self._precision(others)[0, 0]))
 
     def gains(self, others: list[int], tested: list[int]) -> np.ndarray:
-        """Of each of the ``tested`` ones, beside all the others."""
+        """The deviance that each ``tested`` column removes, beside all the others."""
         precision = self._precision(others)
         squares = precision[0] ** 2 / precision[0, 0] / precision.diagonal()
         return -self.n_rows * np.log1p(-squares[[1 + others.index(each) for each in tested]])

@@ -21,7 +21,7 @@ _LEAST_RESIDUAL = 0.4  # of the variance that the precision implies
 
 
 def read_scores(dataset: Dataset, scores: sparse.csr_array) -> np.ndarray:
-    """By (row, score), with NaN for a missing cell."""
+    """The scores, of shape (rows, scores), with NaN for a missing cell."""
     scores = scores[: dataset.coder.visible.n_units].astype(np.float32)
     return np.vstack([as_dense(dataset.read(part) @ scores) for part in dataset.parts()])
 

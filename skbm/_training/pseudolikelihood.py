@@ -87,6 +87,7 @@ class PseudolikelihoodTrainer:
         errors *= batch.shares[:, None] / 2
         products = (errors @ self.scores).T @ centred
         of_edges = (products + products.T)[tuple(self.edges)]
+        # The prior is Cauchy's: quadratic near zero, and lenient to the few large weights.
         of_edges -= self.plan.l2 * self.weights / (1 + self.weights**2)
         return np.append(errors.sum(axis=0), of_edges)
 
@@ -98,6 +99,7 @@ class PseudolikelihoodTrainer:
             gradient = self.moments[0]
             rates = rates / np.sqrt(self.moments[1] + 1e-14)
         self.values += rates * gradient
+        # Soft thresholding is the proximal step of the L1 penalty.
         shrinkage = self.plan.l1 * rates[self.start.n_visible :]
         self.weights[:] -= self.weights.clip(-shrinkage, shrinkage)
 

@@ -60,12 +60,12 @@ class ChainRecipe(NamedTuple):
 
 
 def ramp(value: float, start: float, end: float) -> float:
-    """From 0 to 1, in place of a threshold, so that a small change of the rows changes little."""
+    """Rises from 0 to 1. Unlike a threshold, it changes little when the rows change little."""
     return float(np.clip((value - start) / (end - start), 0, 1))
 
 
 def separateness(work: Workload) -> float:
-    """From 0 for one cloud of rows, to 1 where a fair share of them lie in separate clusters."""
+    """0 for one cloud of rows, rising to 1 where a fair share of them lie in separate clusters."""
     return ramp(work.apart, 0.03, 0.05)
 
 
@@ -79,7 +79,7 @@ def _density_alpha(task: Task, work: Workload) -> float:
 
 
 def _density_updates(task: Task, work: Workload) -> float:
-    """They grow as the root of the rows, as the precision that the rows allow does."""
+    """The updates grow as the root of the rows, as the precision of an estimate does."""
     patience = 200 if task.solver == "cd" else 100  # its short chains learn hard rules slowly
     n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
     if work.n_visible > _PUZZLE_WIDTH or work.n_rows < 3:  # few rows teach little

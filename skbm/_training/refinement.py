@@ -29,7 +29,7 @@ class Measurement(NamedTuple):
 
 
 class Conditionals:
-    """Of each column, given all the others. Missing cells are drawn, and are not predicted.
+    """Each column's distribution given the others. Missing cells are drawn, not predicted.
 
     ``states``, ``known`` and ``weights`` are by (column, row), and ``scores`` by (score, row).
     """
@@ -58,7 +58,7 @@ class Conditionals:
     def _logits(
         self, column: int, couplings: np.ndarray, tilts: np.ndarray, pulls: np.ndarray
     ) -> np.ndarray:
-        """By (state, row). ``pulls`` are those of the other columns on this one's scores."""
+        """A column's logits, as (states, rows). ``pulls`` come from the other columns' scores."""
         block = self.blocks[column]
         span = self.spans[column]
         own = block @ tilts[span] + (block @ couplings[span, span] * block).sum(axis=1) / 2
@@ -108,7 +108,7 @@ class Conditionals:
 def _ridges_and_stderrs(
     conditionals: Conditionals, squared_errors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For the couplings, and then the tilts.
+    """The ridge penalty and the standard error of each coupling, and then of each tilt.
 
     A tight column hides its slow drift from the pseudolikelihood, so its prior holds it closer to
     the copula.

@@ -23,7 +23,7 @@ class WeightedRows(NamedTuple):
 
 
 def due_chains(n_chains: int, update: int) -> np.ndarray:
-    """Those whose turn comes at this update: one for each update, or fewer if chains are few."""
+    """The chains to restart at this update: one for each update, or fewer if chains are few."""
     n_turns = max(n_chains // INTERVAL, _FEWEST_TURNS)
     return np.arange(update // INTERVAL % n_turns, n_chains, n_turns)
 

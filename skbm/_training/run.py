@@ -43,14 +43,14 @@ _STREAMING_HALF_LIFE = 300  # updates after which a stream's rate has fallen to 
 
 
 def with_class_shifts(model: Model, shifts: np.ndarray | None) -> Model:
-    """With those added to the biases of the label."""
+    """The model, with the shifts added to the biases of the label."""
     if shifts is None:
         return model
     return model.tilted(np.pad(shifts, (model.visible.n_units - len(shifts), 0)))
 
 
 class Run:
-    """It meets the ``Learner`` protocol of ``loop.py``."""
+    """One training run, as the ``Learner`` that ``loop.py`` drives."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -96,12 +96,12 @@ class Run:
         return self.plan.n_iter * self.n_batches
 
     def n_sweeps(self, n_iter: int) -> float:
-        """Of one chain, in so many epochs. A row costs as much as two."""
+        """The cost of ``n_iter`` epochs, in sweeps of one chain. A row costs as much as two."""
         per_update = self.plan.n_chains * self.plan.n_temperatures * self.plan.n_sweeps
         return n_iter * (self.n_batches * per_update + 2 * len(self.dataset))
 
     def _work(self, n_iter: int) -> float:
-        """As ``n_sweeps``, with the optimiser's steps."""
+        """The same cost as ``n_sweeps``, with the optimiser's steps added."""
         return self.n_sweeps(n_iter) + _STEP_SWEEPS * n_iter * self.n_batches
 
     def announce(self) -> None:
@@ -115,7 +115,7 @@ class Run:
         return share / np.sqrt(1 + updates * fullness / _STREAMING_HALF_LIFE)
 
     def _rates(self, done: int, horizon: Horizon) -> np.ndarray:
-        """For each batch of the epoch after ``done`` others."""
+        """The learning rate of each batch, in the epoch that follows ``done`` others."""
         batches = np.arange(self.n_batches)
         pace = horizon.pace(done + batches / self.n_batches) ** self.plan.cooling_power
         if self.plan.slows_with_age:

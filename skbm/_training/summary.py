@@ -25,7 +25,7 @@ class TypicalRows(NamedTuple):
 
 
 class Summary:
-    """In a stream, it counts the rows that are gone too."""
+    """What training knows of the rows as a whole, including a stream's earlier ones."""
 
     def __init__(
         self, dataset: Dataset, memory: Memory, streaming: bool, modes: Modes | None = None

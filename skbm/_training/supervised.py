@@ -95,7 +95,7 @@ class _Trial:
 
 
 def _choose_length(job: Job, plain: ValidatedRegression) -> Length:
-    """It doubles for as long as that helps."""
+    """Doubles the length of the fit for as long as held-out rows gain by it."""
     visible = plain.dataset.visible
     # A trial serves only p(y | x), which needs no clusters.
     one_cluster = Modes(visible, np.ones(1), visible.mean(np.zeros((1, visible.n_units))))
@@ -122,7 +122,7 @@ def _choose_length(job: Job, plain: ValidatedRegression) -> Length:
 
 
 def _sharpened(machine: LayeredModel, fields: np.ndarray) -> LayeredModel:
-    """With hidden units that are mostly off or on, where U sigmoid(f) is exact.
+    """The machine with hidden units that are mostly off or on, where U sigmoid(f) is exact.
 
     ``fields`` are theirs, for some rows.
     """

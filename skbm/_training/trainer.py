@@ -67,7 +67,7 @@ class Trainer(Protocol):
         rng: np.random.Generator,
         workers: Workers,
     ) -> None:
-        """For each batch: a clamped phase, sweeps of the chains, and a step. Shares add to 1."""
+        """Makes a clamped phase, sweeps and a step for each batch. The shares add up to 1."""
 
     def model(self) -> Model:
         """A copy of the weights as they stand."""
@@ -79,7 +79,7 @@ class Trainer(Protocol):
 
 
 def base_fields(means: np.ndarray) -> np.ndarray:
-    """Of independent bits with nearly those means. None is so sure that AIS would never flip it."""
+    """Fields of independent bits with nearly these means, clipped so that AIS can flip them."""
     return logit(means.astype(np.float64).clip(1e-3, 1 - 1e-3))
 
 

@@ -76,5 +76,5 @@ class Workload(NamedTuple):
 
     @property
     def are_words(self) -> bool:
-        """For features, any bits but those of images are best trained as the words of a text."""
+        """Whether features train as for text, which suits counts, and bits other than images."""
         return self.reading == "counts" or (self.reading == "bits" and not self.images)

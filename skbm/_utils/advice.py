@@ -13,7 +13,7 @@ _wrapped = ContextVar("wrapped", default=False)
 
 @contextmanager
 def inside_wrapper() -> Iterator[None]:
-    """For an estimator whose machines are clones of its ``estimator`` parameter."""
+    """Within it, advice names the parameters of the wrapper's ``estimator``."""
     token = _wrapped.set(True)
     try:
         yield

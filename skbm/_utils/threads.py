@@ -99,7 +99,7 @@ _stops: ContextVar[tuple[Cancellation, ...]] = ContextVar("stops", default=())
 
 
 def stop_if_cancelled() -> None:
-    """For a long computation that is not cut into tasks."""
+    """Lets Ctrl-C stop a long computation that is not cut into tasks."""
     if any(stop.cancelled for stop in _stops.get()):
         raise KeyboardInterrupt
 

@@ -68,7 +68,7 @@ def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
 
 @contextmanager
 def naming_validation_rows() -> Iterator[None]:
-    """They are read by the code for X, whose errors speak of X."""
+    """Within it, an error about X is said to be about the validation rows."""
     try:
         yield
     except ValueError as error:

@@ -20,7 +20,7 @@ _WIDEST_LINE = 5
 
 
 def _order(weights: np.ndarray) -> np.ndarray:
-    """With closely tied columns side by side."""
+    """An order of the columns that puts closely tied ones side by side."""
     if len(weights) < 3:
         return np.arange(len(weights))
     distances = squareform(abs(weights).max() - abs(weights), checks=False)

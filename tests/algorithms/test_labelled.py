@@ -42,10 +42,10 @@ def test_annealed_chains_and_their_weights_match_enumeration(instruction_set, kn
     allowed = (states[:, list(known)] == list(known.values())).all(axis=1)
     log_weights = log_joint(model, rows).ravel()[allowed]
     clamp = np.array([[known.get(unit, np.nan) for unit in range(8)]])
-    walks = run_ais(model._fitted().model, clamp, 6000, 60, np.random.default_rng(0), SERIAL)
-    assert_allclose(walks.log_totals()[0], logsumexp(log_weights), atol=0.03)
-    walks.chains.sweep(np.ones((200, 1)), SERIAL)
-    drawn = walks.chains.states()[:, :8]
+    annealed = run_ais(model._fitted().model, clamp, 6000, 60, np.random.default_rng(0), SERIAL)
+    assert_allclose(annealed.log_totals()[0], logsumexp(log_weights), atol=0.03)
+    annealed.chains.sweep(np.ones((200, 1)), SERIAL)
+    drawn = annealed.chains.states()[:, :8]
     assert oracle.fit_p_value(drawn, states[allowed], softmax(log_weights)) > oracle.SIGNIFICANCE
 
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from skbm import Network
 from skbm._algorithms import annealing
-from skbm._kernels import walks
+from skbm._kernels import block_sweeps
 from skbm._models.graph import rounding
 from skbm._models.graph.graph import Graph
 from skbm._models.graph.rounding import Rounded, exact_step, field_reach
@@ -122,9 +122,13 @@ def test_it_fails_if_rounded_sweeps_go_uncorrected():
         sweep(chains.chains)
         return oracle.fit_p_value(chains.states()[:, :5], states, chances)
 
-    corrected = p_value(lambda chains: walks.corrected_sweeps(rounded, chains, 60, 2, 0, 4000))
+    corrected = p_value(
+        lambda chains: block_sweeps.corrected_sweeps(rounded, chains, 60, 2, 0, 4000)
+    )
     ones = np.ones((20, 1), np.float32)
-    plain = p_value(lambda chains: walks.sweep(rounded, chains, ones, True, True, 1, None, 0, 4000))
+    plain = p_value(
+        lambda chains: block_sweeps.sweep(rounded, chains, ones, True, True, 1, None, 0, 4000)
+    )
     assert plain < 1e-9 < oracle.SIGNIFICANCE < corrected
 
 

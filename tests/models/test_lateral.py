@@ -56,12 +56,12 @@ def test_annealed_chains_match_enumeration(instruction_set, known, n_hidden):
     allowed = (ROWS[:, held] == ROWS[-1, held]).all(axis=1)
     chances = softmax(log_weights[allowed])
 
-    walks = run_ais(model, clamp, 8000, 40, np.random.default_rng(0), SERIAL)
-    assert_allclose(walks.log_totals()[0], logsumexp(log_weights[allowed]), atol=0.03)
-    walks.chains.sweep(np.ones((100, 1)), SERIAL)
-    drawn = walks.chains.states()[:, : len(held)]
+    annealed = run_ais(model, clamp, 8000, 40, np.random.default_rng(0), SERIAL)
+    assert_allclose(annealed.log_totals()[0], logsumexp(log_weights[allowed]), atol=0.03)
+    annealed.chains.sweep(np.ones((100, 1)), SERIAL)
+    drawn = annealed.chains.states()[:, : len(held)]
     assert oracle.fit_p_value(drawn, ROWS[allowed], chances) > oracle.SIGNIFICANCE
-    means = walks.chains.average(5, SERIAL).mean(axis=0)[: len(held)]
+    means = annealed.chains.average(5, SERIAL).mean(axis=0)[: len(held)]
     assert_allclose(means[~held], (chances @ ROWS[allowed])[~held], atol=0.015)
 
 

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from stored import FOLDER
 
 from skbm import RBM, BoltzmannClassifier, BoltzmannImputer, BoltzmannMachine, RBMClassifier
-from skbm._algorithms import missing_values, partition, sampling
+from skbm._algorithms import missing_values, partition, pool
 from skbm._models.layered import exact
 from skbm._utils.threads import SERIAL
 
@@ -146,7 +146,7 @@ def test_wrong_shares_are_reported_with_a_remedy():
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [RBM(30), BoltzmannClassifier(RBM(30))], ids=repr)
 def test_a_warning_names_only_what_the_model_has(model, monkeypatch):
-    for module in partition, sampling:
+    for module in partition, pool:
         monkeypatch.setattr(module, "TRUSTED_STDERR", 0)
     monkeypatch.setattr(missing_values, "_TOLERATED", 1e-9)
     monkeypatch.setattr(partition, "MAX_COST", 0)

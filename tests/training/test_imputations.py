@@ -26,7 +26,7 @@ def hide(X, share, seed=0):
     ids=repr,
 )
 def test_training_infers_missing_values_rather_than_zeroing_them(model):
-    """Cell 1 goes missing mostly when cell 0 is on, so dropping or zeroing those cells is biased."""
+    """Cell 1 goes missing mostly when cell 0 is on, so dropping or zeroing it is biased."""
     rng = np.random.default_rng(0)
     X = ((rng.random((2000, 1)) < 0.6) ^ (rng.random((2000, 4)) < 0.15)).astype(float)
     holed = hide(X, 0.2)

@@ -9,11 +9,11 @@ from skbm._coding.columns import Columns
 from skbm._coding.survey import Survey
 from skbm._utils.matrices import Matrix, as_dense
 
-_MOST_UNEQUAL = 3.0  # weights such as TF-IDF's differ by less, so more is a difference of units
+_MOST_UNEQUAL = 3.0  # between two words' scales; TF-IDF stays within it, and unlike units do not
 
 
 class Bits(NamedTuple):
-    """Arrays by feature, which is gain * (cell - low). A missing cell gives the ``mean``."""
+    """Feature k is gains[k] * (cell - lows[k]), or means[k] if the cell is missing."""
 
     sources: np.ndarray
     lows: np.ndarray
@@ -30,7 +30,7 @@ class Bits(NamedTuple):
 
         def terms(values: np.ndarray, places: np.ndarray) -> np.ndarray:
             ratios = np.nan_to_num((values - lows[places]) / spans[places])
-            return np.array([values == values, ratios != 0, ratios, ratios**2])
+            return np.array([~np.isnan(values), ratios != 0, ratios, ratios**2])
 
         n_known, n_on, sums, squares = survey.totals(sources, terms)
         scales = np.ones(len(sources))

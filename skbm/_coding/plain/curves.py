@@ -20,13 +20,13 @@ from skbm._utils.matrices import Matrix, as_dense
 VALUE, STEP, CODE = range(3)
 _MOST_STEPS = 8
 _STEP_SCALE = 1.2
-_FULL_STEPS = 16  # more numbers than that share the same total
+_FULL_STEPS = 16  # numeric columns; with more, the steps' total variance stops growing
 _MOST_STEPPED = 512
-_BEND = 1e6  # standard deviations; a value is straight up to there, and finite in float32 beyond
+_BEND = 1e6  # standard deviations, beyond which a value is compressed to stay finite in float32
 
 
 def count_steps(n_rows: int) -> int:
-    """As with the bins of a histogram, they grow with the root of the rows."""
+    """The number of steps grows with the root of the rows, as a histogram's bins do."""
     return min(max(round(math.sqrt(n_rows) / 5), 2), _MOST_STEPS)
 
 
@@ -35,7 +35,7 @@ def step_gain(n_numbers: int) -> float:
 
 
 def _unrevealing(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A knot at a rare value moves towards the next one, so that it is not stored."""
+    """Moves a knot off a rare value, towards the next, so that no row's own value is stored."""
     distinct, counts = np.unique(values, return_counts=True)
     places = np.searchsorted(distinct, knots)
     others = distinct[np.where(places + 1 < len(distinct), places + 1, places - 1)]
@@ -52,7 +52,7 @@ def _knots(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _centre_and_spread(values: np.ndarray, weights: np.ndarray, knots: np.ndarray) -> Any:
-    """The centre is that of the bulk, whose digits an outlier would otherwise round away."""
+    """The centre is a winsorised mean, or an outlier would round away the other values' digits."""
     size = abs(values).max() or 1  # so that no square overflows
     centre = np.average(values.clip(knots[0], knots[-1]) / size, weights=weights)
     spread = np.sqrt(np.average((values / size - centre) ** 2, weights=weights))
@@ -71,7 +71,7 @@ class _Feature(NamedTuple):
 def _features_of_number(
     column: int, cells: np.ndarray, weights: np.ndarray, gain: float | None
 ) -> list[_Feature]:
-    """Its value, and its steps if those have a ``gain``."""
+    """A numeric column's value, and its graded steps unless ``gain`` is None."""
     known = ~np.isnan(cells)
     if not known.any():
         return [_Feature(column, VALUE)]
@@ -109,9 +109,9 @@ class Curves(NamedTuple):
         for column in chosen[kinds == "categorical"]:
             codes = columns.codes_of(column)
             features += [_Feature(column, CODE, code, gain=code_gain) for code in codes]
-        of_steps = step_gain(len(numeric)) if len(numeric) <= _MOST_STEPPED else None
+        gain_of_steps = step_gain(len(numeric)) if len(numeric) <= _MOST_STEPPED else None
         for column, values in zip(numeric, cells.T, strict=True):
-            features += _features_of_number(column, values, weights, of_steps)
+            features += _features_of_number(column, values, weights, gain_of_steps)
         features.sort(key=lambda feature: feature.source)
         sources, roles, starts, widths, gains, means = np.reshape(features, (-1, 6)).T.astype(float)
         return cls(sources.astype(int), roles.astype(int), starts, widths, gains, means, _BEND)
@@ -153,9 +153,8 @@ class Curves(NamedTuple):
         """Such as "age_value", "age_step2", "city=Oslo" and "city_infrequent"."""
         ranks = np.arange(len(self.sources)) - np.searchsorted(self.sources, self.sources)
         out = []
-        for column, role, start, rank in zip(
-            self.sources.tolist(), self.roles, self.starts, ranks, strict=True
-        ):
+        features = zip(self.sources.tolist(), self.roles, self.starts, ranks, strict=True)
+        for column, role, start, rank in features:
             if role != CODE:
                 suffix = "_value" if role == VALUE else f"_step{rank}"
             elif start == columns.blanks.get(column):

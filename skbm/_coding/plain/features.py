@@ -1,9 +1,10 @@
 """All the plain features of a table, side by side.
 
-Any linear function of the columns is a linear function of these, and their scale suits a linear
-model's default penalty.
+Any linear function of the columns is a linear function of these, and their scale suits the default
+penalty of a logistic regression.
 """
 
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -36,7 +37,7 @@ def _time_names(timeline: Timeline, name: Any) -> list[str]:
 
 
 def _variance_of_codes(survey: Survey, chosen: np.ndarray) -> float:
-    """Of the indicators of some categorical columns, in all."""
+    """The total variance of the indicators of some categorical columns."""
     some = survey.thinned(2**19)
     total = 0.0
     for cells in as_dense(some.X[some.rows][:, chosen]).T:
@@ -120,19 +121,15 @@ class PlainFeatures:
         self.bits.restore(bits, numbers)
         for timeline, own in zip(self.timelines, times, strict=True):
             numbers[:, timeline.column] = timeline.seconds(as_dense(own))
-        numbers[:, self.incomplete] = np.where(
-            as_dense(blanks) > 0.5, guesses, numbers[:, self.incomplete]
-        )
+        were_blank = as_dense(blanks) > 0.5
+        numbers[:, self.incomplete] = np.where(were_blank, guesses, numbers[:, self.incomplete])
 
     def names(self, column_names: np.ndarray) -> list[str]:
+        of_times = [_time_names(own, column_names[own.column]) for own in self.timelines]
         return [
             *self.curves.names(column_names, self.columns),
             *self.bits.names(column_names),
-            *(
-                name
-                for own in self.timelines
-                for name in _time_names(own, column_names[own.column])
-            ),
+            *chain.from_iterable(of_times),
             *(f"{name}_missing" for name in column_names[self.incomplete]),
             *(f"ngram{number}" for number in range(self.widths[-1])),
         ]

@@ -41,9 +41,10 @@ def _ngrams_of_units(columns: Columns) -> sparse.csr_array:
 
 
 def bases(survey: Survey, columns: Columns, n_covariates: int) -> list[sparse.csr_array]:
-    """By (unit or covariate, feature). Each of those has a feature, and each number one more.
+    """Matrices that map the units and covariates, as rows, to the features, as columns.
 
-    If there are numbers, a plainer basis comes first, in which they are straight lines.
+    Each unit and covariate is a feature, and each number adds its value. If there are numbers, a
+    simpler matrix comes first, which has their values and not their steps.
     """
     bits, gain = scaled_bits(survey, columns)
     gains = np.full(columns.visible.n_units, gain)

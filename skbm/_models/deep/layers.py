@@ -36,7 +36,7 @@ class Layers:
         return matrix
 
     def reaches(self) -> np.ndarray:
-        """For each unit of an even layer, the range of the odd side that it connects to."""
+        """The range of the odd side that each unit of an even layer connects to."""
         last = len(self.sizes) - 1
         ends = [
             (self.places[max(k - 1, 1)].start, self.places[k + 1 if k < last else k - 1].stop)

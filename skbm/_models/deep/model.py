@@ -39,7 +39,7 @@ class DeepModel:
         biases: list[np.ndarray],
         base: np.ndarray,
     ) -> Self:
-        """From a machine over the two lowest layers, and the weights and biases above it."""
+        """Stacks layers, with their weights and biases, on a machine over the two lowest."""
         layers = Layers([*first.weights.shape, *map(len, biases)])
         sides = np.split(
             layers.join([first.visible_bias, first.hidden_bias, *biases]), layers.shape[:1]

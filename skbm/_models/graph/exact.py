@@ -69,7 +69,7 @@ class Conditional:
             self.row_cost *= 10
 
     def infer(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row of known values: the log sum of exp(-E), and the free units' means."""
+        """The log sum of exp(-E), and the free units' means, for each row of known values."""
         graph = self.graph
         free = self.free
         values = np.zeros((len(known), graph.n_units))

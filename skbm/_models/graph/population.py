@@ -18,7 +18,7 @@ SAMPLING_ERROR = 0.005  # in a unit's log-odds: about a thousandth of a probabil
 
 
 def kernel_cycles(graph: Graph, n_chains: int) -> dict[str, float]:
-    """For a unit. Lanes cost the same for 1 chain as for 32; cached fields pay for each flip."""
+    """Cycles for a unit. Lanes cost the same for 1 chain as for 32; cached fields pay by flip."""
     n = max(graph.n_units, 1)
     chains = min(n_chains, GROUP)
     degree = len(graph.index) / n

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 def pseudolikelihood_gradient(
     graph: Graph, edges: Edges, values: np.ndarray, shares: np.ndarray
 ) -> Gradient:
-    """Of sum_i log p(v_i | the others) (Besag 1975), which needs no free phase."""
+    """The gradient of sum_i log p(v_i | the others) (Besag 1975), which needs no free phase."""
     weights = graph.weights.astype(np.float32)
     products = np.zeros(len(edges), np.float32)
     biases = np.zeros(edges.n_units)

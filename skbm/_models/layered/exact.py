@@ -33,7 +33,7 @@ def binary_log_partition(
 def coupled_log_partition(
     lateral: Lateral, matrix: np.ndarray, visible: np.ndarray, hidden: np.ndarray, workers: Workers
 ) -> float | None:
-    """For bits with direct edges, whose states must be the listed ones."""
+    """The exact log Z of bits with direct edges, by listing the states of those bits."""
     n_listed = len(visible)
     if not is_affordable(n_listed, n_listed + len(hidden)):
         return None

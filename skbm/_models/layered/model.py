@@ -121,7 +121,7 @@ class LayeredModel:
         ]
 
     def towards(self, other: Self, share: float) -> Self:
-        """That share of the way to another model of the same shape."""
+        """The model that lies a ``share`` of the way to another of the same shape."""
         names = "weights", "visible_bias", "hidden_bias", "direct"
         pairs = {name: (getattr(self, name), getattr(other, name)) for name in names}
         return replace(other, **{name: a + share * (b - a) for name, (a, b) in pairs.items()})
@@ -277,7 +277,7 @@ class LayeredModel:
         return Marginals(np.full(len(rows), np.nan), np.empty((len(rows), len(self.base))))
 
     def tilted(self, shifts: np.ndarray) -> Self:
-        """It shares any kernels' weights that were built, since calibration tilts many times."""
+        """Shifts the visible biases. The kernels' weights are shared, for calibration's sake."""
         new = replace(self, visible_bias=self.visible_bias + shifts)
         for name in "kernel_weights", "rounded_weights":
             if name in vars(self):

@@ -20,7 +20,7 @@ def sweep_cost(weights: Weights | np.ndarray) -> float:
 
 
 class LayeredPopulation:
-    """With ``reuses_sums``, a sweep adds only the rows of the units that changed.
+    """A layered model's chains. With ``reuses_sums``, a sweep adds only what has changed.
 
     Long runs sweep by any ``rounded`` copy of the weights, and correct for the difference.
     """

@@ -124,7 +124,7 @@ class PottsModel:
         return replace(self, fields=self.fields + shifts.reshape(self.fields.shape))
 
     def at(self, temperature: float) -> Self:
-        """With its energies divided by that. A state that is forbidden stays so."""
+        """The model with its energies divided by the temperature. Forbidden states stay so."""
         fields = np.where(
             self.fields <= FORBIDDEN, FORBIDDEN / min(temperature, 1), self.fields / temperature
         )

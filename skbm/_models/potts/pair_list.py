@@ -18,7 +18,7 @@ def pair_tiles(n_sites: int, n_states: int, n_pairs: int) -> Tiles:
 
 
 class PairList:
-    """It stands in for a ``CouplingTable``. ``cells`` has a block for each pair i < j."""
+    """A block of ``cells`` for each listed pair i < j, which serves as a ``CouplingTable``."""
 
     step = 0.0
 
@@ -44,7 +44,7 @@ class PairList:
         return both.indptr.astype(np.int64), both.indices.astype("i4"), (both.data - 1).astype("i4")
 
     def kernel(self, fields: np.ndarray) -> SiteGraph:
-        """It borrows the blocks, and the padded ``fields``."""
+        """A kernel that shares the memory of the blocks and of the padded ``fields``."""
         return SiteGraph(*self._neighbours, self.cells, self.tiles.firsts.astype(np.int64), fields)
 
     def pulls(self, means: np.ndarray) -> np.ndarray:
@@ -62,7 +62,7 @@ class PairList:
         return PairList(self.tiles, self.pairs, self.cells * np.float32(factor))
 
     def couplings(self) -> np.ndarray:
-        """By (site, site, state, state)."""
+        """The dense array, of shape (sites, sites, states, states)."""
         shape = (self.tiles.n_sites,) * 2 + (self.tiles.n_states,) * 2
         check_size(
             4.0 * np.prod(shape, dtype=float), "couplings_", "Use pairs_ and pair_couplings_."

@@ -42,12 +42,12 @@ def sequence_weights(
 
 
 def frequencies(symbols: np.ndarray, shares: np.ndarray, n_states: int) -> np.ndarray:
-    """By (site, state)."""
+    """The frequency of each state at each site, of shape (sites, states)."""
     return np.array([np.bincount(column, shares, n_states) for column in symbols.T])
 
 
 def connected_frequencies(symbols: np.ndarray, weights: np.ndarray, n_states: int) -> np.ndarray:
-    """Of every two states of different sites, as a flat list."""
+    """f_ij(a, b) - f_i(a) f_j(b) for every two states of different sites, as a flat array."""
     tiles = Tiles(symbols.shape[1], n_states)
     shares = weights / weights.sum()
     measured = Covariances(tiles, frequencies(symbols, shares, n_states))
@@ -127,12 +127,12 @@ class Covariances:
         )
 
     def matrix(self) -> np.ndarray:
-        """By (unit, unit)."""
+        """The dense matrix, of shape (units, units)."""
         units = self.tiles.units
         return self._table[units[:, None] // TILE, units, units[:, None] % TILE]
 
     def row(self, tile: int) -> np.ndarray:
-        """Of the symmetric part's triangle, without the pairs within a site."""
+        """One row of tiles of the symmetric part's triangle, without the pairs within a site."""
         out = np.empty((tile + 1, TILE * TILE), np.float32)
         pairs.fold(self._table, tile, self.between_sites, out)
         return out
@@ -161,7 +161,7 @@ def agreement(data: np.ndarray, model: np.ndarray) -> tuple[float, float]:
 
 
 def correlation(data: np.ndarray, model: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
-    """As ``agreement``, for blocks that count so many times each."""
+    """Pearson's correlation and the slope, over blocks that count ``counts`` times each."""
     data, model = (each.reshape(len(counts), math.prod(each.shape[1:])) for each in (data, model))
     of_data, of_model, of_both = (
         float(np.einsum("tu,tu->t", *pair) @ counts)

@@ -63,7 +63,7 @@ class CouplingTable:
 
     @classmethod
     def of(cls, couplings: np.ndarray) -> "CouplingTable":
-        """In 16 bits if that changes no coupling."""
+        """A table of dense couplings, in 16 bits if that changes none of them."""
         reach = max(abs(site).max(axis=2).sum(axis=0).max() for site in couplings)
         step = 2.0 ** np.ceil(np.log2(max(reach / MOST_STEPS, FINEST_STEP)))
         exact = all((np.rint(site / step) == site / step).all() for site in couplings)
@@ -91,7 +91,7 @@ class CouplingTable:
         return table
 
     def couplings(self) -> np.ndarray:
-        """By (site, site, state, state)."""
+        """The dense array, of shape (sites, sites, states, states)."""
         tiles = self.tiles
         q = self.tiles.n_states
         out = np.empty((tiles.n_sites, tiles.n_sites, q, q), np.float32)
@@ -102,6 +102,6 @@ class CouplingTable:
         return out
 
     def kernel(self, fields: np.ndarray) -> sites.Sites:
-        """It borrows the table, and the padded ``fields``."""
+        """A kernel that shares the memory of the table and of the padded ``fields``."""
         raw = self._buffer.ravel().view(np.uint8)
         return sites.Sites(self.tiles.n_sites, self.tiles.n_states, raw, self.step, fields)

@@ -59,7 +59,7 @@ class Lateral:
         )
 
     def over(self, visible: Units) -> Self:
-        """For units that begin with the same columns."""
+        """The same couplings, over other units that begin with the same columns."""
         return type(self)(visible, self.scores[: visible.n_units], self.couplings)
 
     def with_indicators(self, columns: np.ndarray) -> Self:
@@ -89,7 +89,7 @@ class Lateral:
         return ((self.scores @ self.within) * self.scores).sum(axis=1) / 2
 
     def new_kernels(self, edges: np.ndarray = NO_EDGES) -> CouplingKernels:
-        """With room for those ``edges``, which need bits and categories to have indicators."""
+        """Kernels with room for the ``edges``, whose bits and categories must have indicators."""
         visible = self.visible
         n_scores = np.bincount(self.owners)[self.columns]
         is_bit = visible.kinds[self.columns] == BINARY

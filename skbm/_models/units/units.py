@@ -48,7 +48,7 @@ class Units:
         return Units(np.append(self.kinds, np.full(n_bits, BINARY)), self.gaussian.precisions)
 
     def kernels(self, coupled: ArrayLike = ()) -> UnitKernels:
-        """They leave the draws of the ``coupled`` columns to those of the couplings."""
+        """The units' kernels, which leave the ``coupled`` columns to the couplings' kernels."""
         free_groups = np.setdiff1d(self.categorical.columns, coupled)
         groups = np.append(free_groups, np.setdiff1d(self.categorical.columns, free_groups))
         return UnitKernels(
@@ -69,7 +69,7 @@ class Units:
         return out
 
     def energy(self, values: np.ndarray) -> np.ndarray | float:
-        """Of whole rows. A missing value adds nothing."""
+        """The units' own energy in each row. A missing value adds nothing."""
         if not len(units := self.gaussian.units):
             return 0.0
         return np.nansum(self.gaussian.energy(as_dense(values[..., units])), axis=-1)
@@ -133,6 +133,6 @@ class Units:
         return np.nansum(values * fields, axis=-1) - self.energy(values) - normalisers
 
     def entropy(self, fields: np.ndarray) -> float:
-        """Of independent columns, with unit precisions."""
+        """The entropy of independent columns with these fields, and precisions of 1."""
         own_energy = len(self.gaussian.units) / 2
         return float(self.cumulant(fields).sum() - (fields * self.mean(fields)).sum() + own_energy)

@@ -38,7 +38,7 @@ class FamilyFit(NamedTuple):
 def with_subfamilies(
     model: PottsModel, rows: np.ndarray | None, rng: np.random.Generator
 ) -> PottsModel:
-    """With the modes of some one-hot sequences. Without data, cooled chains stand in for them."""
+    """The model with the modes of one-hot sequences, or without data, of annealed chains."""
     if rows is None:
         chains = model.population(_STAND_INS, rng)
         chains.sweep(_COOLING, SERIAL)
@@ -48,7 +48,7 @@ def with_subfamilies(
 
 
 def _lagging_chains(fresh: float, reached: float, plan: Plan) -> Trouble | None:
-    """From the Pearson correlations of fresh chains and of training's."""
+    """The trouble of fresh chains that match the data worse than the training chains did."""
     if fresh >= reached - _SHORTFALL:
         return None
     return Trouble(

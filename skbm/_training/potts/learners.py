@@ -120,7 +120,7 @@ class FollowsChains(PottsLearner):
         return super().measure() | {"pearson": pearson, "slope": slope}
 
     def review(self, done: int, curves: Curves, horizon: Horizon) -> Horizon:
-        """It cools down once the chains reach the target, or get no nearer to the data."""
+        """Starts to cool once the chains reach the target, or get no nearer to the data."""
         pearsons = np.array(curves["pearson"])
         slopes = np.array(curves["slope"])
         if done >= horizon.cools_at or len(pearsons) < 2 * _PATIENCE:

@@ -17,7 +17,7 @@ Blocks = Callable[[int], np.ndarray]  # of one of the trainer's parts
 
 
 class PairTrainer(FamilyTrainer):
-    """Spare pairs fill the last part, and their blocks stay zero."""
+    """The list is padded to the kernels' width with pairs whose blocks stay zero."""
 
     def __init__(
         self,
@@ -27,9 +27,8 @@ class PairTrainer(FamilyTrainer):
         pairs: np.ndarray,
         workers: Workers,
     ) -> None:
-        super().__init__(
-            symbols, weights, pair_tiles(symbols.shape[1], n_states, len(pairs)), workers
-        )
+        tiles = pair_tiles(symbols.shape[1], n_states, len(pairs))
+        super().__init__(symbols, weights, tiles, workers)
         self.couplings = np.zeros((layout.round_up(len(pairs)), n_states, n_states), np.float32)
         self.parts = slices(len(self.couplings), PAIRS_IN_HAND)
         self.pairs = pairs.copy("C")
@@ -39,7 +38,10 @@ class PairTrainer(FamilyTrainer):
     def _covariances(
         self, symbols: np.ndarray, shares: np.ndarray, residuals: np.ndarray
     ) -> tuple[np.ndarray, Blocks]:
-        """The mean of residuals by (sequence, site, state), and of residual x centred unit."""
+        """The means of the residuals, and a function for their covariances with the units.
+
+        ``residuals`` has the shape (sequences, sites, states).
+        """
         q = self.tiles.n_states
         means = self.means.astype(np.float32)
         weighted = np.zeros((self.tiles.n_sites, len(symbols), layout.round_up(q)), np.float32)
@@ -48,10 +50,10 @@ class PairTrainer(FamilyTrainer):
         )
         totals = weighted.sum(axis=1)[:, :q]
         ones = np.ones(len(symbols), np.float32)
+        # For each site, the sequences sorted by their state, and where each state starts.
         members = np.argsort(symbols.T.copy(), axis=1, kind="stable").astype(np.int32)
-        start = np.array(
-            [np.bincount(column + 1, minlength=q + 1).cumsum() for column in symbols.T], np.int64
-        )
+        counts = [np.bincount(column + 1, minlength=q + 1) for column in symbols.T]
+        start = np.cumsum(counts, axis=1, dtype=np.int64)
 
         def blocks(part: int) -> np.ndarray:
             pairs = self.pairs[self.parts[part]]
@@ -90,9 +92,9 @@ class PairTrainer(FamilyTrainer):
 
     def likelihood_gradient(self, chains: np.ndarray) -> PottsGradient:
         shares = np.full(len(chains), 1 / len(chains))
-        self._last = totals, blocks = self._covariances(
-            chains, shares, self._conditionals(chains) - self.means
-        )
+        residuals = self._conditionals(chains) - self.means
+        totals, blocks = self._covariances(chains, shares, residuals)
+        self._last = totals, blocks
         wanted = self.wanted
         return PottsGradient(
             self._of_fields(-totals), lambda part: wanted[self.parts[part]] - blocks(part)
@@ -100,9 +102,8 @@ class PairTrainer(FamilyTrainer):
 
     def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> PottsGradient:
         symbols = self.symbols[rows]
-        totals, blocks = self._covariances(
-            symbols, shares, self._indicators(symbols) - self._conditionals(symbols)
-        )
+        residuals = self._indicators(symbols) - self._conditionals(symbols)
+        totals, blocks = self._covariances(symbols, shares, residuals)
         return PottsGradient(self._of_fields(totals + self.means - self.seen) / 2, blocks)
 
     def pool(self, pooled: np.ndarray) -> None:

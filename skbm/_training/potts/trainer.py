@@ -63,7 +63,7 @@ class FamilyTrainer(ABC):
 
     @abstractmethod
     def pseudolikelihood_gradient(self, rows: np.ndarray, shares: np.ndarray) -> PottsGradient:
-        """Of half the pseudolikelihood, in which each coupling counts twice."""
+        """The gradient of half the pseudolikelihood, in which each coupling counts twice."""
 
     @abstractmethod
     def pool(self, pooled: np.ndarray) -> None:
@@ -84,18 +84,18 @@ class FamilyTrainer(ABC):
         raise NotImplementedError
 
     def chains(self, count: int, rng: np.random.Generator) -> PottsPopulation:
-        """They start from independent sites, and follow the weights as those change."""
+        """Chains that start from independent sites, and follow the weights as those change."""
         blank = np.zeros((count, self.tiles.n_sites), np.int8)
         chains = PottsPopulation(self._kernel, self.tiles, blank, rng, None, self.base[None])
         chains.sweep(np.zeros((1, 1)), self.workers)
         return chains
 
     def adopt_fields(self, model: PottsModel) -> None:
-        """For measuring a calibrated model. The next step would undo it."""
+        """Takes a calibrated model's fields, to measure it. The next step would undo this."""
         self._fields[self.tiles.units] = model.fields.ravel()
 
     def model(self) -> PottsModel:
-        """It shares the table, which the next step changes."""
+        """The current model. It shares the table, which the next step changes."""
         fields = self._fields[self.tiles.units].reshape(self.tiles.n_sites, -1)
         return PottsModel(fields, self.table, self.base)
 
