@@ -61,7 +61,8 @@ def _bases(model: Model, rows: np.ndarray, means: np.ndarray) -> np.ndarray:
     missing = np.isnan(rows)
     fields = visible.fields_at(means)
     hidden = model.hidden_fields(np.where(missing, means, rows))
-    if len(some := np.flatnonzero(~missing.all(axis=1))):
+    some = np.flatnonzero(~missing.all(axis=1))
+    if len(some):
         imputed = np.where(missing, means, rows)[some]
         lateral = getattr(model, "lateral", None)
         for _ in range(_RELAXATIONS):

@@ -79,9 +79,11 @@ def sweeps_to_forget(model: Model, chains: Population, most: float, workers: Wor
     """The sweeps in which slow chains forget their start, or None if more than ``most``."""
     first = chains.states()
     done = 0
-    while 2 * (total := max(2 * done, 4 * WINDOW)) <= most:
+    total = 4 * WINDOW
+    while 2 * total <= most:
         chains.sweep(np.ones((total - done, 1)), workers)
         if memory(model, first, chains.states()) < _FAINT_MEMORY:
             return 2 * total
         done = total
+        total *= 2
     return None

@@ -67,7 +67,8 @@ def lengthening_runs(
     measured = None
     refitted = None
     first_stderr = None
-    left, longest = MAX_COST / model.sweep_cost, MAX_STEPS * n_chains  # sweeps of all the chains
+    left = MAX_COST / model.sweep_cost  # sweeps, of all the chains together
+    longest = MAX_STEPS * n_chains
     while True:
         with workers.progress("AIS", n_steps + 1, "sweep"):
             annealed = run_ais(

@@ -141,7 +141,8 @@ class Pools:
 
     def under(self, clamp: np.ndarray, workers: Workers) -> Pool:
         key = clamp.tobytes()
-        if (pool := self._kept.get(key)) is None:
+        pool = self._kept.get(key)
+        if pool is None:
             pool = Pool.anneal(self.model, clamp, np.random.default_rng(self.seed), workers)
             recent = list(self._kept.items())[1 - _MOST_POOLS :]
             self._kept = dict([*recent, (key, pool)])  # in one step, for other threads

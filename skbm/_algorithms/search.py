@@ -140,7 +140,8 @@ class Search:
         while done < 1:
             self._cool(chains, done, min(done + count / n_sweeps, 1), count)
             done = max(done + count / n_sweeps, (self.budget.used - began) / share)
-            if done < 1 and (unselected := unselected + count) >= stage:
+            unselected += count
+            if done < 1 and unselected >= stage:
                 unselected = 0
                 order = np.argsort(chains.energies(self.workers), kind="stable")
                 order[-self.n_chains // _REPLACED :] = order[: self.n_chains // _REPLACED]
@@ -151,7 +152,10 @@ class Search:
         """Until the reads stop gaining, or no cycle of about that share of the budget fits."""
         level = math.inf
         stalls = 0
-        while not self.over and stalls < _STALLS and (began := self.budget.used) + cost < 1:
+        while not self.over and stalls < _STALLS:
+            began = self.budget.used
+            if began + cost >= 1:
+                break
             chains = self._chains(states)
             self._cool(chains, self.rng.uniform(*_CYCLE_STARTS), 1, _CYCLE_SWEEPS)
             self._merge(states, chains.states())

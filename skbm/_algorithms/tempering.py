@@ -31,7 +31,9 @@ class Ladders:
     """
 
     def __init__(self, chains: Population, betas: np.ndarray, rounds: int = 0) -> None:
-        self.chains, self.betas, self.rounds = chains, betas, rounds  # betas fall from 1
+        self.chains = chains
+        self.betas = betas  # which fall from 1
+        self.rounds = rounds
         self.members = np.arange(chains.n_chains).reshape(-1, len(betas))
         self._chances, self._offers = np.zeros((2, len(betas) - 1))
 

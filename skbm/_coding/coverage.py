@@ -41,7 +41,8 @@ def _missed_shares(parsed: Parsed, columns: Columns, shares: np.ndarray) -> np.n
     if parsed.unseen is not None:
         out[: columns.n_given] += shares @ parsed.unseen[:, : columns.n_given]
     for column in columns.schema.having("empty") if columns.schema else ():
-        if parsed.cells and (cells := parsed.cells[column]):
+        cells = parsed.cells[column] if parsed.cells else None
+        if cells:
             out[column] = shares @ ~cells.missing
     out[columns.n_given :] = 0  # a calendar part was seen to go all the way round
     return out

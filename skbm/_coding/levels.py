@@ -102,7 +102,8 @@ class Levels:
 
     def is_far(self, values: np.ndarray) -> np.ndarray:
         """Whether each lies outside the training range by over half of it."""
-        low, high = self.lows[0], self.highs[-1]
+        low = self.lows[0]
+        high = self.highs[-1]
         return abs(values - (low / 2 + high / 2)) > high - low
 
     def is_point_mass(self, values: np.ndarray) -> np.ndarray:
@@ -130,7 +131,8 @@ class Levels:
 
     def possible_or_beyond(self, values: np.ndarray) -> np.ndarray:
         """A value past either end stays there, unless it would be the first of its sign."""
-        low, high = self.lows[0], self.highs[-1]
+        low = self.lows[0]
+        high = self.highs[-1]
         on_grid = self._on_grid(values)
         is_below = (on_grid < low) & (on_grid * low > 0)
         is_above = (on_grid > high) & (on_grid * high > 0)

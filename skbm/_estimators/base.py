@@ -118,7 +118,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
         attributes = vars(self).copy()
         if "_base" not in attributes:
             check_is_fitted(self)
-        if BIASES not in attributes and (deferred := Deferred.of(attributes)):
+        deferred = None if BIASES in attributes else Deferred.of(attributes)
+        if deferred:
             if calibrated:
                 self._ended(attributes)
             attributes[BIASES] = deferred.latest_biases
@@ -130,7 +131,8 @@ class Estimator(CallbackSupportMixin, TransformerMixin, StoredEstimator, ABC):
 
     def _as_trained(self, attributes: Attributes) -> Fitted:
         """The same, whether or not anything has run a deferred ending."""
-        if not (deferred := Deferred.of(attributes)):
+        deferred = Deferred.of(attributes)
+        if not deferred:
             return self._fitted()
         attributes = {BIASES: deferred.trained_biases} | attributes
         return Fitted(attributes, self._WEIGHTS, self._read_weights)

@@ -285,9 +285,8 @@ class BoltzmannImputer(
         own = [fields.NUMBERS if c in self._zeroed else f for c, f in enumerate(schema.fields)]
         table = schema._replace(fields=own).impute(table, places, columns, numbers)
         library = output_library(self)
-        flags = [
-            cells.missing if (cells := columns[c]) else np.ones(n_rows, bool) for c in self._flagged
-        ]
+        flagged = [columns[c] for c in self._flagged]
+        flags = [cells.missing if cells else np.ones(n_rows, bool) for cells in flagged]
         parts: list[Any] = [*np.delete(places, self._dropped).tolist(), *flags]
         return writing.assembled(table, parts, self.get_feature_names_out().tolist(), library)
 

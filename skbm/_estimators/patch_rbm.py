@@ -165,7 +165,8 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
         return X if isinstance(X, np.ndarray) else as_csr(X, "X"), stacked
 
     def _choose_shapes(self) -> None:
-        shape, reading = self.image_shape_, self._reading
+        shape = self.image_shape_
+        reading = self._reading
         self.patch_shape_ = patch = shapes.choose_patch(self.patch_size, shape, reading)
         self.dilations_ = shapes.choose_dilations(self.dilations, shape, patch, reading)
         self.pool_shape_ = shapes.choose_grid(

@@ -337,7 +337,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
                 "So long a family was fitted by pseudolikelihood, whose samples are unlike it. Fit "
                 "with solver='pcd', which takes far longer."
             )
-        if (temperature := check_number(temperature, "temperature", 0.01, 100, "both")) != 1:
+        temperature = check_number(temperature, "temperature", 0.01, 100, "both")
+        if temperature != 1:
             model = model.at(temperature)
             pools = None
         with Workers(self.n_jobs, self.verbose) as workers:
@@ -363,7 +364,8 @@ class PottsMachine(DensityMixin, StoredEstimator):
         rows = reading.read(self, X, reset=False)
         rng = next_rng(self._seeds, 0 if method == "marginal" else random_state)
         symbols = encode(rows.cells, self.alphabet_, rows.names)
-        if (gap := gap_of(self.alphabet_)) is not None:  # what is unknown is not absent
+        gap = gap_of(self.alphabet_)
+        if gap is not None:  # what is unknown is not absent
             is_gap = np.arange(model.fields.size) % len(self.alphabet_) == gap
             model = model.tilted(FORBIDDEN * is_gap)
         with Workers(self.n_jobs) as workers:

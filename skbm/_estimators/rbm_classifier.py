@@ -391,7 +391,8 @@ class RBMClassifier(BayesRule, Estimator):
         model = Labelled(fitted.model)
         functions = model.class_log_weights, model.class_log_weights_of_incomplete
         found = self._map(model, rows, *functions, model.n_classes, np.float64)
-        if len(edges := self._covariates["edges"]):
+        edges = self._covariates["edges"]
+        if len(edges):
             found += covariates(rows.parsed, fitted.columns, self._covariates["incomplete"]) @ edges
         return found
 

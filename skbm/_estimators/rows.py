@@ -107,7 +107,8 @@ class Rows(NamedTuple):
                 out[rows] = complete(values)
                 return
             is_incomplete[rows] = are_incomplete(values)
-            if len(kept := np.flatnonzero(~is_incomplete[rows])):
+            kept = np.flatnonzero(~is_incomplete[rows])
+            if len(kept):
                 out[rows][kept] = complete(values[kept])
 
         def map_incomplete(part: slice) -> None:

@@ -60,7 +60,8 @@ class Modes:
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
         """The log odds of each cluster, given each row's known cells."""
         whole, of_missing = self._terms
-        if not (missing := self.units.missing_columns(rows)).any():
+        missing = self.units.missing_columns(rows)
+        if not missing.any():
             return whole(rows)
         return whole(np.where(np.isnan(rows), 0, rows)) + of_missing(missing)
 

@@ -35,7 +35,8 @@ class Rectifier(NamedTuple):
         means = np.einsum("r,ru->u", shares, fields)
         variances = np.einsum("r,ru->u", shares, (fields - means) ** 2)
         if earlier:
-            n_rows += (n_old := min(earlier.n_rows, _REMEMBERED_ROWS))
+            n_old = min(earlier.n_rows, _REMEMBERED_ROWS)
+            n_rows += n_old
             old = n_old / n_rows
             shift = earlier.means - means
             variances += old * (earlier.variances - variances + (1 - old) * shift**2)

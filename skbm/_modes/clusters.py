@@ -153,7 +153,8 @@ def modes_of_chains(model: Model, state: dict[str, Any]) -> Modes:
     """Finds the modes of a model that has no rows in hand, from its training chains."""
     visible = model.visible
     fields = model.base[None, : visible.n_units]
-    if len(chains := coldest_chains(state, len(model.base))):
+    chains = coldest_chains(state, len(model.base))
+    if len(chains):
         rows, hidden = np.hsplit(chains.astype(float), [visible.n_units])
         fields = np.vstack([model.visible_fields(rows, hidden), fields])
     rng = np.random.default_rng(0)

@@ -127,7 +127,10 @@ def _compare(
 ) -> Figures:
     """Each look is reduced at once, since rows may be very wide."""
     assert model.modes is not None
-    means, columns, weights, strays = [], [], [], []
+    means = []
+    columns = []
+    weights = []
+    strays = []
     for rows, shares in looks:
         inputs = rows[:, : len(profile.means)]
         with one_blas_thread():

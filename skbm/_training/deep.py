@@ -71,7 +71,9 @@ def _pretrained_layers(start: Start, sizes: list[int]) -> list[LayeredModel]:
 
 
 def _independent_layers(start: Start, sizes: list[int]) -> list[LayeredModel]:
-    dataset, plan, rng = start.dataset, start.plan.start, start.rng
+    dataset = start.dataset
+    plan = start.plan.start
+    rng = start.rng
     lowest = independent_model(dataset.visible, start.visible_base, sizes[0], 0, plan.activity, rng)
     machines = [with_couplings(lowest, dataset, plan, rng)]
     for size in sizes[1:]:

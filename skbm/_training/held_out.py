@@ -108,7 +108,8 @@ def climb(
     best = next(pending)
     best_scores = score(best)
     for setting in pending:
-        if not (found := score(setting)).mean > best_scores.mean:
+        found = score(setting)
+        if not found.mean > best_scores.mean:
             break
         best = setting
         best_scores = found

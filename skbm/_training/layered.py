@@ -171,7 +171,8 @@ class LayeredTrainer:
     def _graded_inputs(self, graded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What p(y | x) reads: means for the missing values, and any dropout."""
         graded = np.where(np.isnan(graded), self.visible_means[: graded.shape[1]], graded)
-        if not (dropout := self.plan.dropout):
+        dropout = self.plan.dropout
+        if not dropout:
             return graded
         is_kept = rng.random(graded.shape, np.float32) >= dropout
         return graded * is_kept / np.float32(1 - dropout)

@@ -155,7 +155,9 @@ def _with_regression(model: LayeredModel, regression: Coefficients) -> LayeredMo
 
 def _first_model(start: Start) -> tuple[LayeredModel, State]:
     """The first model, and the trainer's state, which lists the direct edges that learn."""
-    dataset, plan, rng = start.dataset, start.plan, start.rng
+    dataset = start.dataset
+    plan = start.plan
+    rng = start.rng
     model = independent_model(
         dataset.visible, start.visible_base, plan.n_hidden, plan.sparsity, plan.start.activity, rng
     )
@@ -172,7 +174,8 @@ def _first_model(start: Start) -> tuple[LayeredModel, State]:
 
 
 def layered_trainer(start: Start) -> tuple[Trainer, LayeredModel]:
-    dataset, plan = start.dataset, start.plan
+    dataset = start.dataset
+    plan = start.plan
     n_visible = len(start.visible_base)
     request = f"A machine of {n_visible:,} visible and {plan.n_hidden:,} hidden units"
     check_size(80 * n_visible * plan.n_hidden, request, "Lower n_components, or select columns.")

@@ -65,7 +65,8 @@ def _better(one: Attempt, other: Attempt) -> Attempt:
 
 
 def _without_false_modes(attempt: Attempt) -> Attempt:
-    run, outcome = attempt.run, attempt.outcome
+    run = attempt.run
+    outcome = attempt.outcome
     if not (outcome.verdict.is_doubtful and outcome.annealed):
         return attempt
     were_found = len(outcome.model.modes) > len(run.summary.modes)

@@ -49,7 +49,8 @@ def _scored_columns(dataset: Dataset, with_curves: bool) -> tuple[list[ScoredCol
     """The columns that vary, and their states by (column, row), which are -1 where missing."""
     visible = dataset.coder.visible
     rows = dataset.dense_rows()
-    columns, every_state = [], []
+    columns = []
+    every_state = []
     for number in np.flatnonzero(visible.kinds != GAUSSIAN).tolist():
         units = slice(visible.starts[number], visible.starts[number] + visible.sizes[number])
         cells = rows[:, units]

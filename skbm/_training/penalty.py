@@ -46,7 +46,8 @@ def _predictive_scores(
 
 def with_validated_penalty(run: Run) -> Run:
     """A run that has yet to begin; or another, if a firmer penalty is surely better."""
-    job, plan = run.job, run.plan
+    job = run.job
+    plan = run.plan
     seed = job.memory.seed
     folds = make_folds(run.dataset, _HELD_OUT, generator(seed, Purpose.FOLDS))
     if not folds:

@@ -141,7 +141,8 @@ class Request(NamedTuple):
         raise ValueError("schedule sets the number of sweeps. Leave n_sweeps at 'auto'.")
 
     def _refuse_unread(self, parameter: str, choice: str | None) -> None:
-        if choice and (names := self.unread(choice)):
+        names = self.unread(choice) if choice else []
+        if names:
             raise ValueError(
                 f"{parameter}={choice!r} does not use {names[0]}. Leave {names[0]} at its default, "
                 f"or choose another {parameter}."

@@ -72,7 +72,8 @@ class Run:
         earlier = job.earlier
         if earlier and memory.class_shifts is not None:
             earlier = with_class_shifts(earlier, -memory.class_shifts)
-        base, modes = self.summary.visible_base, self.summary.modes
+        base = self.summary.visible_base
+        modes = self.summary.modes
         start = Start(dataset, base, modes, plan, earlier, memory.learner, rng, self.workers)
         self.trainer, first_model = job.make_trainer(start)
         self.sweep_cost = first_model.sweep_cost
@@ -231,7 +232,8 @@ class Run:
         """None for a stream, which has no end, and for a fit that is no model of X."""
         if self.plan.streaming or not self.plan.generative_weight:
             return None
-        dataset, summary = self.dataset, self.summary
+        dataset = self.dataset
+        summary = self.summary
         n_inputs = dataset.coder.visible.n_units
         rows = summary.typical.values
         means = dataset.visible.mean(summary.visible_base)[:n_inputs]

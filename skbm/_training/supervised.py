@@ -154,7 +154,8 @@ def _pretrained(job: Job, plain: ValidatedRegression) -> ValidatedRegression:
 
 
 def _folds(job: Job, labelled: Dataset) -> list[Fold]:
-    if job.validation and (held_out := _labelled(job.validation)):
+    held_out = _labelled(job.validation) if job.validation else None
+    if held_out:
         return [Fold(labelled, held_out)]
     rng = generator(job.memory.seed, Purpose.FOLDS)
     return make_folds(labelled, job.request.validation_fraction, rng)
@@ -174,7 +175,8 @@ def _plain_regression(
 
 def head_start(job: Job, bases: list[sparse.csr_array]) -> HeadStart:
     """``bases`` make the plain features: with straight numbers, and then with any curves."""
-    dataset, request = job.dataset, job.request
+    dataset = job.dataset
+    request = job.request
     labelled = _labelled(dataset)
     if not len(labelled):  # as in a first chunk
         nothing = Coefficients.zeros(dataset)

@@ -75,7 +75,8 @@ class CouplingDisplay(Display):
         -------
         CouplingDisplay
         """
-        check_is_fitted(estimator := machine_in(estimator)[0])
+        estimator, _ = machine_in(estimator)
+        check_is_fitted(estimator)
         names = getattr(estimator, "feature_names_in_", ())
         if hasattr(estimator, "couplings_") and hasattr(estimator, "interactions"):
             is_network = hasattr(estimator, "network_")

@@ -62,7 +62,8 @@ class HistoryDisplay(Display):
         -------
         HistoryDisplay
         """
-        check_is_fitted(estimator := machine_in(estimator)[0])
+        estimator, _ = machine_in(estimator)
+        check_is_fitted(estimator)
         return cls(estimator.history_).plot(ax)
 
 

@@ -119,7 +119,9 @@ class WeightsDisplay(Display):
         -------
         WeightsDisplay, ColumnWeightsDisplay or FiltersDisplay
         """
-        check_is_fitted(estimator := machine_in(given := estimator)[0])
+        given = estimator
+        estimator, _ = machine_in(given)
+        check_is_fitted(estimator)
         weights = estimator.components_
         if patch := getattr(estimator, "patch_shape_", None):
             weights = weights[: len(weights) // len(estimator.dilations_)]

@@ -7,6 +7,7 @@ import numpy as np
 import oracle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from prototypes import NOISE, PROTOTYPES, SHARES, WIDTH, X, distances, draw, shares_of
 from scipy.special import expit, logsumexp, softmax
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -17,30 +18,10 @@ from skbm._algorithms import missing_values, partition, pool
 from skbm._models.layered import exact
 from skbm._utils.threads import SERIAL
 
-SHARES, WIDTH, NOISE = np.array([0.55, 0.3, 0.13, 0.02]), 48, 0.03
-PROTOTYPES = np.random.default_rng(7).random((len(SHARES), WIDTH)) < 0.5
-
-
-def draw(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    which = rng.choice(len(SHARES), n_rows, p=SHARES)
-    return (PROTOTYPES[which] ^ (rng.random((n_rows, WIDTH)) < NOISE)).astype(float)
-
-
-def distances(rows):
-    return np.nansum(abs(rows[:, None] - PROTOTYPES), axis=2)
-
-
-def shares_of(rows):
-    return np.bincount(distances(rows).argmin(axis=1), minlength=len(SHARES)) / len(rows)
-
 
 def true_score(rows):
     fits = distances(rows) * np.log(NOISE / (1 - NOISE)) + WIDTH * np.log(1 - NOISE)
     return logsumexp(fits + np.log(SHARES), axis=1).mean()
-
-
-X = draw(800)
 
 
 def test_a_short_fit_keeps_the_shares_of_separate_clusters():

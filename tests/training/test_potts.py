@@ -1,11 +1,11 @@
 """The gradients of a Potts model, against enumeration."""
 
 import numpy as np
-import oracle
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from potts_oracle import draws_of, every_sequence, flat, log_weights, one_hot, random_potts
 from scipy.special import log_softmax, softmax
 
 from skbm import PottsMachine
@@ -14,34 +14,6 @@ from skbm._models.potts.tiles import TILE
 from skbm._training.potts.pair_trainer import PairTrainer
 from skbm._training.potts.trainer import PottsTrainer
 from skbm._utils.threads import SERIAL
-
-
-def random_potts(n_sites, q, seed, scale=0.6):
-    rng = np.random.default_rng(seed)
-    upper = rng.normal(0, scale, (n_sites, n_sites, q, q)) * np.tri(n_sites, k=-1)[..., None, None]
-    return rng.normal(0, 0.5, (n_sites, q)), np.float32(upper + upper.transpose(1, 0, 3, 2))
-
-
-def every_sequence(n_sites, q):
-    return oracle.every_state(n_sites, range(q)).astype(np.int8)
-
-
-def one_hot(symbols, q):
-    return np.eye(q)[symbols].reshape(len(symbols), -1)
-
-
-def flat(couplings):
-    return couplings.swapaxes(1, 2).reshape(len(couplings) * couplings.shape[2], -1).astype(float)
-
-
-def log_weights(fields, couplings, symbols):
-    return -oracle.energy(flat(couplings), fields.ravel(), one_hot(symbols, fields.shape[1]))
-
-
-def draws_of(fields, couplings, count):
-    states = every_sequence(*fields.shape)
-    chances = softmax(log_weights(fields, couplings, states))
-    return states[np.random.default_rng(0).choice(len(states), count, p=chances)]
 
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -27,7 +27,10 @@ class Reduction:
             pending = np.flatnonzero(alive & (degrees <= most)).tolist()
             while pending and time.perf_counter() < deadline:
                 unit = pending.pop()
-                if alive[unit] and len(row := self._row(unit)) <= most and self._remove(unit, row):
+                if not alive[unit]:
+                    continue
+                row = self._row(unit)
+                if len(row) <= most and self._remove(unit, row):
                     alive[unit] = False
                     pending += row
         self.kept = np.flatnonzero(alive)
@@ -57,7 +60,10 @@ class Reduction:
             edges = self._row(other)
             del edges[unit]
             for j, third in enumerate(others):
-                if j != k and (weight := edges.pop(third, 0.0) + terms[1 << k | 1 << j]):
+                if j == k:
+                    continue
+                weight = edges.pop(third, 0.0) + terms[1 << k | 1 << j]
+                if weight:
                     edges[third] = weight
         return True
 

@@ -66,7 +66,8 @@ class Rounded:
         finest = reach / max(2**15 - 2 - degree, 1)  # each rounding may add a half
         step, rest = exact_step(graph, reach) or (finest, finest / 2)
         in_bytes = step * (2**7 - 1) >= reach
-        if not reach or (form := cheapest_form(graph, n_chains, in_bytes)) is None:
+        form = cheapest_form(graph, n_chains, in_bytes) if reach else None
+        if form is None:
             return
         self.error = rest * math.sqrt(1 + degree)
         n_bits = 8 if in_bytes and form == "lanes" else 16

@@ -222,7 +222,8 @@ class LayeredModel:
         total = np.zeros(len(values))
         fields = self.up.fields(values)
         biases = self.visible_bias + (self.lateral.fields(values) if self.lateral else 0)
-        if len(bits := visible.binary.units):
+        bits = visible.binary.units
+        if len(bits):
             gains = ((1 - 2 * values) * biases + self.up.flip_gains(values))[:, bits]
             total -= np.logaddexp(0, gains).sum(axis=1)
         for column in visible.categorical.columns:
@@ -240,7 +241,8 @@ class LayeredModel:
             machines = self.given_classes()
             found = []
             for machine, bias in zip(machines, self.visible_bias[-len(machines) :], strict=True):
-                if (log_z := machine._listed_log_partition(workers, len(machines))) is None:
+                log_z = machine._listed_log_partition(workers, len(machines))
+                if log_z is None:
                     return None
                 found.append(bias + log_z)
             return float(np.logaddexp.reduce(found))

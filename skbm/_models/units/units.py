@@ -12,7 +12,9 @@ from skbm._models.units.gaussian import Gaussian
 from skbm._models.units.kind import UnitKind
 from skbm._utils.matrices import as_dense
 
-BINARY, GAUSSIAN = 0, -1  # any positive kind is a categorical group of that size
+# The kinds of column. Any positive kind is a categorical group of that size.
+BINARY = 0
+GAUSSIAN = -1
 
 
 class Units:
@@ -70,7 +72,8 @@ class Units:
 
     def energy(self, values: np.ndarray) -> np.ndarray | float:
         """The units' own energy in each row. A missing value adds nothing."""
-        if not len(units := self.gaussian.units):
+        units = self.gaussian.units
+        if not len(units):
             return 0.0
         return np.nansum(self.gaussian.energy(as_dense(values[..., units])), axis=-1)
 
