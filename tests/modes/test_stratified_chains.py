@@ -128,7 +128,7 @@ def test_wrong_shares_are_reported_with_a_remedy():
 @pytest.mark.parametrize("model", [RBM(30), BoltzmannClassifier(RBM(30))], ids=repr)
 def test_a_warning_names_only_what_the_model_has(model, monkeypatch):
     for module in partition, pool:
-        monkeypatch.setattr(module, "TRUSTED_STDERR", 0)
+        monkeypatch.setattr(module, "TRUSTED_STDERR", 1e-9)
     monkeypatch.setattr(missing_values, "_TOLERATED", 1e-9)
     monkeypatch.setattr(partition, "MAX_COST", 0)
     monkeypatch.setattr(missing_values, "MAX_ROW_COST", 0)
