@@ -65,7 +65,7 @@ passthrough : bool or "auto", default="auto"
     "sparsity": """\
 sparsity : float, "auto" or None
     Pulls how often each hidden unit is on towards this rate, at some cost in likelihood. "auto"
-    does so only for the features of rich grey images.""",
+    does so only for the features of images.""",
     "restricted_attributes": """\
 variances_ : ndarray of shape (n_gaussian_columns,)
     Of the Gaussian columns given the hidden units. Such a column v adds

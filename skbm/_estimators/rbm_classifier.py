@@ -69,8 +69,7 @@ class RBMClassifier(BayesRule, Estimator):
         column's mean; but a hybrid machine of whole rows without numbers sums over it, as a
         generative one always does. A generative one learns its direct edges with the rest.
     generative_weight : float or "auto", default="auto"
-        "auto" is 2 over the number of labelled rows; or 50 over it, for images and beside rows
-        without labels.
+        "auto" is 2 over the number of labelled rows.
     dropout : float, default=0.0
         The share of the inputs that each update hides from the discriminative term.
     class_weight : dict or "balanced", optional

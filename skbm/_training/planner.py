@@ -26,6 +26,7 @@ _MOST_FOR_EXACT = 14  # units; an exact fit then takes about as long as one with
 _TEMPERING_LEVELS = 16
 _FEW_ROWS = 1000
 _EPOCHS_TO_OVERFIT = 50
+_PRIOR_ROWS = 2  # that the generative term is worth; more would take hidden units from the labels
 # Of the inputs of a table's hidden units, which start as random directions under these objectives.
 _FIRST_SPREADS = {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}
 
@@ -65,11 +66,8 @@ def _solver(request: Request, objective: str, n_hidden: int, work: Workload) -> 
 def _generative_weight(request: Request, objective: str, work: Workload) -> float:
     if objective != "hybrid":
         return 0.0 if objective == "discriminative" else 1.0
-    # The term acts as a prior, worth so many rows. Only images and rows without labels have much
-    # to tell through it. Elsewhere it takes hidden units from the labels.
-    n_prior = 50 if work.images or work.labelled < 1 else 2
     n_labelled = work.n_effective * (work.labelled or 1)
-    return first_given(request.generative_weight, min(n_prior / n_labelled, 1.0))
+    return first_given(request.generative_weight, min(_PRIOR_ROWS / n_labelled, 1.0))
 
 
 def _task(request: Request, work: Workload) -> Task:
@@ -120,8 +118,8 @@ def _features(request: Request, task: Task, work: Workload) -> FeaturePlan:
     activation = request.activation or ("rectified" if for_features or is_table else "logistic")
     passes = is_table or work.reading == "counts" or (for_features and not work.is_grey)
     usual = FeaturePlan(activation, passthrough=first_given(request.passthrough, passes))
-    if is_table:  # beside its own columns, few rows can afford only a little from hidden units
-        return usual._replace(variance=usual.variance * min(work.n_effective / _FEW_ROWS, 1))
+    if is_table:
+        return usual
     if work.are_words:  # whose topics are graded, so most of each unit's range is kept
         return usual._replace(threshold_mean=-0.5, threshold_spread=0, variance=usual.variance / 2)
     return usual._replace(threshold_spread=0)
@@ -178,7 +176,7 @@ def make_plan(request: Request, work: Workload, chosen: Chosen) -> Plan:
     holds_rows_out = bool(request.early_stopping or work.n_classes)
 
     with_labels = task.objective in LABEL_OBJECTIVES
-    is_rich = task.objective == "features" and task.optimizer == "sgd" and work.entropy > 60
+    is_sparse = task.objective == "features" and task.optimizer == "sgd"
     decays = request.learning_rate_schedule == "linear"
     return Plan(
         objective=task.objective,
@@ -201,8 +199,8 @@ def make_plan(request: Request, work: Workload, chosen: Chosen) -> Plan:
         usual_alpha=usual_alpha,
         edge_alpha=first_given(request.alpha, usual_edge_alpha) if task.n_hidden else alpha,
         validates_alpha=request.alpha is None and may_overfit and not holds_rows_out,
-        # The features of rich images gain by sparsity, and simpler ones do not.
-        sparsity=first_given(request.sparsity, 0.12 if is_rich else 0.0),
+        # Sparse units learn the strokes of images, which suit a linear model.
+        sparsity=first_given(request.sparsity, 0.12 if is_sparse else 0.0),
         sparsity_cost=0.1 if with_labels else 1.0,
         dropout=request.dropout,
         learns_label_edges=work.streaming or not with_labels,

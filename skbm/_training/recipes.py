@@ -93,8 +93,8 @@ def _density(task: Task, work: Workload) -> Recipe:
     """Under Adam every weight moves by about the rate, so it falls with the root of the units."""
     n_updates = _density_updates(task, work)
     alpha = _density_alpha(task, work)
-    # At an RBM's rate, ladders lag, and a deep machine digs modes that its chains never find.
-    caution = 0.5 if task.solver == "tempering" or task.family == "deep" else 1
+    # At an RBM's rate, a deep machine digs modes that its chains never find.
+    caution = 0.5 if task.family == "deep" else 1
     if task.optimizer == "sgd":
         return Recipe(10, 4 * n_updates, 0.05 * caution, alpha)
     rate = min(0.18 / math.sqrt(work.n_visible + task.n_hidden), 0.05) * caution
@@ -162,21 +162,18 @@ def _features_of_a_table(task: Task, work: Workload) -> Recipe:
     return _density(task, work)._replace(n_updates=n_updates, alpha=_TOKEN_ALPHA)
 
 
-def _word_batch(work: Workload, most: int) -> float:
-    """A step over a vocabulary is dear, and a small batch holds few of its words."""
-    return min(max(work.n_rows / 8, _BATCH_SIZE), most)
-
-
 def _features_of_words(task: Task, work: Workload) -> Recipe:
+    """A small batch holds too few of the words to show their topics."""
     usual = _features_of_a_table(task, work)
-    return usual._replace(batch_size=_word_batch(work, 500), learning_rate=2 * usual.learning_rate)
+    batch_size = min(max(work.n_rows / 8, _BATCH_SIZE), 500)
+    return usual._replace(batch_size=batch_size, learning_rate=2 * usual.learning_rate)
 
 
 def _labels(task: Task, work: Workload) -> Recipe:
     """Held-out rows choose among so many updates or fewer, and stopping serves as the penalty."""
     usual = _density(task, work)
     return usual._replace(
-        batch_size=_word_batch(work, 256) if work.reading == "counts" else _BATCH_SIZE,
+        batch_size=_BATCH_SIZE,
         n_updates=usual.n_updates / 2,
         alpha=task.generative_weight * usual.alpha,
     )
@@ -204,7 +201,7 @@ def choose_chains(task: Task, work: Workload, alpha: float) -> ChainRecipe:
     if task.solver == "tempering":  # a sweep for the even pairs of levels, and one for the odd
         return ChainRecipe(1, 2)
     if task.objective == "features":
-        return ChainRecipe(0.5, 1 if work.are_words else np.clip(100 / work.entropy, 2, 3))
+        return ChainRecipe(0.5, 1 if work.are_words else 2)
     if task.optimizer == "sgd" or task.objective in LABEL_OBJECTIVES:
         return ChainRecipe(0.5, 1)
     if not task.n_hidden:  # chains are the only noise, and a rare mode can hold much covariance
