@@ -121,10 +121,12 @@ def _density_of_bits(task: Task, work: Workload) -> Recipe:
 def _density_with_couplings(task: Task, work: Workload) -> Recipe:
     """Hidden units learn only what the couplings miss, and smoothing holds their weights too."""
     usual = _density(task, work)
-    # Only large weights can keep samples out of the space between separate clusters.
+    # Only large weights can keep samples out of the space between separate clusters, and those
+    # take all the usual updates to grow. One cloud of rows needs half as many.
     precision = _TIED_PRECISION / math.sqrt(work.n_strata)
+    n_updates = max(50 * math.sqrt(work.n_rows), 800) * (1 + separateness(work))
     return usual._replace(
-        n_updates=min(usual.n_updates, max(50 * math.sqrt(work.n_rows), 800)),
+        n_updates=min(usual.n_updates, n_updates),
         learning_rate=2 * usual.learning_rate,
         alpha=(precision + _GAUSSIAN_PRECISION * work.n_gaussian) / work.n_against_prior,
     )
