@@ -1,4 +1,7 @@
-"""Simulated annealing, and a schedule that suits any scale of weights."""
+"""Simulated annealing, and a schedule that suits any scale of weights.
+
+Each sweep draws from exp(-E / T) while T falls (Kirkpatrick, Gelatt and Vecchi 1983).
+"""
 
 from itertools import pairwise
 

@@ -1,4 +1,8 @@
-"""A restricted machine whose last column is a label, seen from its inputs."""
+"""A restricted machine whose last column is a label, seen from its inputs.
+
+Summing out the hidden units gives p(y | x) exactly (Larochelle and Bengio 2008). It is proportional
+to exp(d_y + x'D_y) prod_j (1 + exp(b_j + x'W_j + U_yj)).
+"""
 
 import numpy as np
 from scipy import sparse

@@ -1,4 +1,9 @@
-"""Missing values: summed over exactly where that is affordable, or else by AIS for each row."""
+"""Missing values: summed over exactly where that is affordable, or else by AIS for each row.
+
+p(known cells) = sum over the missing cells of exp(-F(v)) / Z. A row with few completions has them
+listed. Otherwise the model may sum exactly over its hidden states, and failing that, annealed
+chains run with the known cells clamped (Neal 2001).
+"""
 
 import math
 from collections.abc import Callable, Iterator

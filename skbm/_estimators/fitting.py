@@ -196,7 +196,7 @@ def fit_estimator(
         elif resume:
             footing = _read_again(estimator, X, sample_weight, request)
         else:
-            # A machine with one objective may still be a step towards a target.
+            # Given y, even a machine with no choice of objective reads X for prediction.
             is_open = y is not None and "objective" not in request.names
             objective = None if is_open else request.objective
             footing = _read_first(estimator, X, sample_weight, objective, streaming)

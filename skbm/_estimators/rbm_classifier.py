@@ -320,7 +320,7 @@ class RBMClassifier(BayesRule, Estimator):
         objective = job.request.objective
         if objective == "generative":
             return job
-        # Summing over missing cells needs a good model of X, and is no use if their pattern tells.
+        # Summing over missing cells needs a good model of X, and ignores which are missing.
         if columns.has_steps or job.dataset.has_missing or objective == "discriminative":
             self._covariates = self._covariates | {"mean_for_missing": True}
         return self._resumed(job) if job.earlier else self._started(job, columns)

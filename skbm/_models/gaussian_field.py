@@ -1,4 +1,9 @@
-"""A fully visible machine of Gaussian units: a normal distribution with a full covariance."""
+"""A fully visible machine of Gaussian units: a normal distribution with a full covariance.
+
+With precision P, the missing cells m of a row are normal given its known cells k, with covariance
+inv(P_mm) and mean mu_m - inv(P_mm) P_mk (x_k - mu_k). Stochastic EM (Celeux and Diebolt 1985) fits
+mu and P to rows that have missing cells.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -74,7 +79,7 @@ def fit_gaussian(
     rng: np.random.Generator,
     ridge: float = 0.0,
 ) -> GaussianFit:
-    """The end of ``draw_missing``."""
+    """Runs ``draw_missing`` to its end, and takes the moments of the completed rows."""
     *_, imputed = draw_missing(rows, sizes, shares, shrinkage, n_rounds, rng, ridge)
     return GaussianFit(imputed, *moments(imputed, shares, shrinkage, ridge))
 

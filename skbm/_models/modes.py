@@ -1,4 +1,7 @@
-"""Where a model's training rows lie: a mixture of independent columns, a part for each cluster."""
+"""Where a model's training rows lie: a mixture of independent columns, a part for each cluster.
+
+q(v) = sum_k shares_k prod_i q(v_i | means_ki). Annealed chains start from it.
+"""
 
 from functools import cached_property
 from typing import Any, Self

@@ -1,4 +1,8 @@
-"""Rectified features: how far each unit's standardised input passes a threshold."""
+"""Rectified features: how far each unit's standardised input passes a threshold.
+
+A feature is gain * max(0, (f - mean(f)) / std(f) - threshold), for the unit's input f. Such units
+keep how strongly a pattern is present, which a sigmoid loses (Nair and Hinton 2010).
+"""
 
 from typing import NamedTuple, Self
 

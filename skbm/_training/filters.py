@@ -34,8 +34,8 @@ class PatchRecipe(NamedTuple):
 
 PATCH_RECIPES = {
     "strokes": PatchRecipe({"n_iter": 12, "sparsity": 0.01}, 100_000, "logistic", 500.0),
-    # From a random start the machine's filters do worse, and their noise needs a linear model held
-    # back.
+    # Filters that start at random do worse than those from k-means. The features are noisy, so a
+    # small variance keeps a linear model from overfitting them.
     "photographs": PatchRecipe(
         {"n_iter": 1, "sparsity": 0.015, "solver": "cd", "learning_rate": 0.001},
         100_000,

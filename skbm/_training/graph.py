@@ -1,4 +1,8 @@
-"""Trains a machine of bits with any connectivity, in the loop of ``graph_batches.pyx``."""
+"""Trains a machine of bits with any connectivity, in the loop of ``graph_batches.pyx``.
+
+The gradient of edge (i, j) is <s_i s_j> with the rows clamped, less the same of the free chains
+(Ackley, Hinton and Sejnowski 1985). Units are centred on their means (Montavon and Müller 2012).
+"""
 
 import math
 
@@ -37,7 +41,7 @@ def _independent_model(
 ) -> GraphModel:
     """Nearly independent units, each visible one on as often as in the data."""
     base = np.concatenate([visible_base, np.zeros(edges.n_units - edges.n_visible)])
-    # Only edges to hidden units need a symmetry broken, and few of them need it broken harder.
+    # Random weights tell the hidden units apart, and a small machine needs larger ones.
     spread = min(1, max(8 / edges.n_units, 0.5 / edges.n_units**0.5))
     matrix = edges.matrix(
         spread * (edges.second >= edges.n_visible) * rng.standard_normal(len(edges))

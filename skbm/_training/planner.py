@@ -27,7 +27,7 @@ _TEMPERING_LEVELS = 16
 _FEW_ROWS = 1000
 _EPOCHS_TO_OVERFIT = 50
 _PRIOR_ROWS = 2  # that the generative term is worth; more would take hidden units from the labels
-# Of the inputs of a table's hidden units, which start as random directions under these objectives.
+# Under these objectives a table's hidden units start as random directions, with inputs this spread.
 _FIRST_SPREADS = {"features": 0.3, "hybrid": 2.0, "discriminative": 2.0}
 
 
@@ -126,7 +126,7 @@ def _features(request: Request, task: Task, work: Workload) -> FeaturePlan:
 
 
 def _end(request: Request, task: Task, chosen: Chosen, is_short: bool, work: Workload) -> EndPlan:
-    # Only a rate that has fallen to zero marks an end, and a plain step must stay plain.
+    # Calibration follows a rate that has fallen to zero. Plain SGD for the likelihood skips it.
     cools = request.learning_rate_schedule == "linear" and not work.streaming
     is_stirred = task.objective == "features" or (task.optimizer == "adam" and task.by_chains)
     calibrates = cools and is_stirred
@@ -193,7 +193,7 @@ def make_plan(request: Request, work: Workload, chosen: Chosen) -> Plan:
         n_classes=work.n_classes,
         parameters=request.names,
         generative_weight=task.generative_weight,
-        # That term is a mean over the labelled rows alone.
+        # log p(y | x) is a mean over the labelled rows alone.
         discriminative_weight=1 / (work.labelled or 1) if with_labels else 0.0,
         l1_ratio=request.l1_ratio,
         usual_alpha=usual_alpha,
@@ -206,7 +206,7 @@ def make_plan(request: Request, work: Workload, chosen: Chosen) -> Plan:
         learns_label_edges=work.streaming or not with_labels,
         straight_levels=task.objective == "features",
         cooling=1.0 if decays and not work.streaming else 0.0,
-        # Such a machine is defined by its covariances, and only small last steps average the noise.
+        # A pairwise machine must match the covariances, so its last steps must be very small.
         cooling_power=3 if task.by_chains and not task.n_hidden else 1,
         streaming=work.streaming,
         slows_with_age=decays and work.streaming,

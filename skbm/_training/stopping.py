@@ -23,7 +23,7 @@ Scorer = Callable[[Model, list[Dataset], int], list[float]]  # given the steps o
 def mean_log_likelihoods(
     model: Model, datasets: list[Dataset], n_steps: int, seed: int, workers: Workers
 ) -> list[float]:
-    # One seed for every checkpoint, so that their differences are less noisy than they are.
+    # Every checkpoint uses one seed, so that much of the noise cancels in their differences.
     rng = np.random.default_rng(seed)
     log_z = rough_log_partition(model, n_steps, rng, workers)
 

@@ -201,7 +201,7 @@ def head_start(job: Job, bases: list[sparse.csr_array]) -> HeadStart:
         best = plain if folds and plain.scores.mean > pretrained.scores.mean else pretrained
     if folds:
         length = _choose_length(job, plain)
-        # Only the epochs can see more rows than the regression has the memory for.
+        # A regression holds its rows in memory, so with more rows than that, epochs are needed.
         if length.scores.surely_beat(best.scores) or len(labelled) > best.most_rows:
             return HeadStart(with_halved_edges(labelled), plain.alpha, length.n_iter, length.curve)
     curve = {0: best.scores.mean} if folds else {}

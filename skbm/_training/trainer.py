@@ -84,5 +84,5 @@ def base_fields(means: np.ndarray) -> np.ndarray:
 
 
 def is_finite(trainer: Trainer) -> bool:
-    # Centring adds every change of a weight to a bias, so the biases tell.
+    # Centring adds every change of a weight to a bias, so it is enough to check the biases.
     return bool((abs(trainer.biases) < 1e15).all())

@@ -1,4 +1,8 @@
-"""A logistic regression whose penalty held-out rows choose, along a path of warm starts."""
+"""A logistic regression whose penalty held-out rows choose, along a path of warm starts.
+
+It maximises mean log p(y | x) - alpha |w|^2 / 2. The search starts at the firmest alpha, and
+weakens it fourfold for as long as the held-out log-likelihood rises.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -64,7 +68,7 @@ class ValidatedRegression:
         return rows_in_hand(self.dataset, self.means, self.machine)
 
     def fit(self, most_rows: int) -> Coefficients:
-        """To the held-out rows too."""
+        """The final regression, fitted to the held-out rows too."""
         some = self.dataset.sample(min(most_rows, self.most_rows), np.random.default_rng(0))
         regression = Regression(self._design(some), self.basis)
         if self.folds:

@@ -1,4 +1,9 @@
-"""A deep machine. Its chains and log Z are those of ``joint``; a posterior is mean field."""
+"""A deep Boltzmann machine (Salakhutdinov and Hinton 2009).
+
+The even layers share no edges, and nor do the odd ones, so together they are one restricted
+machine, ``joint``, which supplies the chains and log Z. The posterior over the hidden units is
+approximated by mean field, which gives a lower bound on log p(v).
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,4 +1,8 @@
-"""The exact gradient, from a table of every state."""
+"""The exact gradient, from a table of every state.
+
+d log p / d w_ij = <s_i s_j> with the rows clamped - <s_i s_j> under the model (Ackley, Hinton and
+Sejnowski 1985).
+"""
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -28,7 +32,7 @@ def _codes(bits: np.ndarray) -> np.ndarray:
     return bits.astype(np.int64) @ (1 << np.arange(bits.shape[1])[::-1])
 
 
-def _spread_over_fillings(batch: Batch, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _over_completions(batch: Batch, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gives each row's share to its completions, in proportion to their probability."""
     values = batch.values
     visible = Units.of_bits(batch.values.shape[1])
@@ -50,7 +54,7 @@ def exact_gradient(graph: Graph, edges: Edges, batch: Batch) -> Gradient:
     values = batch.values
     shares = batch.shares
     if batch.imputed is not None:
-        values, shares = _spread_over_fillings(batch, logsumexp(log_weights, axis=1))
+        values, shares = _over_completions(batch, logsumexp(log_weights, axis=1))
     data = np.bincount(_codes(values), shares, 2**n_visible)
     clamped = _moments(data[:, None] * softmax(log_weights, axis=1), n_units)
     difference = clamped - _moments(softmax(log_weights), n_units)

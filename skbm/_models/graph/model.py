@@ -1,4 +1,7 @@
-"""A machine of any connectivity, whose first units are visible."""
+"""A machine of any connectivity, whose first units are visible.
+
+p(s) = exp(-E(s)) / Z over bits s, with E(s) = -b's - s'Ws / 2 (Ackley, Hinton and Sejnowski 1985).
+"""
 
 from functools import cached_property
 from typing import Self

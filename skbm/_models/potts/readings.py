@@ -1,4 +1,9 @@
-"""What biologists read off a Potts model's weights."""
+"""What biologists read off a Potts model's weights.
+
+A contact score is the Frobenius norm of J_ij in the zero-sum gauge, without the gap, less the
+average product correction (Ekeberg and others 2013; Dunn and others 2008). A mutation's effect is
+E(sequence) - E(mutant) (Hopf and others 2017).
+"""
 
 import numpy as np
 
@@ -15,7 +20,7 @@ def _norms(blocks: np.ndarray, gap: int | None) -> np.ndarray:
 
 
 def contact_scores(couplings: Couplings, gap: int | None) -> np.ndarray:
-    """A pair that is not coupled scores 0."""
+    """The corrected norm of each pair of sites. A pair that is not coupled scores 0."""
     if isinstance(couplings, PairList):
         norms, coupled = np.zeros((2, *(couplings.tiles.n_sites,) * 2))
         for part in couplings.parts:

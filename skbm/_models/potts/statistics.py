@@ -1,4 +1,8 @@
-"""An alignment's weights, and the connected pair frequencies that a Potts model must match."""
+"""An alignment's weights, and the connected pair frequencies that a Potts model must match.
+
+A sequence's weight is one over the number of sequences like it, and the connected frequencies are
+C_ij(a, b) = f_ij(a, b) - f_i(a) f_j(b) (Morcos and others 2011).
+"""
 
 import math
 from collections.abc import Callable
@@ -17,7 +21,7 @@ Residuals = Callable[[int, slice], np.ndarray]  # of a tile's units, for some of
 
 
 def compared_columns(symbols: np.ndarray, gap: int | None) -> np.ndarray:
-    """All of them, as in plmc; unless shared gaps alone would make unrelated sequences alike."""
+    """All the columns, as in plmc, unless shared gaps would make unrelated sequences alike."""
     shares = (symbols == gap).mean(axis=0)
     kept = shares <= 0.5
     return (
