@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sklearn import get_config
 from sklearn.callback import CallbackContext
 from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.validation import has_fit_parameter
 
 from skbm._training.loop import Loop
 
@@ -29,9 +30,12 @@ def hook_arguments(
     plain = {"estimator": estimator, "X": X, "y": y}
     # scikit-learn 1.9 would hand every item to every scorer, so its callbacks get none.
     can_route = hasattr(estimator, "_get_manual_callback_params")
+    known = set(VALIDATION_REQUESTS)
+    if has_fit_parameter(estimator, "sample_weight"):
+        known.add("sample_weight")
     if can_route and get_config()["enable_metadata_routing"] and given:
         routed = process_routing(estimator, method, **given)["callback"]
-    elif unknown := sorted(set(given) - {"sample_weight", *VALIDATION_REQUESTS}):
+    elif unknown := sorted(set(given) - known):
         raise TypeError(
             f"{method}() got an unexpected keyword argument {unknown[0]!r}. Metadata for a "
             "callback needs scikit-learn 1.10 and set_config(enable_metadata_routing=True)."

@@ -1,10 +1,11 @@
 """``BoltzmannOutlierDetector``: rows that a model of the others finds unlikely."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -13,6 +14,7 @@ from skbm._coding import decoding
 from skbm._coding.parsing import parse_again
 from skbm._estimators import questions
 from skbm._estimators.boltzmann_machine import BoltzmannMachine
+from skbm._estimators.callbacks import hook_arguments
 from skbm._estimators.density import DensityEstimator, machine_for
 from skbm._estimators.fitted import Fitted
 from skbm._estimators.rows import Rows, are_incomplete
@@ -51,7 +53,7 @@ def _row_scores(fitted: Fitted, numbers: np.ndarray) -> np.ndarray:
     return out
 
 
-class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
+class BoltzmannOutlierDetector(CallbackSupportMixin, OutlierMixin, StoredEstimator):
     """Finds unusual rows in an array or a raw data frame, and the cells that make them so.
 
     A row's score is its log-likelihood under a Boltzmann machine, up to a constant. Each numeric
@@ -90,6 +92,8 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
     array([ 1, -1])
     """
 
+    __metadata_request__fit: ClassVar = {"X_val": True}  # see VALIDATION_REQUESTS
+
     def __init__(
         self,
         estimator: DensityEstimator | None = None,
@@ -108,13 +112,17 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: Any, y: object = None, *, X_val: Any = None, **params: Any) -> Self:
         """Learn what the rows are usually like. A few outliers among them do little harm.
 
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
         y : ignored
+        X_val : optional
+            Held-out rows for the machine's ``early_stopping``.
+        **params
+            With metadata routing, these and ``X_val`` go to the callbacks that ask for them.
 
         Returns
         -------
@@ -122,12 +130,20 @@ class BoltzmannOutlierDetector(OutlierMixin, StoredEstimator):
         """
         share = check_number(self.contamination, "contamination", 0, 0.5, "right")
         with all_or_nothing(self), inside_wrapper():
-            X = as_table(X)
-            usual = BoltzmannMachine(**brief_fit(X.shape[0]))
-            self.estimator_: Any = machine_for(self, usual, passthrough=False).fit(X)
-            validate_data(self, X, skip_check_array=True)
-            self.offset_ = float(np.quantile(self.score_samples(X), share))
+            self._fit(as_table(X), share, X_val, params)
         return self
+
+    @with_callbacks
+    def _fit(self, X: Any, share: float, X_val: Any, params: dict[str, Any]) -> None:
+        told = hook_arguments(self, "fit", X, None, params | {"X_val": X_val})
+        machine = machine_for(self, BoltzmannMachine(**brief_fit(X.shape[0])), passthrough=False)
+        context = self._init_callback_context(max_subtasks=1)
+        context.call_on_fit_task_begin(**told.begin)
+        with context.subcontext(task_name="model").propagate_callback_context(machine):
+            self.estimator_: Any = machine.fit(X, X_val=X_val)
+        validate_data(self, X, skip_check_array=True)
+        self.offset_ = float(np.quantile(self.score_samples(X), share))
+        context.call_on_fit_task_end(**told.end, reconstruction_attributes={})
 
     def _read(self, X: Any) -> tuple[Fitted, Rows]:
         check_is_fitted(self)

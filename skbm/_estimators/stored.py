@@ -4,6 +4,7 @@ import inspect
 from contextvars import ContextVar
 from typing import Any
 
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from skbm._estimators.migration import migrate
@@ -37,6 +38,13 @@ class StoredEstimator(BaseEstimator):
             return super()._get_fitted_attr_html(*args, **kwargs)
         finally:
             _displaying.reset(token)
+
+    def _get_params_html(self, *args: Any, **kwargs: Any) -> Any:
+        """scikit-learn compares each parameter with its default, which fails on a sparse mask."""
+        params = self.get_params(deep=False)
+        masks = {name: repr(value) for name, value in params.items() if sparse.issparse(value)}
+        shown = type(self)(**params | masks) if masks else self
+        return BaseEstimator._get_params_html(shown, *args, **kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -38,7 +38,9 @@ def find_sites(records: list[Record]) -> tuple[np.ndarray | None, int]:
         lower = ((ord("a") <= codes) & (codes <= ord("z"))).any(axis=0)
         upper = ((ord("A") <= codes) & (codes <= ord("Z"))).any(axis=0)
         if has_upper and not (lower & upper).any():
-            matches = ~lower & (codes != ord(".")).any(axis=0)
+            # Dots pad the insertions, unless a reader such as AlignIO has made gaps of them.
+            padding = "-" if lower.any() and not (codes == ord(".")).any() else "."
+            matches = ~lower & (codes != ord(padding)).any(axis=0)
             return matches, int(matches.sum())
         if not has_upper or len(counts) > 1:  # then case marks no insertion
             return np.ones(len(texts[0]), bool), len(texts[0])
@@ -51,8 +53,9 @@ def in_a2m(record: Record, matches: np.ndarray | None, n_sites: int) -> Record:
     plain = text.translate(_GAPS).upper()
     case_marks_sites = _count_sites(text) == n_sites
     if matches is not None and len(text) == len(matches):
-        # An A3M record may have the alignment's length by chance.
-        is_a3m = case_marks_sites and np.char.isupper(_letters(text)[~matches]).any()
+        # An A3M record, which has no dots, may have the alignment's length by chance.
+        has_stray_sites = np.char.isupper(_letters(text)[~matches]).any()
+        is_a3m = case_marks_sites and has_stray_sites and "." not in text
         if not is_a3m:
             as_insertions = plain.lower().replace("-", ".")
             letters = np.where(matches, _letters(plain), _letters(as_insertions))

@@ -35,9 +35,6 @@ def _read_alignment(machine: Any, alignment: files.Alignment, reset: bool) -> Se
         if matches is None or matches.sum() != n_sites:
             matches = machine._matches
     else:
-        # HH-suite puts a family's consensus first, and it is no member.
-        if len(records) > 1 and records[0].name.endswith("_consensus"):
-            records = records[1:]
         alphabet = machine.alphabet
         n_sites = len(records[0].text)
         if matches is not None:

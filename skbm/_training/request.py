@@ -91,7 +91,7 @@ class Request(NamedTuple):
     n_chains: int | None = None
     alpha: float | None = None
     l1_ratio: float = 0.0
-    sparsity: float | None = 0.0
+    sparsity: float | None = None
     schedule: Schedule | None = None
     generative_weight: float | None = None
     dropout: float = 0.0

@@ -141,7 +141,7 @@ def _sharpened(machine: LayeredModel, fields: np.ndarray) -> LayeredModel:
 def _pretrained(job: Job, plain: ValidatedRegression) -> ValidatedRegression:
     rng = generator(job.memory.seed, Purpose.PRETRAINING)
     inputs = replace(job.dataset, labels=None, n_classes=0)
-    for_features = Request("layers", job.request.n_hidden, objective="features", sparsity=None)
+    for_features = Request("layers", job.request.n_hidden, objective="features")
     machine = train_layer(inputs, for_features, "Pretraining", rng, job.workers)
     some = inputs.sample(_ROWS_FOR_MOMENTS, rng)
     blocks = [graded_units(some, part, plain.means) for part in some.parts()]

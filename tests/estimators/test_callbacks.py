@@ -16,6 +16,7 @@ from skbm import (
     BoltzmannClassifier,
     BoltzmannImputer,
     BoltzmannMachine,
+    BoltzmannOutlierDetector,
     Network,
     RBMClassifier,
 )
@@ -70,7 +71,12 @@ def test_scoring_monitor(model, data):
 
 @pytest.mark.parametrize(
     "model",
-    [*MACHINES, BoltzmannClassifier(RBM(8, n_iter=60), n_jobs=2), BoltzmannImputer(MACHINES[0])],
+    [
+        *MACHINES,
+        BoltzmannClassifier(RBM(8, n_iter=60), n_jobs=2),
+        BoltzmannImputer(MACHINES[0]),
+        BoltzmannOutlierDetector(MACHINES[0]),
+    ],
     ids=repr,
 )
 def test_progress_bar_and_silence(model, data, capsys):
@@ -104,6 +110,17 @@ def test_early_stopping_watches_the_rows_that_it_is_given(data):
             for rows in (X, 1 - X)
         )
         assert max(like["validation_score"]) > max(unlike["validation_score"]) + 3
+    like, unlike = (
+        BoltzmannOutlierDetector(RBM(4, **options)).fit(X, X_val=rows).estimator_.history_
+        for rows in (X, 1 - X)
+    )
+    assert max(like["validation_score"]) > max(unlike["validation_score"]) + 3
+
+
+@pytest.mark.parametrize("wrapper", [BoltzmannImputer, BoltzmannOutlierDetector])
+def test_weights_that_nothing_would_read_are_refused(wrapper, data):
+    with pytest.raises(TypeError, match="unexpected keyword argument 'sample_weight'"):
+        wrapper().fit(data[0], sample_weight=np.ones(300))
 
 
 def test_a_pipeline_may_route_validation_rows_to_a_later_step(data):

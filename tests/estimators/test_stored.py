@@ -6,9 +6,12 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.datasets import load_digits
+from sklearn.pipeline import make_pipeline
 
-from skbm import RBM, RBMClassifier
+from skbm import RBM, BoltzmannClassifier, BoltzmannMachine, PottsMachine, RBMClassifier
+from skbm._models.potts.pair_list import PairList
 
 
 def test_a_score_does_not_change_what_is_learnt_next():
@@ -37,3 +40,27 @@ def test_dir_and_the_display_compute_nothing(model):
     assert "intercept_visible_" in dir(model)
     assert "components_" in model._repr_html_()
     assert pickle.dumps(model) == before
+
+
+BAND = sparse.eye_array(5, k=1) + sparse.eye_array(5, k=-1)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PottsMachine(connectivity=BAND),
+        make_pipeline(BoltzmannMachine(connectivity=sparse.csr_matrix(BAND))),
+        BoltzmannClassifier(BoltzmannMachine(connectivity=BAND)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_sparse_mask_is_displayed(model):
+    assert "8 stored elements" in model._repr_html_()
+
+
+def test_looking_at_a_masked_potts_machine_builds_no_dense_couplings(monkeypatch):
+    model = PottsMachine(connectivity=BAND, solver="pseudolikelihood", n_iter=1)
+    model.fit(["MKVLE", "MRVLD"])
+    monkeypatch.setattr(PairList, "couplings", lambda _: pytest.fail("They were built."))
+    assert {"couplings_", "pairs_"} <= set(dir(model))
+    assert "pair_couplings_" in model._repr_html_()

@@ -1,6 +1,7 @@
 """What a PottsMachine reads, writes and draws."""
 
 import gzip
+import io
 from contextlib import closing, nullcontext
 
 import matplotlib.pyplot as plt
@@ -22,6 +23,9 @@ FILES = {
     "a.a3m": "#A3M\n>ss_pred\nCCHHHC\n>a\nMKggV-LE\n>b\nMRVALD\n>c\nMXgIALE\n>d\nWKVAYDs\n",
     "marked.fa": "\ufeff>sa_1\r\nMKV~LE\r\n>ss_2\r\nMRVALD\r\n\0>c\r\nM_IALE\r\n>d\r\nWKVAYD\0",
     "hh.a3m": ">ss_conf\n999999\n>a_consensus\nxxVAlE\n" + "".join(f">s\n{s}\n" for s in PLAIN),
+    "notes.a3m": "#one\n>aa_pred\nMKVALE\n>ss_psipred\nCCHHHC\n"
+    + "".join(f">s\n{s}\n#Two\n" for s in PLAIN),
+    "dots.sto": "# STOCKHOLM 1.0\na.1 MKg.V-.LE\nb.1 MR..VA.LD\nc.1 M-..IA.LE\nd.1 WK..VA.YD\n//\n",
     "a.sto": "# STOCKHOLM 1.0\na MKggV-LE\nb MR..VALD\nc M-g.IALE\nd WK..VAYD\n//\n",
     "rf.sto": "# STOCKHOLM 1.0\na MKGV.LE\nb MR.VALD\nc M.GIALE\nd WK.VAYD\n#=GC RF xx.xxxx\n//\n",
 }
@@ -42,7 +46,7 @@ def test_every_format_gives_one_model(name, tmp_path):
     assert_array_equal(model.couplings_, quick(PLAIN).couplings_)
 
 
-@pytest.mark.parametrize("name", ["a.sto", "rf.sto", "dashes.a2m", "lower.fa"])
+@pytest.mark.parametrize("name", ["a.sto", "dots.sto", "rf.sto", "dashes.a2m", "lower.fa"])
 def test_each_record_scores_alone_as_in_its_file(name, tmp_path):
     (path := tmp_path / name).write_text(FILES[name])
     model, kind = quick(path), "stockholm" if name.endswith("sto") else "fasta"
@@ -51,6 +55,38 @@ def test_each_record_scores_alone_as_in_its_file(name, tmp_path):
     with closing(SeqIO.index(path, "fasta")) if kind == "fasta" else nullcontext() as index:
         others = index or Align.read(path, kind)
         assert_array_equal(quick(others).couplings_, model.couplings_)
+
+
+@pytest.mark.parametrize("name", ["a.a2m.gz", "a.sto", "dots.sto", "rf.sto"])
+@pytest.mark.parametrize("library", [Align, AlignIO], ids=lambda library: library.__name__)
+def test_biopythons_alignments_have_the_sites_of_their_files(name, library):
+    kind = "stockholm" if name.endswith("sto") else "a2m" if library is Align else "fasta"
+    alignment = library.read(io.StringIO(FILES[name]), kind)
+    model = quick(alignment)
+    assert_array_equal(model.couplings_, quick(PLAIN).couplings_)
+    assert_array_equal(model.energy(alignment), model.energy(PLAIN))
+
+
+def test_a_site_of_gaps_is_no_padding(tmp_path):
+    rows = ["HWg.-NF", "HY..-NQ"]
+    (path := tmp_path / "a.sto").write_text(f"# STOCKHOLM 1.0\na {rows[0]}\nb {rows[1]}\n//\n")
+    assert quick(path).n_features_in_ == quick(rows).n_features_in_ == 5
+    lossy = Align.read(io.StringIO(f">a\n{rows[0]}\n>b\n{rows[1]}\n"), "a2m")
+    with pytest.raises(ValueError, match="Pass the path"):
+        quick(lossy)
+
+
+@pytest.mark.parametrize(
+    ("names", "n_members"),
+    [(["family_consensus", "a", "b"], 2), (["a_consensus", "b_consensus", "c"], 3)],
+)
+def test_only_a_familys_own_consensus_is_no_member(names, n_members, tmp_path):
+    named = dict(zip(names, ["MKVALE", "MRVALD", "M-IALE"], strict=True))
+    path = tmp_path / "a.fasta"
+    path.write_text("".join(f">{name}\n{text}\n" for name, text in named.items()))
+    model = quick(path)
+    assert len(model.sequence_weights_) == len(model.energy(path)) == n_members
+    assert len(quick(named).sequence_weights_) == len(model.energy(named)) == 3
 
 
 def test_symbols_of_ones_own():
