@@ -29,10 +29,13 @@ from skbm import BoltzmannClassifier, RBMClassifier
 OURS = {"`RBMClassifier()`": RBMClassifier(random_state=0)}
 
 
-def regression(*steps: Any) -> dict[str, Any]:
+def tuned_regression() -> Any:
     grid = {"C": np.logspace(-2, 2, 9)}
-    search = GridSearchCV(LogisticRegression(max_iter=300), grid, scoring="neg_log_loss", cv=3)
-    return {"tuned logistic regression": make_pipeline(*steps, search)}
+    return GridSearchCV(LogisticRegression(max_iter=300), grid, scoring="neg_log_loss", cv=3)
+
+
+def regression(*steps: Any) -> dict[str, Any]:
+    return {"tuned logistic regression": make_pipeline(*steps, tuned_regression())}
 
 
 def boosting(*steps: Any) -> dict[str, Any]:

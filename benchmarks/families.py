@@ -138,7 +138,7 @@ def plain_gradient(rows, matrix: np.ndarray, fields: np.ndarray) -> np.ndarray:
 def potts_speed(data: Path) -> Iterator[Row]:
     """The peer reads the same weights from skbm's file, which checks that file too."""
     import torch
-    from adabmDCA import io, sampling
+    from adabmDCA import io, numba_kernels
 
     torch.set_num_threads(1)
     cpu, rng = torch.device("cpu"), np.random.default_rng(0)
@@ -161,23 +161,25 @@ def potts_speed(data: Path) -> Iterator[Row]:
                 back = PottsMachine.read_parameters(file.name).couplings_
                 assert np.allclose(back, machine.couplings_, atol=1e-5)
         rows, n_sweeps = model.tiles.one_hot(symbols, "f4"), 1000 // n_sites
-        chains, start = (
-            model.population(1024, rng, rows[:1024]),
-            torch.tensor(rows[:1024]).view(1024, n_sites, -1),
-        )
-        samplers = [sampling.prepare_sampler(rule, cpu) for rule in ("gibbs", "metropolis")]
+        chains = model.population(1024, rng, rows[:1024])
+        start = torch.tensor(symbols[:1024], dtype=torch.int32)
+        rules = "Gibbs", "Metropolis"
+        samplers = [numba_kernels.categorical_sampler(rule.lower()) for rule in rules]
+        for sampler in samplers:  # to compile it
+            sampler(start, theirs, 1)
         ours, *peers = median_times(
             partial(chains.sweep, np.ones((n_sweeps, 1)), SERIAL),
-            *(partial(sampler, start, theirs, 1) for sampler in samplers),
+            *(partial(sampler, start, theirs, n_sweeps) for sampler in samplers),
         )
-        each = 1e9 / (1024 * n_sites)
-        yield {
-            "Work": f"a site update, {n_sites} sites",
-            "Peer": f"adabmDCA {version('adabmDCA')}, its faster sampler",
-            "Its time": f"{min(peers) * each:,.0f} ns",
-            "skbm": f"{ours / n_sweeps * each:,.0f} ns",
-            "Ratio": f"{min(peers) * n_sweeps / ours:.1f}",
-        }
+        each = 1e9 / (1024 * n_sites * n_sweeps)
+        for rule, seconds in zip(rules, peers, strict=True):
+            yield {
+                "Work": f"a site update, {n_sites} sites",
+                "Peer": f"adabmDCA {version('adabmDCA')}, {rule}",
+                "Its time": f"{seconds * each:,.0f} ns",
+                "skbm": f"{ours * each:,.0f} ns",
+                "Ratio": f"{seconds / ours:.1f}",
+            }
         trainer, shares = PottsTrainer(symbols, np.ones(2048), 21, SERIAL), np.full(2048, 1 / 2048)
 
         def gradient(trainer=trainer, shares=shares) -> None:

@@ -1,18 +1,19 @@
 """The main job: default features before a default logistic regression.
 
-Each result stands beside the same model untrained, and beside the usual picks.
+Each result stands beside the same model untrained, and beside what a careful user would build.
 """
 
 import io
 import warnings
 from collections.abc import Iterator
-from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from classification import tuned_regression
 from common import RESULTS, Row, cpu_timed, load, main
 from datasets import (
     Split,
@@ -30,13 +31,22 @@ from scipy import sparse
 from sklearn import neural_network
 from sklearn.base import clone
 from sklearn.cluster import MiniBatchKMeans
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    Normalizer,
+    SplineTransformer,
+    StandardScaler,
+)
 from threadpoolctl import threadpool_limits
 
 from skbm import RBM, PatchRBM
@@ -71,6 +81,16 @@ class OtherFilters(PatchRBM):
 class KMeansFilters(OtherFilters):
     def directions(self, patches: np.ndarray) -> np.ndarray:
         return MiniBatchKMeans(self.n_components, random_state=0).fit(patches).cluster_centers_
+
+
+def tuned_kernel() -> Any:
+    """A Gaussian kernel on as many features as an RBM has hidden units. Folds tune it, and C."""
+    steps = Nystroem(n_components=256, random_state=0), LogisticRegression(max_iter=300)
+    grid = {
+        "nystroem__gamma": [None, 0.003, 0.03, 0.3],  # None is 1 over the columns
+        "logisticregression__C": [1, 10, 100],
+    }
+    return GridSearchCV(make_pipeline(*steps), grid, cv=3)
 
 
 def accuracy(features: Any, y: np.ndarray, test: Any, y_test: np.ndarray) -> float:
@@ -114,6 +134,8 @@ def features_of_tables(data: Path) -> Iterator[Row]:
         "standardised columns": StandardScaler(),
         "`RBM()`": RBM(random_state=0),
         "`RBM()`, untrained": UNTRAINED,
+        "splines, with a tuned C": make_pipeline(SplineTransformer(), tuned_regression()),
+        "Nystroem, tuned": make_pipeline(StandardScaler(), tuned_kernel()),
         "`HistGradientBoostingClassifier()`": HistGradientBoostingClassifier(),
     }
     return compare("24 tables", small_tables(data), models)
@@ -143,7 +165,14 @@ def features_of_images(data: Path) -> Iterator[Row]:
     yield from compare("CIFAR-10, 10,000 rows", [tuple(cifar)], patches | k_means)
     flat = {"`RBM()`": RBM(random_state=0), "`RBM()`, untrained": UNTRAINED}
     patches["random filters"].set_params(activation="rectified")  # which needs no trained biases
-    yield from compare("MNIST", [mnist(data)], {"none": MaxAbsScaler()} | flat | patches)
+    split = mnist(data)
+    reduction = make_pipeline(MaxAbsScaler(), PCA(50, random_state=0))
+    search = tuned_kernel().fit(reduction.fit_transform(split[0][:6000]), split[1][:6000])
+    plain = {
+        "none": MaxAbsScaler(),
+        "PCA and Nystroem, tuned": make_pipeline(reduction, search.best_estimator_),
+    }
+    yield from compare("MNIST", [split], plain | flat | patches)
 
 
 def features_of_signals(data: Path) -> Iterator[Row]:
@@ -216,25 +245,48 @@ def frames(data: Path) -> Iterator[Row]:
         yield {"Data": title} | means | {"Worst seed, less the plain columns": f"{worst:+.3f}"}
 
 
+def mean_accuracy(linear: Any, split: Split, n_labels: int) -> float:
+    """Over five draws of the labelled rows, which are the same for every model."""
+    X, y, *test = split
+    rng = np.random.default_rng(n_labels)
+    draws = (rng.choice(len(y), n_labels, replace=False) for _ in range(5))
+    return np.mean([clone(linear).fit(X[rows], y[rows]).score(*test) for rows in draws])
+
+
+def tuned_projection(split: Split) -> tuple[Any, Any]:
+    """LSA or PCA, and a regression. With 100 labels, they best predict 5,000 training rows."""
+    projection = TruncatedSVD if sparse.issparse(split[0]) else PCA
+    some = split[0][:5000], split[1][:5000]
+    found = []
+    for size in 10, 20, 50, 100, 300:
+        model = make_pipeline(projection(size, random_state=0), Normalizer())
+        features = encode(model, (*some, *some))[1]
+        for C, class_weight in product((1, 10, 100), (None, "balanced")):
+            linear = LogisticRegression(C=C, class_weight=class_weight)
+            found.append((mean_accuracy(linear, features, 100), model, linear))
+    return max(found, key=lambda each: each[0])[1:]
+
+
 def few_labels(data: Path) -> Iterator[Row]:
     """Features come from all the training rows. A figure is the mean over five sets of labels."""
     _, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
     cases = ("news, TF-IDF", news(data, TfidfTransformer())), ("MNIST", mnist(data))
     for ax, (name, split) in zip(axes, cases, strict=True):
         plain = FunctionTransformer() if sparse.issparse(split[0]) else MaxAbsScaler()
-        for label, model in ("none", plain), ("RBM()", RBM(random_state=0)):
-            X, y, *test = encode(model, split)[1]
-            draw = partial(np.random.default_rng(0).choice, len(y), replace=False)
-            scores = [
-                np.mean([accuracy(X[rows], y[rows], *test) for rows in map(draw, [n] * 5)])
-                for n in LABELS
-            ]
+        models = {
+            "none": (plain, LogisticRegression()),
+            "LSA, tuned" if sparse.issparse(split[0]) else "PCA, tuned": tuned_projection(split),
+            "RBM()": (RBM(random_state=0), LogisticRegression()),
+        }
+        for label, (model, linear) in models.items():
+            features = encode(model, split)[1]
+            scores = [mean_accuracy(linear, features, n) for n in LABELS]
             ax.semilogx(LABELS, scores, "o-", label=f"features: {label}")
             yield {"Data": name, "Features": label} | {
                 f"{n:,} labels": f"{score:.3f}" for n, score in zip(LABELS, scores, strict=True)
             }
         ax.set(title=name, xlabel="Labelled rows", ylabel="Test accuracy")
-    axes[0].legend()
+        ax.legend()
     plt.savefig(RESULTS / "few_labels.png", dpi=80)
 
 

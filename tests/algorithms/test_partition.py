@@ -56,6 +56,7 @@ def test_ais_on_300_units(instruction_set):
 
 
 @pytest.mark.parametrize("model", [RBM(20), BoltzmannMachine(20, connectivity="lateral")], ids=repr)
+@pytest.mark.slow
 def test_ais_on_trained_models(model, bits):
     model.set_params(random_state=0).fit(bits if isinstance(model, RBM) else bits[:, 26:30])
     found = log_partition(model._fitted().model, "ais", np.random.default_rng(0), SERIAL)

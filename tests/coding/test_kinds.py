@@ -113,7 +113,8 @@ def test_units_and_an_outlier_change_no_feature(column, shift, power):
     other[0, 0] = 1e9
     other[:, column] = (other[:, column] + shift) * 10.0**power
     plain, moved = (
-        RBM(2, n_iter=1, random_state=0).fit_transform(each)[1:, 2:] for each in (X, other)
+        RBM(2, n_iter=1, objective="features", random_state=0).fit_transform(each)[1:, 2:]
+        for each in (X, other)
     )
     assert_allclose(moved, plain, atol=1e-5)
     assert plain[:, 1].std() > 0.3  # the outlier flattens the value, but not the steps

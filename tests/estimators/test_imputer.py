@@ -16,7 +16,7 @@ from skbm import RBM, BoltzmannImputer, BoltzmannMachine
 
 
 def quick(**params):
-    return BoltzmannImputer(RBM(16, n_iter=300), random_state=0, **params)
+    return BoltzmannImputer(RBM(16, n_iter=200, alpha=0.003), random_state=0, **params)
 
 
 def animals(n=300):

@@ -21,6 +21,7 @@ def rbm():
 
 
 @pytest.mark.parametrize("bend", [lambda x: x, lambda x: np.exp(0.7 * x)], ids=["even", "skewed"])
+@pytest.mark.slow
 def test_imputations_keep_the_slopes(bend):
     errors = []
     for seed in range(8):
