@@ -12,7 +12,7 @@ from skbm import RBM
 from skbm.plot import SamplesDisplay
 
 DOC = RESULTS.parent
-SCRIPTS = "annealing", "classification", "family", "patches", "table"
+SCRIPTS = "annealing", "classification", "coding", "family", "network", "patches", "table"
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -13,17 +13,18 @@ learning_rate_schedule : {"linear", "constant"}, default="linear"
     units, the share that is left is cubed, so that the last steps average out their noise.
 batch_size : int or "auto", default="auto"
     The most rows in an update. An epoch is cut into batches of equal size. "auto" is 32 to 64,
-    and more for many rows or for word counts.
+    and more for many rows, for word counts, or without hidden units.
 n_iter : int or "auto", default="auto"
     Epochs. "auto" budgets updates, so a small table gets many passes. It also lets a fit for the
     likelihood train again if its samples are unlike the rows.
 n_sweeps : int or "auto", default="auto"
-    Gibbs sweeps of the model's Markov chains for each update. "auto" is 1 to 3 for features, and
-    6 to 15 for the likelihood.
+    Gibbs sweeps of the model's Markov chains for each update. "auto" is 1 or 2 for features or
+    labels, and up to 15 for the likelihood, where the chains mix slowly.
 n_chains : int or "auto", default="auto"
-    The number of those chains. "auto" is 16 to 64. "cd" always has one for each row of a batch.
+    The number of those chains. "auto" is one for every row or two of a batch, from 16 to 256.
+    "cd" always has one for each row.
 optimizer : {"auto", "adam", "sgd"}, default="auto"
-    Either one follows the centred gradient. "auto" is SGD for the features of grey levels, and
+    Either one follows the centred gradient. "auto" is SGD for the features of images, and
     otherwise Adam.
 alpha : float or "auto", default="auto"
     The penalty ``alpha * (l1_ratio * |w| + (1 - l1_ratio) * w**2 / 2)`` on each weight, against

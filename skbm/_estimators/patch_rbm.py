@@ -49,7 +49,7 @@ class PatchRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimato
     """Features of images or signals, from a sparse RBM over small patches.
 
     The RBM learns from random patches, and is applied at every position. Its hidden units are
-    pooled over a grid, and scaled to suit a linear model as they are.
+    pooled over a grid, and scaled to suit a default logistic regression.
 
     Strokes on a blank ground get binary units. Other images get Gaussian units, on patches that
     are normalised for brightness and contrast, and whitened, and start from k-means centres.

@@ -55,9 +55,9 @@ class PottsMachine(DensityMixin, StoredEstimator):
 
     Its energy is ``-sum_i h_i(x_i) - sum_{i<j} J_ij(x_i, x_j)``. Every method takes a path to a
     FASTA, A2M, A3M or Stockholm file, a list of strings or of Biopython's records, or a 2-D table.
-    Lower-case letters and dots are insertions, unless everything is in lower case. T and U are one
-    letter. Ambiguous letters (X, B, Z, or N in RNA) and missing cells count as gaps, except that
-    ``complete`` imputes them.
+    Lower-case letters and their padding of dots are insertions, where they are used as in A2M or
+    A3M; among capitals, a dot is a gap. T and U are one letter. Ambiguous letters (X, B, Z, or N in
+    RNA) and missing cells count as gaps, except that ``complete`` imputes them.
 
     Parameters
     ----------

@@ -59,9 +59,9 @@ class RBM(DensityEstimator):
         likelihood. "tempering" gives each chain a ladder of 16 temperatures.
     activation : {"auto", "logistic", "rectified"}, default="auto"
         What ``transform`` gives for a hidden unit. "logistic" is the probability that it is on.
-        "rectified" is the excess of its input over a threshold, on a scale that suits a linear
-        model; a missing cell then counts as its column's mean. "auto" is "rectified" for the
-        objective "features" and for tables.
+        "rectified" is the excess of its input over a threshold, on a scale that suits a default
+        logistic regression; a missing cell then counts as its column's mean. "auto" is "rectified"
+        for the objective "features" and for tables.
     missing : {"latent", "category"}, default="latent"
         "latent" takes a missing cell for an unknown value, and sums over it. "category" makes it a
         value of its own, for blanks that mean "does not apply", in each column that had some in

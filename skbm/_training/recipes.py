@@ -1,7 +1,7 @@
 """What "auto" means for the steps and the chains: a recipe for each kind of work.
 
-``doc/settings.md`` says the same in words. The penalty is alpha |w|^2 / 2 against the mean
-log-likelihood of n rows, so a normal prior of precision p is alpha = p / n.
+``doc/settings.md`` gives the gist, and the numbers are here alone. The penalty is alpha |w|^2 / 2
+against the mean log-likelihood of n rows, so a normal prior of precision p is alpha = p / n.
 """
 
 import math
