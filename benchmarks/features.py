@@ -29,7 +29,7 @@ from datasets import (
 from PIL import Image
 from scipy import sparse
 from sklearn import neural_network
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -38,6 +38,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -108,7 +109,8 @@ def encode(model: Any, split: Split) -> tuple[float, Split]:
 
 def trial(model: Any, split: Split) -> tuple[float, float]:
     if hasattr(model, "predict"):
-        return cpu_timed(lambda: clone(model).fit(*split[:2]).score(*split[2:]))[::-1]
+        seconds, guesses = cpu_timed(lambda: clone(model).fit(*split[:2]).predict(split[2]))
+        return (accuracy_score if is_classifier(model) else r2_score)(split[3], guesses), seconds
     seconds, features = encode(model, split)
     return accuracy(*features), seconds
 

@@ -18,7 +18,7 @@ from skbm._coding.style import Style
 from skbm._coding.survey import Ranges, Survey, column_ranges, column_values, whole_range
 from skbm._frames import fields, writing
 from skbm._frames.cells import Cells, as_table, names_of, plain_numbers, read_cells
-from skbm._frames.schema import Schema, warn_of_columns, warn_unseen
+from skbm._frames.schema import Schema, warn_of_columns, warn_of_title, warn_unseen
 from skbm._frames.timeline import Timeline, part_names, with_parts
 from skbm._utils.checks import check_option, is_auto, name_some
 from skbm._utils.matrices import Matrix, as_dense
@@ -114,6 +114,7 @@ def _fit_schema(
         fields.choose_field(own.of_rows(used), weights[used], name, kind, len(names))
         for own, name, kind in zip(cells, names, wanted, strict=True)
     ]
+    warn_of_title(table, names)
     warn_of_columns(choices, names, "is skipped", reads_ngrams=style.predicts)
     found = [choice.field for choice in choices]
     return Schema(found, names, writing.describe(table, [f.get("levels", ()) for f in found]))

@@ -21,7 +21,7 @@ from skbm._estimators.fitted import next_rng
 from skbm._estimators.stored import StoredEstimator
 from skbm._frames import fields, writing
 from skbm._frames.cells import Cells, as_table, read_cells
-from skbm._frames.schema import Schema, warn_of_columns
+from skbm._frames.schema import Schema, warn_of_columns, warn_of_title
 from skbm._training.recipes import brief_fit
 from skbm._utils.advice import inside_wrapper
 from skbm._utils.checks import Seed, check_count, check_option, check_seed
@@ -233,6 +233,7 @@ class BoltzmannImputer(
         table = _as_dense_table(X)
         validate_data(self, table, skip_check_array=True)
         columns = [cells.without(self.missing_values) for cells in read_cells(table)]
+        warn_of_title(table, column_names(self).tolist())
         self._fit_fields(columns)
         n_models = self.n_models if self.sample_posterior else 1
         if len(self._schema.skipped) == len(columns):

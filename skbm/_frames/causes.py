@@ -20,9 +20,19 @@ _MADE_UP_NAME = re.compile(r"Unnamed: \d+|_duplicated_\d+|")
 _FEW_LABELS = 12  # a column with no more labels may be categorical, whatever they look like
 
 
-def title_above(names: list[Any]) -> bool:
-    """Whether the reader of the file had to make up all the names but the first."""
-    return len(names) > 2 and all(_MADE_UP_NAME.fullmatch(str(name)) for name in names[1:])
+def title_above(table: Any, names: list[Any]) -> bool:
+    """Whether the reader of the file took a title for the header.
+
+    It then makes up all the names but the first. If the title has fewer cells than the header,
+    pandas moves the other columns to the index, whose first entry is the rest of the header.
+    """
+    if len(names) > 2 and all(_MADE_UP_NAME.fullmatch(str(name)) for name in names[1:]):
+        return True
+    index: Any = getattr(table, "index", None)
+    if not hasattr(index, "levels") or any(index.names) or len(index) < _FEW_LABELS:
+        return False
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    return all(isinstance(own[0], str) and own[0] not in own[1:] for own in levels)
 
 
 def _separator_in(texts: list[str], name: Any, n_columns: int) -> str | None:
@@ -46,8 +56,8 @@ def _exceptions(pattern: re.Pattern[str], texts: list[str]) -> list[str] | None:
 
 def _spoilt_by(exceptions: list[str], things: str) -> str:
     return (
-        f"{things} as text, because of {name_some(exceptions)}. Add those to read_csv's "
-        "na_values, or if the header is among them, pass skiprows"
+        f"{things} as text, because of {name_some(exceptions)}. Correct those, or add them to "
+        "read_csv's na_values. If they belong to a header or a total, pass skiprows or skipfooter"
     )
 
 
@@ -65,7 +75,7 @@ def misreading(levels: Iterable[Any], name: Any, n_columns: int) -> str | None:
         return _spoilt_by(not_dates, "dates")
     if not_dates is not None:
         return (
-            f"dates as text, such as {texts[0]!r}, whose day and month are uncertain. "
+            f"dates as text, such as {texts[0]!r}, whose spelling is ambiguous or mixed. "
             "Pass parse_dates and date_format to read_csv"
         )
 

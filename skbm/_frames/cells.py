@@ -62,9 +62,11 @@ class Cells(NamedTuple):
             return _typed(self.known[~marked], missing)
         return self._replace(known=self.known[~marked], missing=missing)
 
-    def as_times(self) -> "Cells":
-        """ISO text as the times that it spells. Other cells stay as they are."""
-        found = times.read_iso(self.known) if self.kind == "label" and len(self.known) else None
+    def as_times(self, fitted: times.Form | None = None) -> "Cells":
+        """Text as the times that it spells. Other cells stay as they are."""
+        if self.kind != "label" or not len(self.known):
+            return self
+        found = times.read_texts(self.known, (fitted or {}).get("pattern"))
         return Cells(found[0], self.missing, "time", found[1]) if found else self
 
 

@@ -167,14 +167,17 @@ def _suits(cells: Cells, field: Field) -> bool:
     return isinstance(cells.known[0], str) == had_text
 
 
+def _as_in_fit(cells: Cells, field: Field) -> Cells:
+    return cells.as_times(field["form"]) if field["type"] == "time" else cells
+
+
 def _cell_at_fault(cells: Cells, field: Field) -> Any:
     """The first cell that could not be converted to the column's type either."""
     for place, cell in enumerate(cells.known):
         if field["type"] == "number" and isinstance(cell, str):
             at_fault = not causes.NUMBER.fullmatch(cell)
         else:
-            alone = cells.one(place)
-            at_fault = not _suits(alone.as_times() if field["type"] == "time" else alone, field)
+            at_fault = not _suits(_as_in_fit(cells.one(place), field), field)
         if at_fault:
             return cell
     return cells.known[0]
@@ -187,8 +190,7 @@ def encode(cells: Cells, field: Field, name: Any) -> np.ndarray:
     levels = field.get("levels")
     if not len(cells.known):
         return out
-    if field["type"] == "time":
-        cells = cells.as_times()
+    cells = _as_in_fit(cells, field)
     if not _suits(cells, field):
         raise ValueError(
             f"Column {name_some([name])} holds another type of value than in fit, such as "
@@ -226,7 +228,7 @@ def decode(numbers: np.ndarray, field: Field, cells: Cells | None = None) -> Any
     if field.get("range"):
         numbers = numbers.clip(*field["range"])
     if cells is not None and len(cells.known):
-        form = (cells.as_times() if kind == "time" else cells).form
+        form = _as_in_fit(cells, field).form
     if kind in _TIMES:
         return times.write(numbers, kind, form)
     if form.get("type") == "bool" and np.isin(numbers, (0, 1)).all():

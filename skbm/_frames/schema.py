@@ -36,16 +36,19 @@ def _warn_of_new_labels(name: Any, new: list[Any], field: Field) -> None:
         )
 
 
-def warn_of_columns(
-    choices: Sequence[Choice], names: Sequence[Any], fate: str, reads_ngrams: bool = False
-) -> None:
-    """``fate`` is what becomes of a skipped column. One whose n-grams are read is not lost."""
-    if causes.title_above(list(names)):
+def warn_of_title(table: Any, names: list[Any]) -> None:
+    if causes.title_above(table, names):
         warnings.warn(
             f"The columns of X are named {name_some(names)}, as when a title stands above the "
             "header. Pass skiprows to read_csv.",
             stacklevel=3,
         )
+
+
+def warn_of_columns(
+    choices: Sequence[Choice], names: Sequence[Any], fate: str, reads_ngrams: bool = False
+) -> None:
+    """``fate`` is what becomes of a skipped column. One whose n-grams are read is not lost."""
     for (field, problem, cause, twins), name in zip(choices, names, strict=True):
         skipped = field["kind"] == "skipped"
         if cause:

@@ -1,4 +1,4 @@
-"""Times as seconds of UTC: from ISO text, on the calendar of their column, and back to objects."""
+"""Times as seconds of UTC: from text, on the calendar of their column, and back to objects."""
 
 import re
 from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
@@ -6,6 +6,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+
+from skbm._frames import spellings
 
 Form = dict[str, Any]  # how a column spells its values; see ``Cells``
 Calendar = list[Any]  # a NumPy unit, a step in it, a first point, and microseconds past each point
@@ -51,11 +53,10 @@ def read_moments(moments: list[Any]) -> np.ndarray:
     return as_seconds(np.array(naive, "M8[us]") - shifts)
 
 
-def read_iso(texts: np.ndarray) -> tuple[np.ndarray, Form] | None:
-    """Seconds and their spelling, if every text is an ISO date, with or without a time."""
+def _read_iso(texts: list[str]) -> tuple[np.ndarray, Form] | None:
     moments = []
-    for text in texts.tolist():
-        if not isinstance(text, str) or not _ISO.match(text.strip()):
+    for text in texts:
+        if not _ISO.match(text.strip()):
             return None
         try:
             moments.append(datetime.fromisoformat(text.strip()))
@@ -67,6 +68,21 @@ def read_iso(texts: np.ndarray) -> tuple[np.ndarray, Form] | None:
     form = {"type": "text", "separator": found[1] or "T", "length": found.end()}
     zone = {"zone": plain_zone(moments[longest].tzinfo), "suffix": text[found.end() :]}
     return read_moments(moments), form | zone
+
+
+def read_texts(cells: np.ndarray, pattern: str | None) -> tuple[np.ndarray, Form] | None:
+    """Seconds and their spelling, if every cell is a date, with or without a time.
+
+    ``pattern`` is the column's spelling in ``fit``, which a few later rows might leave in doubt.
+    """
+    texts = cells.tolist()
+    if not all(isinstance(text, str) for text in texts):
+        return None
+    if found := _read_iso(texts):
+        return found
+    pattern = pattern or spellings.find_pattern(texts)
+    moments = spellings.parse(texts, pattern) if pattern else None
+    return (read_moments(moments), {"type": "spelt", "pattern": pattern}) if moments else None
 
 
 def _local(seconds: np.ndarray, zone: tzinfo | None) -> list[datetime]:
@@ -128,6 +144,9 @@ def write(seconds: np.ndarray, kind: str, form: Form) -> Any:
         return [time.fromisoformat(text[11:]) for text in from_seconds(seconds, "time").astype(str)]
     if spelling == "date":
         return _wall_times(seconds, form).astype("M8[D]").tolist()
+    if spelling == "spelt":
+        moments = _wall_times(seconds, form).tolist()
+        return [spellings.spell(each, form["pattern"]) for each in moments]
     if spelling == "text":
         moments = _wall_times(seconds, form).tolist()
         texts = (each.isoformat(form["separator"], "microseconds") for each in moments)

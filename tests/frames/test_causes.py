@@ -38,13 +38,23 @@ def people(n=60):
         (people().to_csv(sep="\t", index=False), r"sep='\\t'"),
         ("a, b\n" + "".join(f"{k % 2}, {k % 3 or ''}\n" for k in range(30)), "skipinitialspace"),
         ("a,b\n" + "".join(f"{k % 2},{k} kg\n" for k in range(30)), "numbers with units"),
-        ("a,b\n" + "".join(f"{k % 2},{k % 28 + 1}/02/2021\n" for k in range(90)), "date_format"),
+        (
+            "a,b\n" + "".join(f"{k % 2},{k % 12 + 1}/{k % 7 + 1}/2021\n" for k in range(90)),
+            "date_format",
+        ),
         ("Staff,,\n" + people().to_csv(index=False), "skiprows"),
+        ("Staff\n" + people().to_csv(index=False), "title stands above"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 @pytest.mark.parametrize("model", [tiny(), BoltzmannImputer(tiny())], ids=["rbm", "imputer"])
 def test_a_misread_file_gets_its_cause(model, text, message):
     with pytest.warns(UserWarning) as caught:
         model.fit(pd.read_csv(io.StringIO(text)))
     assert pd.Series([str(each.message) for each in caught]).str.contains(message).any()
+
+
+def test_an_index_of_ones_own_is_no_title(recwarn):
+    parts = {"first": people()[["x"]], "second": people()[["x"]]}
+    tiny().fit(pd.concat(parts))
+    assert not recwarn
