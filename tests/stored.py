@@ -75,6 +75,11 @@ def table_examples():
     table[:, 3], table[:, 4] = rng.choice(list("abc"), 80), rng.integers(5, size=80) + y
     table[0, 3], table[::9, 0], table[1::9, 3] = "rare", None, None
     counts = sparse.csr_array(np.c_[rng.poisson(0.2, (80, 100)), rng.normal(size=80)])
+    times = np.datetime64("2020-01-01T00:00") + rng.integers(10**6, size=80)
+    spelt = [time.strftime("%d/%m/%Y %H:%M") for time in times.tolist()]
+    notes = [" ".join(rng.choice(["late", "lost", "red", "big", "new"], 3)) for _ in y]
+    texts = np.array([spelt, notes, table[:, 3]], object).T
+    linked = (rng.random((80, 10)) < 0.5).repeat(2, axis=1)
     small = {"n_iter": 3, "n_chains": 2, "random_state": 0}
     models = {
         "features": (RBM(3, objective="features", **small), table),
@@ -82,6 +87,9 @@ def table_examples():
         "counts": (RBM(3, n_iter=3, random_state=0), counts),
         "machine": (BoltzmannMachine(2, **small), table[:, 1:3]),
         "joint": (RBMClassifier(3, class_weight={0: 2}, **small), table),
+        "texts": (RBM(3, **small), texts),
+        "joint texts": (RBMClassifier(3, **small), texts),
+        "edges": (BoltzmannMachine(3, objective="likelihood", **small), linked),
         "joint counts": (RBMClassifier(3, **small), counts),
     }
     return {name: (model.fit(X, y), X, y) for name, (model, X) in models.items()}
@@ -89,7 +97,7 @@ def table_examples():
 
 def outputs(model, X):
     found = model.predict_proba(X) if hasattr(model, "predict") else model.transform(X)
-    return found, model.get_feature_names_out()
+    return (found.toarray() if sparse.issparse(found) else found), model.get_feature_names_out()
 
 
 def answers(model, X):
