@@ -43,7 +43,8 @@ def test_readme(tmp_path, monkeypatch):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
     names = {}
     exec(code, names)
-    assert names["model"].score(names["X_test"], names["y_test"]) > 0.97
+    assert min(names["of_frame"], names["of_text"], names["of_images"]) > 0.9
+    assert names["chances"].shape == (5, 3)
 
 
 @pytest.mark.parametrize(
