@@ -3,6 +3,7 @@
 import _thread
 import signal
 import threading
+import time
 
 import oracle
 import pytest
@@ -19,6 +20,7 @@ from skbm import (
     PatchRBM,
     PottsMachine,
 )
+from skbm._estimators import boltzmann_classifier, fitting
 
 
 @pytest.fixture(autouse=True)
@@ -29,9 +31,15 @@ def heed_ctrl_c():
     signal.signal(signal.SIGINT, before)
 
 
-def interrupt(call):
+def interrupt(call, has_begun=None):
+    def press_ctrl_c():
+        if has_begun:
+            has_begun.wait()
+        time.sleep(0.2)
+        _thread.interrupt_main()
+
     threads = set(threading.enumerate())
-    timer = threading.Timer(0.2, _thread.interrupt_main)
+    timer = threading.Thread(target=press_ctrl_c, daemon=True)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         call()
@@ -72,8 +80,16 @@ def test_a_potts_fit_stops(solver, bits):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_per_class_fits_stop(n_jobs, digits):
+def test_per_class_fits_stop(n_jobs, digits, monkeypatch):
+    """It waits for a class's fit, as joblib leaves idle threads if stopped while it starts."""
+    has_begun = threading.Event()
+
+    def fit_estimator(*args, **kwargs):
+        has_begun.set()
+        fitting.fit_estimator(*args, **kwargs)
+
+    monkeypatch.setattr(boltzmann_classifier, "fit_estimator", fit_estimator)
     model = BoltzmannClassifier(RBM(30, n_iter=10**8), n_jobs=n_jobs)
-    interrupt(lambda: model.fit(*digits))
+    interrupt(lambda: model.fit(*digits), has_begun)
     with pytest.raises(NotFittedError):
         model.predict(digits[0])
