@@ -44,7 +44,10 @@ def interrupt(call, has_begun=None):
         timer.start()
         call()
     timer.join()
-    assert set(threading.enumerate()) <= threads
+    # An executor does not wait for a thread that it was just starting, which must end by itself.
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(5)
+        assert not thread.is_alive()
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
