@@ -9,7 +9,7 @@ from skbm import RBM
 
 
 def test_a_model_of_text_is_little_larger_than_its_weights():
-    words = 2 * sparse.random_array((400, 4000), density=0.01, rng=0, format="csr").ceil()
+    words = 2 * sparse.random_array((400, 4000), density=0.01, random_state=0, format="csr").ceil()
     sizes = {}
     for warm_start in False, True:
         model = RBM(n_iter=1, warm_start=warm_start, random_state=0).fit(words, np.zeros(400))

@@ -91,7 +91,7 @@ def test_budgets_follow_the_work(bits):
 
 @pytest.mark.slow
 def test_a_long_default_fit_warns_at_the_start():
-    X = sparse.random_array((50_000, 20_000), density=1e-4, rng=0, format="csr") > 0
+    X = sparse.random_array((50_000, 20_000), density=1e-4, random_state=0, format="csr") > 0
     with pytest.raises(UserWarning, match="minutes on one thread"), warnings.catch_warnings():
         warnings.filterwarnings("error", "This fit")
         RBM().fit(X)

@@ -96,7 +96,7 @@ def test_unlabelled_texts_help_and_unlabelled_noise_does_no_harm():
     alone = RBMClassifier(64, random_state=0).fit(X[:36], y[:36]).score(X[1000:], y[1000:])
     partly, model = np.where(np.arange(1000) < 36, y[:1000], -1), RBMClassifier(64, unlabeled=-1)
     assert model.fit(X[:1000], partly).score(X[1000:], y[1000:]) > alone + 0.05
-    noise = sparse.random_array((964, 400), density=0.03, rng=0) / 2
+    noise = sparse.random_array((964, 400), density=0.03, random_state=0) / 2
     assert (
         model.fit(sparse.vstack([X[:36], noise]), partly).score(X[1000:], y[1000:]) > alone - 0.03
     )
