@@ -5,9 +5,9 @@
 2. The same with hidden units that learn the labels, for a length that those rows choose too. They
    learn from the errors that the edges leave, and a regression leaves few on its own rows. So the
    edges are halved here, as boosting shrinks its first tree.
-3. If some rows have no label, or are text: hidden units that learn from all the rows without
-   labels, and a regression on their means too. Its weights for those become the label's weights U,
-   since softplus(f + U) - softplus(f) is about U sigmoid(f).
+3. If some rows have no label, or are text: hidden units that learn without labels from the rows
+   that are not held out, and a regression on their means too. Its weights for those become the
+   label's weights U, since softplus(f + U) - softplus(f) is about U sigmoid(f).
 
 The final fit sees every row.
 """
@@ -138,9 +138,17 @@ def _sharpened(machine: LayeredModel, fields: np.ndarray) -> LayeredModel:
     )
 
 
-def _pretrained(job: Job, plain: ValidatedRegression) -> ValidatedRegression:
+def _never_held_out(job: Job, folds: list[Fold]) -> Dataset:
+    """Hidden units learn few rows by heart, so held-out rows that they had seen would flatter."""
+    if job.validation or not folds:
+        return job.dataset
+    held_out = np.concatenate([fold.held_out.rows for fold in folds])
+    return job.dataset.subset(np.flatnonzero(~np.isin(job.dataset.rows, held_out)))
+
+
+def _pretrained(job: Job, rows: Dataset, plain: ValidatedRegression) -> ValidatedRegression:
     rng = generator(job.memory.seed, Purpose.PRETRAINING)
-    inputs = replace(job.dataset, labels=None, n_classes=0)
+    inputs = replace(rows, labels=None, n_classes=0)
     for_features = Request("layers", job.request.n_hidden, objective="features")
     machine = train_layer(inputs, for_features, "Pretraining", rng, job.workers)
     some = inputs.sample(_ROWS_FOR_MOMENTS, rng)
@@ -196,8 +204,9 @@ def head_start(job: Job, bases: list[sparse.csr_array]) -> HeadStart:
         return HeadStart(with_halved_edges(dataset), plain.alpha, None, {})
 
     best = plain
-    if has_unlabelled or dataset.coder.reading == "counts":
-        pretrained = _pretrained(job, plain)
+    for_pretraining = _never_held_out(job, folds)
+    if len(for_pretraining) and (has_unlabelled or dataset.coder.reading == "counts"):
+        pretrained = _pretrained(job, for_pretraining, plain)
         best = plain if folds and plain.scores.mean > pretrained.scores.mean else pretrained
     if folds:
         length = _choose_length(job, plain)

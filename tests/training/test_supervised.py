@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from skbm import RBMClassifier
+from skbm._training import single, supervised
 
 
 def noisy_line(n, seed=0):
@@ -100,6 +101,21 @@ def test_unlabelled_texts_help_and_unlabelled_noise_does_no_harm():
     assert (
         model.fit(sparse.vstack([X[:36], noise]), partly).score(X[1000:], y[1000:]) > alone - 0.03
     )
+
+
+@pytest.mark.parametrize("n_labelled", [60, 700])
+def test_pretraining_sees_no_held_out_row(n_labelled, monkeypatch):
+    X, y = topics(800)
+    partly = np.where(np.arange(800) < n_labelled, y, -1)
+    seen = []
+
+    def train_layer(dataset, *args):
+        seen.extend(dataset.rows)
+        return single.train_layer(dataset, *args)
+
+    monkeypatch.setattr(supervised, "train_layer", train_layer)
+    RBMClassifier(8, unlabeled=-1, random_state=0).fit(X, partly)
+    assert seen == list(range(n_labelled, 800))  # five folds hold out each labelled row in turn
 
 
 @pytest.mark.parametrize("dtype", [object, "str", "category", "string"])
