@@ -38,7 +38,8 @@ def raw_frame(
         .add_prefix("x")
         .assign(
             town=[f"town {k}" for k in rng.integers(labels, size=rows)],
-            time=np.datetime64("2020-01-01T00:00:00") + rng.integers(10**8, size=rows),
+            time=np.datetime64("2020-01-01T00:00:00")
+            + rng.integers(10**8, size=rows).astype("m8[s]"),
         )
     )
 

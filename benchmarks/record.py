@@ -47,7 +47,8 @@ def raw_frame(n_rows: int) -> pd.DataFrame:
             "tip": tip,
             "total": fare + tip,
             "stars": rng.binomial(4, 0.2 + town / 10),
-            "when": np.datetime64("2020-01-01T00") + rng.integers(20_000, size=n_rows),
+            "when": np.datetime64("2020-01-01T00")
+            + rng.integers(20_000, size=n_rows).astype("m8[h]"),
             "note": [f"ride {word}" for word in rng.zipf(1.3, n_rows) % 150],
         }
     )

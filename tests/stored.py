@@ -69,13 +69,13 @@ def table_examples():
     """Models of raw tables, whose features or probabilities are stored too."""
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=80)
-    days = (np.datetime64("2020-01-01") + rng.integers(900, size=80)).astype(str)
+    days = (np.datetime64("2020-01-01") + rng.integers(900, size=80).astype("m8[D]")).astype(str)
     table = np.empty((80, 5), object)
     table[:, 0], table[:, 1], table[:, 2] = rng.lognormal(y, 2), rng.choice([36, 60], 80), days
     table[:, 3], table[:, 4] = rng.choice(list("abc"), 80), rng.integers(5, size=80) + y
     table[0, 3], table[::9, 0], table[1::9, 3] = "rare", None, None
     counts = sparse.csr_array(np.c_[rng.poisson(0.2, (80, 100)), rng.normal(size=80)])
-    times = np.datetime64("2020-01-01T00:00") + rng.integers(10**6, size=80)
+    times = np.datetime64("2020-01-01T00:00") + rng.integers(10**6, size=80).astype("m8[m]")
     spelt = [time.strftime("%d/%m/%Y %H:%M") for time in times.tolist()]
     notes = [" ".join(rng.choice(["late", "lost", "red", "big", "new"], 3)) for _ in y]
     texts = np.array([spelt, notes, table[:, 3]], object).T

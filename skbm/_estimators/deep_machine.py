@@ -199,12 +199,8 @@ class DeepBoltzmannMachine(DensityEstimator):
         if not self._fitted().model.visible.all_binary:
             raise AttributeError("network_ exists only for a machine whose columns are all binary.")
         biases = np.concatenate(self.intercepts_)
-        edges = sparse.block_diag(
-            [
-                np.zeros((0, len(self.coefs_[0]))),
-                *self.coefs_,
-                np.zeros((len(self.intercepts_[-1]), 0)),
-            ]
-        )
+        before = np.zeros((0, len(self.coefs_[0])))
+        after = np.zeros((len(self.intercepts_[-1]), 0))
+        edges = sparse.block_diag(list(map(sparse.coo_array, [before, *self.coefs_, after])))
         weights = edges + edges.T
         return Network(weights.toarray() if len(biases) <= MAX_DENSE_UNITS else weights, biases)

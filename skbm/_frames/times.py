@@ -110,7 +110,7 @@ def find_calendar(seconds: np.ndarray, form: Form) -> Calendar | None:
     """The months, days or weekdays that local times keep to. Those are uneven in seconds."""
     times = _wall_times(seconds, form)
     for unit, ahead in ("M", 0), ("M", 1), ("D", 0):  # a month's end is counted from the next
-        points = times.astype(f"M8[{unit}]") + ahead
+        points = times.astype(f"M8[{unit}]") + np.array(ahead, f"m8[{unit}]")
         shifts = (times - points).astype(np.int64)
         numbers = points.astype(np.int64)
         if (shifts == shifts[0]).all():
@@ -129,7 +129,7 @@ def on_calendar(seconds: np.ndarray, calendar: Calendar, form: Form) -> np.ndarr
     past = np.timedelta64(shift, "us")
     origin = np.datetime64(first, unit)
     steps = as_seconds(_wall_times(seconds, form) - past - origin) / (step * _SECONDS[unit])
-    points = origin + step * np.rint(steps).astype(np.int64)
+    points = origin + (step * np.rint(steps).astype(np.int64)).astype(f"m8[{unit}]")
     if name == "B":
         points = np.busday_offset(points, 0, roll="backward")
     moments = from_seconds(as_seconds(points + past).clip(_FIRST, _LAST), "time").tolist()

@@ -19,7 +19,7 @@ def is_absent(values: np.ndarray) -> np.ndarray:
             cell is None or type(cell).__name__ == "NAType" or (np.ndim(cell) == 0 and cell != cell)
         )
 
-    return np.asarray(np.frompyfunc(absent, 1, 1)(values), bool)
+    return np.fromiter(map(absent, values.flat), bool, values.size).reshape(values.shape)
 
 
 def with_nan_for_missing(X: Any) -> Any:

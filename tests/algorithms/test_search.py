@@ -47,7 +47,9 @@ def test_a_reduction_gives_each_state_its_best_completion(net):
 
 def test_merging_takes_the_better_side_of_each_cluster():
     pair = np.array([[0, 3.0], [3, 0]])
-    graph = Network(sparse.block_diag([pair] * 3), [-1, -1, -2, -2, -1, -1])._graph
+    graph = Network(
+        sparse.block_diag([sparse.coo_array(pair)] * 3), [-1, -1, -2, -2, -1, -1]
+    )._graph
     states, offers = np.int8([[1, 1, 1, 1, 0, 0]]), np.int8([[0, 0, 0, 0, 1, 1]])
     merge(graph.start, graph.index, graph.weights, graph.biases, states, offers)
     assert_array_equal(states, [[1, 1, 0, 0, 1, 1]])

@@ -29,7 +29,9 @@ COLUMNS = {
     "blanks": lambda rng: np.where(rng.random(N_ROWS) < 0.3, np.nan, rng.normal(size=N_ROWS)),
     "label": lambda rng: rng.choice(["north", "south", "east", None], N_ROWS),
     "shop": lambda rng: np.resize([f"shop {k}" for k in range(30)], N_ROWS),
-    "time": lambda rng: np.datetime64("2020-01-01T00") + rng.integers(30_000, size=N_ROWS),
+    "time": lambda rng: (
+        np.datetime64("2020-01-01T00") + rng.integers(30_000, size=N_ROWS).astype("m8[h]")
+    ),
 }
 
 
@@ -127,7 +129,7 @@ def test_calendar_parts_stay_inside_the_model():
 
 
 def test_a_sentinel_does_not_flatten_the_trend():
-    days = np.datetime64("2020-01-01") + np.arange(300)
+    days = np.datetime64("2020-01-01") + np.arange(300).astype("m8[D]")
     X = pd.DataFrame({"end": np.r_[days.astype(str), ["9999-12-31"] * 200]})
     rbm = RBM(2, n_iter=1).set_output(transform="pandas")
     features = rbm.fit_transform(X, np.zeros(500))

@@ -30,7 +30,9 @@ def test_dates_stay_on_their_calendar(freq, zone):
 @pytest.mark.parametrize("ending", ["", "T23:59:59-05:00", "T00:00:00+09:00"])
 @pytest.mark.parametrize("n_sentinels", [1, 100])
 def test_a_sentinel_date_is_a_date(sentinel, ending, n_sentinels):
-    days = (np.datetime64("2020-01-01") + np.arange(0, 1400, 5)).astype(str).tolist()
+    days = (
+        (np.datetime64("2020-01-01") + np.arange(0, 1400, 5).astype("m8[D]")).astype(str).tolist()
+    )
     ends = [day + ending for day in [sentinel] * n_sentinels + days]
     drawn = tiny().fit(pd.DataFrame({"end": ends, "x": np.arange(len(ends)) % 3})).sample(3000).end
     years = np.array([datetime.datetime.fromisoformat(text).year for text in drawn])

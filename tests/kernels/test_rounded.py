@@ -135,7 +135,7 @@ def test_it_fails_if_rounded_sweeps_go_uncorrected():
 def pairs_beside(scale, huge):
     """40 free pairs of one scale, and a last pair that a huge weight keeps apart."""
     pair = np.array([[0, 1.0], [1, 0]])
-    weights = sparse.block_diag([2 * scale * pair] * 40 + [-huge * scale * pair])
+    weights = sparse.block_diag([2 * scale * pair] * 40 + [sparse.coo_array(-huge * scale * pair)])
     return Network(weights, np.r_[np.tile([-0.5, -1], 40) * scale, 0, 0])
 
 
@@ -155,6 +155,6 @@ def test_small_weights_count_beside_a_huge_one(power, gap, n_reads):
 def test_minimize_solves_a_glass_beside_a_huge_weight(huge):
     weights, biases = oracle.random_weights(8, seed=0)
     lowest = Network(weights, biases).enumerate().energies.min()
-    blocks = sparse.block_diag([weights] * 12 + [huge * (np.eye(6) - 1)])
+    blocks = sparse.block_diag([weights] * 12 + [sparse.coo_array(huge * (np.eye(6) - 1))])
     found = Network(blocks, np.r_[np.tile(biases, 12), np.zeros(6)]).minimize(random_state=0)
     assert_allclose(found.best_energy, 12 * lowest)

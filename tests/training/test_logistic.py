@@ -24,5 +24,5 @@ def test_the_regression_is_scikit_learns():
     y = (3 * X[:, :3] + rng.gumbel(size=(300, 3))).argmax(axis=1)
     design = Design(labelled_table(X, y, weights), X.mean(axis=0), None)
     edges = Regression(design, 2 * sparse.eye_array(5, format="csr")).fit(10 / weights.sum())
-    theirs = LogisticRegression(C=0.1, tol=1e-8).fit(2 * X, y, weights).predict_proba(2 * X)
+    theirs = LogisticRegression(tol=1e-8).fit(2 * X, y, weights / 10).predict_proba(2 * X)
     assert_allclose(softmax(X @ edges.of_units + edges.intercepts, axis=1), theirs, atol=3e-3)
