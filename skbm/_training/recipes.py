@@ -15,6 +15,7 @@ from skbm._training.workload import Workload
 DENSITY_OBJECTIVES = "likelihood", "generative"
 LABEL_OBJECTIVES = "hybrid", "discriminative"
 _BATCH_SIZE = 64
+_FEWEST_UPDATES = 2000  # Adam's steps are small, and a large weight takes many of them to grow
 _TIED_PRECISION = 1.5  # of the prior on weights that hold neighbouring columns together
 _GAUSSIAN_PRECISION = 0.3  # for each Gaussian column, whose density can overfit without limit
 _TOKEN_ALPHA = 1e-4  # for fits that are too short to overfit
@@ -81,7 +82,7 @@ def _density_alpha(task: Task, work: Workload) -> float:
 def _density_updates(task: Task, work: Workload) -> float:
     """The updates grow as the root of the rows, as the precision of an estimate does."""
     patience = 200 if task.solver == "cd" else 100  # its short chains learn hard rules slowly
-    n_updates = min(max(patience * math.sqrt(work.n_rows), 2000), 20_000)
+    n_updates = min(max(patience * math.sqrt(work.n_rows), _FEWEST_UPDATES), 20_000)
     if work.n_visible > _PUZZLE_WIDTH or work.n_rows < 3:  # few rows teach little
         n_updates = min(n_updates, patience * max(work.n_effective / 10, 1))
     # A model far larger than its table has learnt the rows by heart after 100 epochs.
@@ -121,10 +122,9 @@ def _density_of_bits(task: Task, work: Workload) -> Recipe:
 def _density_with_couplings(task: Task, work: Workload) -> Recipe:
     """Hidden units learn only what the couplings miss, and smoothing holds their weights too."""
     usual = _density(task, work)
-    # Only large weights can keep samples out of the space between separate clusters, and those
-    # take all the usual updates to grow. One cloud of rows needs half as many.
+    # Only large weights can keep samples out of the space between separate clusters.
     precision = _TIED_PRECISION / math.sqrt(work.n_strata)
-    n_updates = max(50 * math.sqrt(work.n_rows), 800) * (1 + separateness(work))
+    n_updates = max(50 * math.sqrt(work.n_rows), _FEWEST_UPDATES)
     return usual._replace(
         n_updates=min(usual.n_updates, n_updates),
         learning_rate=2 * usual.learning_rate,
