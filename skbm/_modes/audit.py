@@ -89,7 +89,7 @@ def judge_samples(fidelity: Fidelity, expected: Expectations) -> Verdict:
         problem += " Samples, scores and imputations will be skewed."
         return Verdict(severity, Trouble(problem, expected.if_skewed))
     slope = fidelity.figures.pair_slope
-    if slope < _LEAST_SLOPE and expected.if_faint:
+    if fidelity.highest_pair_slope < _LEAST_SLOPE and expected.if_faint:
         problem = f"Columns are only {max(slope, 0):.0%} as strongly related in samples as in X."
         return Verdict(severity, Trouble(problem, expected.if_faint))
     return Verdict(severity)

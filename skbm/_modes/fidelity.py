@@ -50,6 +50,7 @@ class Fidelity(NamedTuple):
     sure_mean_error: float
     sure_direction_error: float
     sure_cluster_error: float  # of the worst share, even among the clusters of one stratum
+    highest_pair_slope: float  # that the noise leaves possible
     is_noisy: bool  # whether more annealed chains would sharpen those
     annealed: AnnealedChains
 
@@ -83,15 +84,23 @@ def stray_threshold(modes: Modes, rows: Matrix) -> float:
     return float(scores.min()) - gain / 4 - modes.optimism(len(rows))
 
 
-def _pair_slope(columns: np.ndarray, shares: np.ndarray, profile: Profile) -> float:
-    """The regression of the samples' correlations on the rows', or NaN if those are too faint."""
-    centred = columns - np.einsum("r,rc->c", shares, columns)
-    pairs = np.triu_indices(len(profile.correlations), 1)
-    of_rows = profile.correlations[pairs]
-    of_samples = np.einsum("r,ri,rj->ij", shares, centred, centred)[pairs]
-    by_chance = len(of_rows) / profile.n_rows
-    signal = float(of_rows @ of_rows - by_chance)
-    return float(of_rows @ of_samples / signal) if signal > 0.02 * max(len(of_rows), 25) else np.nan
+def _pair_slope(columns: np.ndarray, shares: np.ndarray, profile: Profile) -> tuple[float, float]:
+    """The regression of the samples' correlations on the rows', or NaN if those are too faint.
+
+    It is a mean over the samples, and comes with the standard deviation of their terms. That is
+    large where a few rare rows carry the correlations.
+    """
+    of_rows = np.triu(profile.correlations, 1)
+    n_pairs = len(of_rows) * (len(of_rows) - 1) // 2
+    by_chance = n_pairs / profile.n_rows
+    signal = float(np.sum(of_rows**2) - by_chance)
+    if signal <= 0.02 * max(n_pairs, 25):
+        return np.nan, np.nan
+    with one_blas_thread():
+        centred = columns - shares @ columns
+        terms = np.sum(centred @ of_rows * centred, axis=1) / signal
+        slope = shares @ terms
+        return float(slope), float(np.sqrt(shares @ (terms - slope) ** 2))
 
 
 def _share_error(modes: Modes, annealed: AnnealedChains) -> float:
@@ -124,8 +133,11 @@ def _looks_at_mode_chains(
 
 def _compare(
     model: Model, looks: Iterator[Look], profile: Profile, stray_score: float, share_error: float
-) -> Figures:
-    """Each look is reduced at once, since rows may be very wide."""
+) -> tuple[Figures, float]:
+    """The figures, and the standard deviation of one sample's term in the slope of the pairs.
+
+    Each look is reduced at once, since rows may be very wide.
+    """
     assert model.modes is not None
     means = []
     columns = []
@@ -140,13 +152,16 @@ def _compare(
         strays.append(shares[model.modes.scores(rows) < stray_score].sum())
     errors = profile.means - np.mean(means, axis=0)
     of_components = np.einsum("ud,u->d", profile.directions, errors)
-    return Figures(
+    all_shares = np.hstack(weights) / len(weights)
+    slope, slope_spread = _pair_slope(np.vstack(columns), all_shares, profile)
+    figures = Figures(
         mean_error=float(np.sqrt(np.mean(errors**2 / profile.unit_variances(model.visible)))),
         direction_error=float(abs(of_components).max(initial=0)),
-        pair_slope=_pair_slope(np.vstack(columns), np.hstack(weights) / len(weights), profile),
+        pair_slope=slope,
         stray_share=float(np.mean(strays)),
         share_error=share_error,
     )
+    return figures, slope_spread
 
 
 def measure_fidelity(
@@ -177,7 +192,7 @@ def measure_fidelity(
         share_error = np.nan if modes.n_strata > 1 else 0.0
         looks = _looks_at_mode_chains(model, chains, n_sweeps / 2, rng, workers)
         noise = 1 / len(chains.states)
-    figures = _compare(model, looks, profile, stray_score, share_error)
+    figures, slope_spread = _compare(model, looks, profile, stray_score, share_error)
 
     # The rows' own means are off by chance too, and a prior rightly pulls the model from them.
     by_chance = _SURE_OF_ONE**2 * noise + 1 / profile.n_rows
@@ -187,6 +202,7 @@ def measure_fidelity(
         sure_mean_error=float(np.sqrt(max(figures.mean_error**2 - by_chance, 0))),
         sure_direction_error=float(max(sure_direction_error, 0)),
         sure_cluster_error=cluster_error,
+        highest_pair_slope=float(figures.pair_slope + _SURE_OF_ONE * slope_spread * np.sqrt(noise)),
         is_noisy=is_trusted and n_annealed < _MOST_CHAINS,
         annealed=annealed,
     )
