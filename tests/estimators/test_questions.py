@@ -40,7 +40,7 @@ def rbm():
 
 
 def test_samples_are_possible_values_in_the_users_dtypes(rbm):
-    real, drawn = orders(), rbm.sample(2000, random_state=0)
+    real, drawn = orders(), rbm.sample(10_000, random_state=0)
     assert rbm.column_kinds_ == ["ordinal", "binary", *["ordinal"] * 3, "binary", *["ordinal"] * 2]
     assert drawn.dtypes.equals(real.dtypes)
     assert set(drawn.stars) == set(real.stars)

@@ -47,7 +47,7 @@ def test_imputations_reach_beyond_the_observed_values():
 @pytest.mark.parametrize("objective", ["likelihood", "features"])
 def test_samples_keep_the_rank_correlations(objective):
     rows = regression(300).assign(g=lambda rows: rows.g == "a")
-    drawn = RBM(32, objective=objective, random_state=0).fit(rows).sample(4000)
+    drawn = RBM(32, objective=objective, random_state=0).fit(rows).sample(20_000)
     assert_allclose(drawn.corr("spearman"), rows.corr("spearman"), atol=0.07)
 
 
