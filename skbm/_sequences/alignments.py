@@ -39,7 +39,8 @@ def find_sites(records: list[Record]) -> tuple[np.ndarray | None, int]:
         upper = ((ord("A") <= codes) & (codes <= ord("Z"))).any(axis=0)
         if has_upper and not (lower & upper).any():
             # Dots pad the insertions, unless a reader such as AlignIO has made gaps of them.
-            padding = "-" if lower.any() and not (codes == ord(".")).any() else "."
+            pads_with_gaps = (codes[:, lower] == ord("-")).any() and not (codes == ord(".")).any()
+            padding = "-" if pads_with_gaps else "."
             matches = ~lower & (codes != ord(padding)).any(axis=0)
             return matches, int(matches.sum())
         if not has_upper or len(counts) > 1:  # then case marks no insertion

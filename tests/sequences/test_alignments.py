@@ -76,6 +76,11 @@ def test_a_site_of_gaps_is_no_padding(tmp_path):
         quick(lossy)
 
 
+def test_gaps_are_padding_only_where_they_pad_an_insertion():
+    assert quick(["HWg-NF", "HYa-NQ"]).n_features_in_ == 5
+    assert quick(["HWg-NF", "HY--NQ"]).n_features_in_ == 4
+
+
 @pytest.mark.parametrize(
     ("names", "n_members"),
     [(["family_consensus", "a", "b"], 2), (["a_consensus", "b_consensus", "c"], 3)],
