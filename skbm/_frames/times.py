@@ -76,7 +76,7 @@ def read_texts(cells: np.ndarray, pattern: str | None) -> tuple[np.ndarray, Form
     ``pattern`` is the column's spelling in ``fit``, which a few later rows might leave in doubt.
     """
     texts = cells.tolist()
-    if not all(isinstance(text, str) for text in texts):
+    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
         return None
     if found := _read_iso(texts):
         return found

@@ -90,17 +90,22 @@ def _starts_with_consensus(records: list[Record]) -> bool:
     return len(records) > 1 and is_named[0] and sum(is_named) == 1 and records[0].text.isalpha()
 
 
+def _is_biopython_alignment(X: Any) -> bool:
+    return type(X).__module__.startswith("Bio.Align")
+
+
 def read_alignment(X: Any) -> Alignment | None:
     """The records of X, or None if it is a table."""
-    is_whole_file = isinstance(X, str | os.PathLike) or type(X).__module__.startswith("Bio.Align")
-    if isinstance(X, str | os.PathLike):
+    is_path = isinstance(X, str | os.PathLike)
+    is_whole_file = is_path or _is_biopython_alignment(X)
+    if is_path:
         if not os.path.isfile(X):
             raise ValueError(
                 f"X is {str(X)[:60]!r}, which is no file. Put a single sequence in a list."
             )
         X = _read_file(Path(X))
     named: Any
-    if type(X).__module__.startswith("Bio.Align") and hasattr(X, "coordinates"):
+    if _is_biopython_alignment(X) and hasattr(X, "coordinates"):
         named = ((getattr(own, "id", f"row {k}"), X[k]) for k, own in enumerate(X.sequences))
     elif len(getattr(X, "shape", ())) > 1 or not np.iterable(X):
         return None
