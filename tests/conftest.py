@@ -17,6 +17,12 @@ def seeded():
     np.random.seed(0)  # noqa: NPY002
 
 
+@pytest.fixture(autouse=True)
+def eager_threads(monkeypatch):
+    """Small models would run on one thread, and then no test of n_jobs could fail."""
+    monkeypatch.setattr("skbm._utils.threads._LEAST_SHARE", 1)
+
+
 @pytest.fixture(params=isa.available())
 def instruction_set(request):
     before = isa.selected

@@ -82,6 +82,7 @@ class BernoulliTrainer:
             rows = np.ascontiguousarray(as_dense(self.X[part]), np.float32)
             bounds = np.append(np.arange(0, len(rows), size), len(rows))
             sizes = np.diff(bounds)
+            n_threads = workers.threads_for_rounds(cost, len(sizes))
             if self.rounds:
                 round_for_training(self.weights)
             self.loop.clamper.load(rows, None, None)
@@ -93,9 +94,9 @@ class BernoulliTrainer:
                 self.chains,
                 np.full(n_chains, 1 / n_chains, np.float32),
                 n_sweeps=1,
-                chunk=math.ceil(n_chains / workers.for_rounds(cost)),
+                chunk=math.ceil(n_chains / n_threads),
             )
-            workers.run_phases(self.loop.work, cost)
+            workers.run_phases(self.loop.work, n_threads)
 
     def state(self) -> BernoulliState:
         weights = self.weights

@@ -122,7 +122,7 @@ class GraphTrainer:
         centred = found.edges - means[edges.first] * found.biases[edges.second]
         centred -= means[edges.second] * found.biases[edges.first]
         self.loop.load_gradient(centred * self.kept, found.biases, found.data_means, rate)
-        workers.run_phases(self.loop.work, 0)
+        workers.run_phases(self.loop.work, n_threads=1)
 
     def _steps_by_chains(
         self,
@@ -152,9 +152,8 @@ class GraphTrainer:
             layout.random_words(rng, n_groups * len(rates), self.graph.width),
             layout.new_streams(rng, n_clamped),
         )
-        workers.run_phases(
-            self.loop.work, n_groups * len(clamped_betas) * self.graph.group_cost / 2
-        )
+        cost = n_groups * len(clamped_betas) * self.graph.group_cost / 2
+        workers.run_phases(self.loop.work, workers.threads_for_rounds(cost, len(rates)))
 
     def ascend(
         self,

@@ -195,7 +195,8 @@ class LayeredTrainer:
             loop.clamper.slots.streams[:] = layout.new_streams(rng, self.batch_size)
         chain_cost = n_sweeps * self.start.sweep_cost
         cost = (chain_cost + self.start.sweep_cost) * self.n_chains
-        chunk = per_task(chain_cost, math.ceil(self.n_chains / workers.for_rounds(cost)))
+        n_threads = workers.threads_for_rounds(cost, len(rates))
+        chunk = per_task(chain_cost, math.ceil(self.n_chains / n_threads))
         loop.clamper.load(block.values, block.imputed, block.labels)
         loop.load(
             block.bounds,
@@ -208,7 +209,7 @@ class LayeredTrainer:
             chunk,
             block.offsets,
         )
-        workers.run_phases(loop.work, cost)
+        workers.run_phases(loop.work, n_threads)
         chains.stale = True
 
     def _visible(self) -> Units:

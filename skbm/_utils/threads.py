@@ -26,6 +26,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TASK_COST = 5e7  # costs are rough processor cycles, so this is some 20 ms
+_LEAST_SHARE = 5e6  # for less work than this, waking a thread costs about as much as it saves
 _QUEUE_LENGTH = 256
 _MOST_THREADS = 1024
 
@@ -159,14 +160,18 @@ class Workers:
         seeded = list(zip(items, rng.spawn(len(items)), strict=True))
         return self.map(lambda pair: task(*pair), seeded)
 
-    def run_phases(self, work: Callable[[], bool], round_cost: float) -> None:
+    def run_phases(self, work: Callable[[], bool], n_threads: int) -> None:
         """Runs a kernel's loop of phases to its end."""
-        while not all(self.map(lambda _: work(), range(self.for_rounds(round_cost)))):
+        while not all(self.map(lambda _: work(), range(n_threads))):
             pass
 
-    def for_rounds(self, round_cost: float) -> int:
+    def threads_for(self, cost: float) -> int:
+        """How many threads are worth waking for so much work."""
+        return int(max(1, min(self.count, cost // _LEAST_SHARE)))
+
+    def threads_for_rounds(self, round_cost: float, n_rounds: int) -> int:
         """Handing a small round's tasks from core to core costs more than doing them."""
-        return self.count if round_cost > 2e5 else 1
+        return self.threads_for(round_cost * n_rounds) if round_cost > 2e5 else 1
 
     @contextmanager
     def progress(self, title: str, total: int, unit: str) -> Iterator[None]:
@@ -188,8 +193,9 @@ class Workers:
             self._bar.set_postfix_str(text)
 
     def share(self, n: int, cost_each: float) -> list[slice]:
-        """Ranges of n independent pieces, short enough for a task and to busy every thread."""
-        return slices(n, per_task(cost_each, math.ceil(n / self.count)))
+        """Ranges of n independent pieces, short enough for a task and to busy the threads."""
+        n_threads = self.threads_for(n * cost_each)
+        return slices(n, per_task(cost_each, math.ceil(n / n_threads)))
 
 
 SERIAL = Workers(1)
