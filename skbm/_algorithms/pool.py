@@ -92,8 +92,10 @@ class Pool(NamedTuple):
         annealed, goal = self._new_chains(n_samples, rng, workers)
         stderr = annealed.stderr
         # Uneven weights draw a few chains many times over, and only sweeps can part those copies.
+        # A run that missed its heaviest weights looks even, so the pool's error counts too.
+        unevenness = min(max(stderr, self.annealed.stderr) / TRUSTED_STDERR, 1)
         affordable = MAX_COST / 2 / model.sweep_cost / round_up(n_samples, GROUP)
-        longest = _LONGEST_RUN * min(stderr / TRUSTED_STDERR, 1) ** 2 * (stderr > goal)
+        longest = _LONGEST_RUN * unevenness**2 * (stderr > goal)
         n_sweeps = max(int(min(affordable, longest)), WINDOW)
         states, stays = _run_on(model, annealed, n_samples, n_sweeps, rng, workers)
         if stderr > TRUSTED_STDERR and (stays > _MOST_STAYING or model.modes.n_strata > 1):
@@ -120,8 +122,10 @@ class Pool(NamedTuple):
         """Worth about as many independent draws as there are samples; and the error aimed at."""
         goal = min(EVEN_WEIGHTS / math.sqrt(min(n_samples, MOST_ANNEALED)), _ROUGHEST)
         n_pooled = self.annealed.chains.n_chains
-        # Rougher weights than these are evened out sooner by more steps than by more chains.
-        needed = _SPARE * n_pooled * (min(self.annealed.stderr, _ROUGHEST) / goal) ** 2
+        pooled_stderr = self.annealed.stderr
+        # Rough weights mean that short runs miss some modes, which takes more steps and not chains.
+        is_rough = pooled_stderr > _ROUGHEST
+        needed = n_pooled if is_rough else _SPARE * n_pooled * (pooled_stderr / goal) ** 2
         n_annealed = round_up(int(np.clip(max(needed, n_samples), n_pooled, MOST_ANNEALED)), GROUP)
         for annealed, _, _ in lengthening_runs(
             self.model, self.clamp, n_annealed, goal, rng, workers

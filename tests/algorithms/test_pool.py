@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from skbm import RBM
-from skbm._algorithms import mixing, pool
+from skbm._algorithms import mixing, partition, pool
 from skbm._models.layered.model import LayeredModel
 from skbm._models.modes import Modes
 from skbm._models.units.units import Units
@@ -53,6 +53,21 @@ def test_a_large_sample_does_not_inherit_the_error_of_the_pool():
     own.annealed.log_importance[0] += own.annealed.start.labels[0] * 0.5
     rows = own._replace(spacing=64).sample(20_000, np.random.default_rng(0), SERIAL)
     assert_allclose((rows.mean(1) > 0.5).mean(), expit(-1), atol=0.02)
+
+
+def test_a_rough_pool_asks_for_longer_runs_rather_than_more_chains(monkeypatch):
+    own = pool.Pools(two_wells(3.0, (0, 1)), 0).under(BLANK, SERIAL)
+    own.annealed.log_importance[0, 0] += 4
+    asked = []
+
+    def lengthening_runs(model, clamp, n_chains, *others):
+        asked.append(n_chains)
+        return partition.lengthening_runs(model, clamp, n_chains, *others)
+
+    monkeypatch.setattr(pool, "lengthening_runs", lengthening_runs)
+    drawn = own.sample(512, np.random.default_rng(0), SERIAL)
+    assert asked == [512]
+    assert_allclose((drawn.mean(1) > 0.5).mean(), expit(-1), atol=0.07)
 
 
 def test_slow_chains_that_forget_outrun_a_poor_pool(monkeypatch):
