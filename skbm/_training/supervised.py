@@ -204,10 +204,11 @@ def head_start(job: Job, bases: list[sparse.csr_array]) -> HeadStart:
         return HeadStart(with_halved_edges(dataset), plain.alpha, None, {})
 
     best = plain
-    pretrains = has_unlabelled or dataset.coder.reading == "counts"
-    if pretrains and len(for_pretraining := _never_held_out(job, folds)):
-        pretrained = _pretrained(job, for_pretraining, plain)
-        best = plain if folds and plain.scores.mean > pretrained.scores.mean else pretrained
+    if has_unlabelled or dataset.coder.reading == "counts":
+        for_pretraining = _never_held_out(job, folds)
+        if len(for_pretraining):
+            pretrained = _pretrained(job, for_pretraining, plain)
+            best = plain if folds and plain.scores.mean > pretrained.scores.mean else pretrained
     if folds:
         length = _choose_length(job, plain)
         # A regression holds its rows in memory, so with more rows than that, epochs are needed.
